@@ -1,0 +1,1 @@
+"""The offline tier: import, kernels, training, evaluation, publishing and export."""

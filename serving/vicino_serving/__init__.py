@@ -1,0 +1,1 @@
+"""The online tier: the HTTP API."""

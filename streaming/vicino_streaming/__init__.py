@@ -1,0 +1,1 @@
+"""The nearline tier: the worker, the archiver and restore."""
