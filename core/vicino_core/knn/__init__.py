@@ -1,0 +1,1 @@
+"""Textbook neighbourhood methods: the similarities, and the search for neighbours on either axis."""

@@ -1,0 +1,1 @@
+"""Rating predictors. `contract` says what one is, and `registry` lists them."""
