@@ -1,5 +1,11 @@
 """Errors whose message is meant for the user."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class VicinoError(ValueError):
     """Bad input, or a state that the user can mend. The message names the cause."""
@@ -9,6 +15,18 @@ class FieldError(VicinoError):
     """One field of an event, an item or a request is wrong."""
 
     def __init__(self, field: str, cause: str) -> None:
-        super().__init__(f"{field}: {cause}")
+        super().__init__(f"{field}: {cause}" if field else cause)
         self.field = field
         self.cause = cause
+
+
+def field_path(location: Iterable[int | str]) -> str:
+    """`(2, "rating")` as `[2].rating`."""
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+
+
+def first_fault(error: "ValidationError") -> FieldError:
+    """Pydantic's report, cut to its first fault and without the input, which may be secret or huge."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    cause = "unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return FieldError(field_path(fault["loc"]), cause.removeprefix("Value error, "))

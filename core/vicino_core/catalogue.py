@@ -1,0 +1,99 @@
+"""What is known of items besides their events: titles, tags, availability and free fields."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import orjson
+import pyarrow as pa
+
+from vicino_core.inputs import ItemInput
+
+PUT, PATCH, REMOVE = "put", "patch", "remove"
+
+
+class ItemChange(NamedTuple):
+    item_id: str
+    action: str
+    title: str | None = None
+    tags: list[str] | None = None
+    available: bool | None = None
+    fields: str | None = None  # a JSON object
+    arrival: int = 0
+
+    @classmethod
+    def of(cls, given: ItemInput, action: str, arrival: int = 0) -> Self:
+        fields = None if given.fields is None else orjson.dumps(given.fields).decode()
+        return cls(given.item_id, action, given.title, given.tags, given.available, fields, arrival)
+
+
+class Item(NamedTuple):
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    available: bool = True
+    fields: str | None = None
+    removed: bool = False  # kept as a tombstone, since an item that is not in the catalogue is available
+    arrival: int = -1
+
+    @property
+    def shown(self) -> bool:
+        return self.available and not self.removed
+
+    def field_values(self) -> dict[str, Any]:
+        return orjson.loads(self.fields) if self.fields else {}
+
+
+UNLISTED = Item()
+
+
+class Catalogue:
+    """Items by id, after their changes in order of arrival."""
+
+    def __init__(self, changes: pa.Table | None = None) -> None:
+        self.items: dict[str, Item] = {}
+        if changes is not None:
+            for batch in changes.sort_by("arrival").to_batches(100_000):
+                self.apply(map(ItemChange._make, zip(*batch.to_pydict().values(), strict=True)))
+
+    def get(self, item_id: str) -> Item:
+        return self.items.get(item_id, UNLISTED)
+
+    def apply(self, changes: Iterable[ItemChange]) -> None:
+        """Take changes in order. One that the catalogue has already does nothing."""
+        for change in changes:
+            before = self.get(change.item_id)
+            if change.arrival > before.arrival:
+                self.items[change.item_id] = _changed(before, change)
+
+    def changes(self) -> list[ItemChange]:
+        """One change per item, which together make this catalogue."""
+        return [
+            ItemChange(
+                item_id,
+                REMOVE if item.removed else PUT,
+                item.title,
+                list(item.tags),
+                item.available,
+                item.fields,
+                item.arrival,
+            )
+            for item_id, item in self.items.items()
+        ]
+
+
+def _changed(before: Item, change: ItemChange) -> Item:
+    if change.action == REMOVE:
+        return Item(removed=True, arrival=change.arrival)
+    base = before if change.action == PATCH else UNLISTED
+    fields = change.fields or base.fields
+    if change.fields and base.fields:
+        merged = base.field_values() | orjson.loads(change.fields)
+        fields = orjson.dumps({name: value for name, value in merged.items() if value is not None}).decode()
+    return Item(
+        base.title if change.title is None else change.title,
+        base.tags if change.tags is None else tuple(change.tags),
+        base.available if change.available is None else change.available,
+        fields,
+        # A price update must not bring a removed item back.
+        base.removed and not change.available,
+        change.arrival,
+    )

@@ -1,0 +1,117 @@
+"""Writes that are whole or absent after a crash, and locks that a crash releases."""
+
+import fcntl
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vicino_core.errors import VicinoError
+
+STAGING_PREFIX = ".staging-"
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder and all that is in it, to disk."""
+    for entry in [*path.rglob("*"), path]:
+        _sync_one(entry)
+
+
+def _sync_one(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def move_into_place(source: Path, target: Path) -> None:
+    sync(source)
+    os.replace(source, target)
+    _sync_one(target.parent)
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A hidden scratch folder, removed at the end. It is locked, so a sweep can tell when it is abandoned."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = parent / f"{STAGING_PREFIX}{uuid.uuid4().hex}"
+    # The parent's lock keeps a sweep out until the new folder holds its own.
+    with _locked_descriptor(os.open(parent, os.O_RDONLY), fcntl.LOCK_SH):
+        folder.mkdir()
+        descriptor = os.open(folder, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.close(descriptor)
+
+
+def sweep_staging(parent: Path) -> None:
+    """Remove the scratch folders that killed processes left in `parent`."""
+    if not parent.is_dir():
+        return
+    with _locked_descriptor(os.open(parent, os.O_RDONLY), fcntl.LOCK_EX):
+        for folder in parent.glob(f"{STAGING_PREFIX}*"):
+            try:
+                with _locked_descriptor(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    shutil.rmtree(folder, ignore_errors=True)
+            except (BlockingIOError, FileNotFoundError):
+                continue
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path at which to write a file or a folder, which becomes `target` only if the block succeeds."""
+    with staging_folder(target.parent) as folder:
+        yield folder / target.name
+        move_into_place(folder / target.name, target)
+
+
+def remove_folder(folder: Path) -> None:
+    """Make a folder vanish in one step, so that no reader meets half of it."""
+    with staging_folder(folder.parent) as scratch:
+        os.replace(folder, scratch / folder.name)
+        _sync_one(folder.parent)
+
+
+@contextmanager
+def _locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold a lock file. With `wait=False`, raises BlockingIOError if another holder has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+    with _locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), mode):
+        yield
+
+
+def check_format(found: object, supported: int, what: object) -> None:
+    if found != supported:
+        raise VicinoError(f"{what} has format {found}, but this release of Vicino reads format {supported}.")
+
+
+def write_json(path: Path, content: Mapping[str, Any], format_version: int) -> None:
+    with staged(path) as draft:
+        draft.write_text(json.dumps({"format": format_version, **content}, indent=2) + "\n")
+
+
+def read_json(path: Path, format_version: int) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise VicinoError(f"{path} is damaged: {error}") from None
+    check_format(content.pop("format", None), format_version, path)
+    return content

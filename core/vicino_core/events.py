@@ -1,0 +1,59 @@
+"""What an event is: one row of the log, and one element of a stream entry."""
+
+import hashlib
+import threading
+import time
+from typing import NamedTuple
+
+MICROSECONDS = 1_000_000
+RATING, VIEW = "rating", "view"
+
+# Tombstones are events of reserved types, so they are stored and ordered like any other.
+DELETE = "$delete"
+ERASE = "$erase"
+
+
+class Event(NamedTuple):
+    user_id: str | None  # in an erasure, the user's digest: the id itself must not outlive the user
+    session_id: str | None
+    item_id: str  # empty in an erasure
+    type: str
+    rating: float | None
+    timestamp: int  # Unix microseconds; 0 is undated
+    arrival: int  # Unix nanoseconds at entry
+
+    @property
+    def owner(self) -> str:
+        """The digest that names the profile which this event belongs to."""
+        return self.user_id or "" if self.type == ERASE else owner_digest(self.user_id, self.session_id)
+
+
+def owner_digest(user_id: str | None, session_id: str | None = None) -> str:
+    """Stands for a user, or for a session without one, in Redis keys and in erasures."""
+    name = f"s:{session_id}" if user_id is None else f"u:{user_id}"
+    return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+def now() -> int:
+    return time.time_ns() // 1_000
+
+
+_arrival_lock = threading.Lock()
+_next_arrival = 0
+
+
+def stamp_arrivals(count: int) -> int:
+    """Reserve `count` rising arrival numbers, and return the first."""
+    global _next_arrival
+    with _arrival_lock:
+        first = max(time.time_ns(), _next_arrival)
+        _next_arrival = first + count
+    return first
+
+
+def deletion(user_id: str, item_id: str) -> Event:
+    return Event(user_id, None, item_id, DELETE, None, now(), stamp_arrivals(1))
+
+
+def erasure(user_id: str) -> Event:
+    return Event(owner_digest(user_id), None, "", ERASE, None, now(), stamp_arrivals(1))

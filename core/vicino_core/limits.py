@@ -1,0 +1,17 @@
+"""Limits on what a request or a file may hold. docs/limits.md explains them."""
+
+ID_LENGTH = 512
+TITLE_LENGTH = 2_000
+TAGS_PER_ITEM = 200
+RATING_MAGNITUDE = 1e9
+CLOCK_LEAD_SECONDS = 300
+
+BODY_BYTES = 8 * 2**20
+WRITES_PER_REQUEST = 10_000
+IDS_PER_REQUEST = 10_000
+LIST_LENGTH = 1_000
+LIST_OFFSET = 10_000
+
+# Older items of a profile count as seen, but add nothing to the scores.
+SCORED_PROFILE_LENGTH = 300
+RECENT_EVENTS = 16_384

@@ -1,0 +1,155 @@
+"""The Parquet log: every event, catalogue change and deletion. All else is derived from it.
+
+log/imports/<id>/ holds one import, and log/live/ what came through the streams.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vicino_core.durable import check_format, read_json, remove_folder, staged, write_json
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.schemas import EVENT_SCHEMA, FORMAT_KEY, ITEM_SCHEMA, LOG_FORMAT
+
+Kind = Literal["events", "items"]
+SCHEMAS = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA}
+_REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": []}
+_MANIFEST = "import.json"
+
+
+@dataclass
+class Import:
+    """The manifest of one import. Its rows have arrivals from `first_arrival` to `last_arrival`."""
+
+    id: str
+    sources: list[str] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)  # of the content, to know a file that comes again
+    events: int = 0
+    items: int = 0
+    first_arrival: int = 0
+    last_arrival: int = 0
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def sortable_name() -> str:
+    """A unique name that sorts by the time at which it was made."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    moment = time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
+    return f"{moment}-{nanoseconds // 1_000:06d}{uuid.uuid4().hex[:2]}"
+
+
+class Log:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.live_folder = home.log / "live"
+        self.imports_folder = home.log / "imports"
+
+    def reading(self) -> AbstractContextManager[None]:
+        """While this is held, files may be added, but none is removed or rewritten."""
+        return self.home.lock("log", shared=True)
+
+    def replacing(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        return self.home.lock("log", wait=wait)
+
+    def imports(self) -> list[Import]:
+        """Oldest first."""
+        with self.reading():
+            manifests = sorted(self.imports_folder.glob(f"[!.]*/{_MANIFEST}"))
+            return [Import(**read_json(path, LOG_FORMAT)) for path in manifests]
+
+    @contextmanager
+    def new_import(self) -> Iterator[tuple[Import, Path]]:
+        """A manifest to fill in, and a folder for `events*.parquet` and `items*.parquet`.
+
+        The import appears, whole, when the block succeeds.
+        """
+        manifest = Import(sortable_name())
+        with staged(self.imports_folder / manifest.id) as folder:
+            folder.mkdir()
+            yield manifest, folder
+            write_json(folder / _MANIFEST, asdict(manifest), LOG_FORMAT)
+
+    def remove_import(self, import_id: str) -> None:
+        with self.replacing():
+            remove_folder(self.imports_folder / import_id)
+
+    def append(self, kind: Kind, rows: pa.Table) -> None:
+        with staged(self.live_folder / f"{kind}-{sortable_name()}.parquet") as path:
+            write_file(path, rows, kind)
+
+    def import_files(self, kind: Kind, import_id: str = "[!.]*") -> list[Path]:
+        return sorted(self.imports_folder.glob(f"{import_id}/{kind}*.parquet"))
+
+    def live_files(self, kind: Kind) -> list[Path]:
+        return sorted(self.live_folder.glob(f"{kind}*.parquet"))
+
+    def files(self, kind: Kind) -> list[Path]:
+        return self.import_files(kind) + self.live_files(kind)
+
+    def read(self, kind: Kind) -> pa.Table:
+        with self.reading():
+            return join_tables([read_file(path, kind) for path in self.files(kind)], kind)
+
+    def tombstones(self) -> pa.Table:
+        """Deletions and erasures alone, without reading the files and row groups that hold none."""
+        with self.reading():
+            # Reserved types start with `$`, which sorts before `%` and every other type.
+            found = [read_file(path, "events", [("type", "<", "%")]) for path in self.files("events")]
+        return join_tables(found, "events")
+
+
+def compact_schema(kind: Kind) -> pa.Schema:
+    """The log's columns with repeating strings dictionary-encoded, which saves most of the memory."""
+    coded = pa.dictionary(pa.int32(), pa.string())
+    return pa.schema([c.with_type(coded) if c.name in _REPEATING_COLUMNS[kind] else c for c in SCHEMAS[kind]])
+
+
+def join_tables(tables: list[pa.Table], kind: Kind) -> pa.Table:
+    schema = compact_schema(kind)
+    return pa.concat_tables([table.cast(schema) for table in tables or [schema.empty_table()]])
+
+
+def write_file(path: Path, rows: pa.Table, kind: Kind) -> None:
+    with open_writer(path, kind) as writer:
+        for batch in rows.to_batches(2**20):
+            writer.write_batch(batch.cast(SCHEMAS[kind]))
+
+
+def open_writer(path: Path, kind: Kind) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, SCHEMAS[kind], compression="zstd", write_page_checksum=True)
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        found = (pq.read_metadata(path).metadata or {}).get(FORMAT_KEY.encode())
+        check_format(found and int(found), LOG_FORMAT, path)
+        yield
+    except (pa.ArrowInvalid, OSError) as error:
+        raise VicinoError(f"The log file {path} cannot be read: {error}") from None
+
+
+def read_file(path: Path, kind: Kind, filters: list[tuple[str, str, Any]] | None = None) -> pa.Table:
+    with _naming_damage(path):
+        return pq.read_table(
+            path,
+            filters=filters,
+            read_dictionary=None if filters else _REPEATING_COLUMNS[kind],
+            page_checksum_verification=True,
+            partitioning=None,
+        )
+
+
+def read_batches(path: Path, rows: int = 2**18) -> Iterator[pa.Table]:
+    """A file in parts, so that memory does not follow its size."""
+    with _naming_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        for batch in file.iter_batches(rows):
+            yield pa.Table.from_batches([batch])

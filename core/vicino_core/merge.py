@@ -1,0 +1,101 @@
+"""The merge: which of an owner's events stand, whatever order they came in.
+
+Per (item, type) the greatest (timestamp, arrival) wins, and a tombstone suppresses all at or before its
+time. store/merge.lua is the only twin of this logic, and a property test holds the two equal.
+"""
+
+import numpy as np
+from numba import njit
+
+from vicino_core.keytable import EMPTY, find_slot, new_slots
+from vicino_core.records import DELETE_CODE, ERASE_CODE, frozen
+
+# What became of an event.
+GONE = 0  # suppressed by a tombstone, a copy of another event, or a tombstone that a later one covers
+SUPERSEDED = 1
+CURRENT = 2
+TOMBSTONE = 3
+
+
+@njit(nogil=True, cache=True)
+def newest_first(records: np.ndarray) -> np.ndarray:
+    """Positions by falling (timestamp, arrival): a bottom-up merge sort, which compiles quickly."""
+    count = len(records)
+    order = np.empty(count, np.int32)
+    spare = np.empty(count, np.int32)
+    for position in range(count):
+        order[position] = count - 1 - position
+    width = 1
+    while width < count:
+        for start in range(0, count - width, 2 * width):
+            middle, end = start + width, min(start + 2 * width, count)
+            # Records mostly come oldest first, and then every run is in order already.
+            if not _is_newer(records, order[middle], order[middle - 1]):
+                continue
+            for position in range(start, middle):
+                spare[position] = order[position]
+            left, right, out = start, middle, start
+            while left < middle:
+                if right < end and _is_newer(records, order[right], spare[left]):
+                    order[out] = order[right]
+                    right += 1
+                else:
+                    order[out] = spare[left]
+                    left += 1
+                out += 1
+        width *= 2
+    return order
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _is_newer(records: np.ndarray, one: int, other: int) -> bool:
+    a, b = records[one], records[other]
+    return a.timestamp > b.timestamp or (a.timestamp == b.timestamp and a.arrival > b.arrival)
+
+
+@njit(nogil=True, cache=True)
+def merge_owners(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each owner's positions from oldest to newest, and the standing of the event at each."""
+    by_time = np.empty(len(records), np.int64)
+    standing = np.empty(len(records), np.uint8)
+    for owner in range(len(indptr) - 1):
+        start, end = indptr[owner], indptr[owner + 1]
+        own = records[start:end]
+        order = newest_first(own)
+
+        fields = np.empty(len(own), np.uint64)
+        winners = new_slots(len(own))
+        erased_at = -1
+        for position in order:
+            record = own[position]
+            fields[position] = record.key ^ np.uint64(record.type)
+            slot = find_slot(winners, fields, fields[position])
+            if winners[slot] == EMPTY:
+                winners[slot] = position
+            if record.type == ERASE_CODE:
+                erased_at = max(erased_at, record.timestamp)
+
+        for rank, position in enumerate(order):
+            record = own[position]
+            winner = winners[find_slot(winners, fields, fields[position])]
+            deletion = winners[find_slot(winners, fields, record.key ^ np.uint64(DELETE_CODE))]
+            if record.type != ERASE_CODE and record.timestamp <= erased_at:
+                fate = GONE
+            elif record.type == ERASE_CODE or record.type == DELETE_CODE:  # noqa: SIM109
+                fate = TOMBSTONE if position == winner else GONE
+            elif deletion != EMPTY and record.timestamp <= own[deletion].timestamp:
+                fate = GONE
+            elif position == winner:
+                fate = CURRENT
+            else:
+                fate = GONE if record.timestamp == own[winner].timestamp else SUPERSEDED
+            by_time[end - 1 - rank] = start + position
+            standing[end - 1 - rank] = fate
+    return by_time, standing
+
+
+def merge(*records: np.ndarray) -> np.ndarray:
+    """One owner's profile after all these records: its current events and its tombstones, oldest first."""
+    joined = frozen(np.frombuffer(b"".join(part.tobytes() for part in records), records[0].dtype))
+    by_time, standing = merge_owners(frozen(np.array([0, len(joined)])), joined)
+    return frozen(joined.take(by_time[standing >= CURRENT]))

@@ -1,0 +1,202 @@
+"""Every setting, declared once. Its flag, variable, TOML key and documentation come from here."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
+
+from vicino_core.errors import VicinoError, first_fault
+from vicino_core.knn.settings import KnnSettings
+
+Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
+PredictorName = Literal["auto", "baseline", "item_knn", "user_knn"]
+
+HOME_VARIABLE = "VICINO_HOME"
+SETTINGS_FILE = "vicino.toml"
+BUILT_IN_WEIGHTS = {"view": 0.3, "click": 0.4, "cart": 0.7, "purchase": 1.0, "like": 1.0, "dislike": -0.25}
+
+
+def _split_commas(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [part.strip(" \"'") for part in value.strip("[]").split(",") if part.strip()]
+
+
+def _split_pairs(value: Any) -> Any:
+    return (
+        dict(pair.partition("=")[::2] for pair in _split_commas(value)) if isinstance(value, str) else value
+    )
+
+
+# Flags and variables are text, so they give a list as `a,b` and a mapping as `a=1,b=2`.
+CommaList = BeforeValidator(_split_commas)
+TypeName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^\w[\w .:-]{0,63}$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    method: Method = Field(default="auto", description="How lists are ranked.")
+    predictor: PredictorName = Field(default="auto", description="How ratings are predicted.")
+    knn: KnnSettings = KnnSettings()
+    table_size: int = Field(default=100, ge=1, le=10_000, description="Neighbours stored per item.")
+    scale: Annotated[tuple[float, float] | tuple[str, ...] | None, CommaList] = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="The lowest and highest rating, or labels from worst to best. A rating outside a "
+        "declared scale is refused. By default it comes from the data.",
+    )
+    liked: float | str | None = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="The rating from which an item counts as liked. By default, the mean rating.",
+    )
+    clip: bool = Field(default=True, description="Keep predicted ratings inside the scale.")
+    weights: Annotated[dict[TypeName, float], BeforeValidator(_split_pairs)] = Field(
+        default=BUILT_IN_WEIGHTS,
+        description="The weight of each event type, added to the built-in ones. A top rating weighs 1.",
+    )
+
+    shards: int = Field(default=0, ge=0, le=1_000, description="Parts per table in a build; 0 goes by size.")
+    gate_tolerance: float = Field(
+        default=0.1, ge=0, le=1, description="The share of the live model's NDCG that a build may lose."
+    )
+    keep_models: int = Field(default=5, ge=2, description="Model versions kept for rollback.")
+    schedule: str = Field(default="0 * * * *", description="When Airflow builds, as a cron expression.")
+
+    redis_url: str | None = Field(
+        default=None, repr=False, description="Your own Redis. Without it, `vicino up` starts a private one."
+    )
+    redis_prefix: str = Field(
+        default="vicino", pattern=r"^[\w.-]+$", description="Starts every key, so homes can share a Redis."
+    )
+    partitions: int = Field(
+        default=4, ge=1, le=1_024, description="Event streams. Fixed when the home first uses a Redis."
+    )
+    max_backlog: int = Field(
+        default=100_000, ge=1, description="Waiting requests per partition past which writes answer 503."
+    )
+
+    host: str = Field(default="127.0.0.1", description="The API's address. Beyond loopback it needs keys.")
+    port: int = Field(default=8000, ge=1, le=65_535, description="The API's port.")
+    workers: int = Field(default=1, ge=1, le=256, description="API processes.")
+    read_keys: Annotated[tuple[str, ...], CommaList] = Field(
+        default=(), repr=False, description="API keys that get lists and predictions, and nobody's history."
+    )
+    write_keys: Annotated[tuple[str, ...], CommaList] = Field(
+        default=(), repr=False, description="API keys that may do everything."
+    )
+    airflow_port: int = Field(default=8080, ge=1, le=65_535, description="Airflow's port under `--airflow`.")
+
+    @field_validator("weights")
+    @classmethod
+    def _add_built_in_weights(cls, weights: dict[str, float]) -> dict[str, float]:
+        if "rating" in weights:
+            raise ValueError("a rating's weight comes from its value; see `liked`")
+        return BUILT_IN_WEIGHTS | weights
+
+    @field_validator("scale")
+    @classmethod
+    def _check_scale(cls, scale: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        if scale is None:
+            return None
+        if len({str(step).casefold() for step in scale}) != len(scale) or len(scale) < 2:
+            raise ValueError("give [low, high], or at least two distinct labels")
+        if not isinstance(scale[0], str) and any(low > high for low, high in pairwise(scale)):
+            raise ValueError("the lowest rating comes first")
+        return scale
+
+    @model_validator(mode="after")
+    def _check_liked(self) -> Self:
+        if self.liked is not None:
+            try:
+                self.rating_value(self.liked)
+            except ValueError as error:
+                raise ValueError(f"liked: {error}") from None
+        return self
+
+    @property
+    def labels(self) -> dict[str, float]:
+        """The number that stands for each case-folded label: 1 for the worst."""
+        steps = enumerate(self.scale or (), start=1)
+        return {step.casefold(): float(number) for number, step in steps if isinstance(step, str)}
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The declared scale, as numbers."""
+        if self.scale is None:
+            return None
+        return (1.0, float(len(self.scale))) if self.labels else (float(self.scale[0]), float(self.scale[1]))
+
+    def rating_value(self, rating: float | str) -> float:
+        """The number that a rating or a label stands for. Refuses one outside a declared scale."""
+        try:
+            value = self.labels.get(str(rating).strip().casefold()) or float(rating)
+        except ValueError:
+            expected = f"one of {', '.join(self.labels)}" if self.labels else "a number"
+            raise VicinoError(f"{rating!r:.60} is not {expected}") from None
+        if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
+            raise VicinoError(f"{value:g} is outside the scale {self.bounds[0]:g} to {self.bounds[1]:g}")
+        return value
+
+    def given(self) -> dict[str, Any]:
+        """Only the values that someone set."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+
+def declared_settings(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting's dotted key and its declaration."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from declared_settings(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def variable_name(key: str) -> str:
+    return "VICINO_" + key.replace(".", "_").upper()
+
+
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise VicinoError(f"Bad setting. {first_fault(error)}") from None
+
+
+def load_settings(home_path: Path, flags: Mapping[str, Any] | None = None) -> Settings:
+    """Flags (by dotted key), then `VICINO_*` variables, then the home's vicino.toml."""
+    values = _read_file(home_path / SETTINGS_FILE)
+    for key, value in {**_read_variables(), **(flags or {})}.items():
+        group, _, name = key.rpartition(".")
+        (values.setdefault(group, {}) if group else values)[name] = value
+    return make_settings(values)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise VicinoError(f"{path} is not valid TOML: {error}") from None
+
+
+def _read_variables() -> dict[str, str]:
+    keys = {variable_name(key): key for key, _ in declared_settings()}
+    ours = {name: value for name, value in os.environ.items() if name.startswith("VICINO_") and value}
+    if unknown := sorted(ours.keys() - keys.keys() - {HOME_VARIABLE}):
+        raise VicinoError(f"The variable {unknown[0]} is not a setting.")
+    return {keys[name]: value for name, value in ours.items() if name in keys}
