@@ -81,7 +81,7 @@ def merge_owners(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, n
             deletion = winners[find_slot(winners, fields, record.key ^ np.uint64(DELETE_CODE))]
             if record.type != ERASE_CODE and record.timestamp <= erased_at:
                 fate = GONE
-            elif record.type == ERASE_CODE or record.type == DELETE_CODE:  # noqa: SIM109
+            elif record.type == ERASE_CODE or record.type == DELETE_CODE:
                 fate = TOMBSTONE if position == winner else GONE
             elif deletion != EMPTY and record.timestamp <= own[deletion].timestamp:
                 fate = GONE

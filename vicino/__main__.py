@@ -1,0 +1,3 @@
+from vicino.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `vicino` command."""
+
+import sys
+from collections.abc import Collection
+from importlib import import_module
+
+import typer
+
+from vicino_core.errors import VicinoError
+
+# Each command's function under vicino.commands, and its line in the help.
+COMMANDS = {
+    "up": ("up:up", "Import, build if needed, and run Redis, the worker and the API until Ctrl-C."),
+    "demo": ("up:demo", "Run `up` on MovieLens."),
+    "import": ("importing:import_command", "Add files of events or items to the log."),
+    "build": ("models:build", "Build a model from the log and publish it."),
+    "recommend": ("answers:recommend", "Recommend items to one user, or to many in bulk."),
+    "similar": ("answers:similar", "List the items, or users, most like a given one."),
+    "predict": ("answers:predict", "Predict a user's ratings."),
+    "evaluate": ("evaluate:evaluate", "Compare methods on your data."),
+    "export": ("export:export", "Write the current events to a file."),
+    "serve": ("tiers:serve", "Run the API alone."),
+    "worker": ("tiers:worker", "Run the worker and the archiver alone."),
+    "status": ("status:status", "Show health and lag."),
+    "models": ("models:models", "List the model versions."),
+    "rollback": ("models:rollback", "Go back one model version, and hold it until released."),
+    "restore": ("upkeep:restore", "Rebuild Redis from the log."),
+    "tidy": ("upkeep:tidy", "Compact the log, and remove deleted rows and old versions."),
+    "dags": ("upkeep:dags", "Print the path of the Airflow DAG folder."),
+}
+
+
+def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
+    """The program. Only the `wanted` commands are imported; the others are just listed in the help."""
+    app = typer.Typer(
+        help="A self-hosted recommender.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for name, (target, summary) in COMMANDS.items():
+        if name in wanted:
+            module, function = target.split(":")
+            command = getattr(import_module(f"vicino.commands.{module}"), function)
+            app.command(name, help=f"{summary}\n\n{command.__doc__ or ''}", short_help=summary)(command)
+        else:
+            app.command(name, help=summary)(lambda: None)
+    return app
+
+
+def main() -> None:
+    try:
+        make_app(sys.argv[1:2])(prog_name="vicino")
+    except (VicinoError, OSError) as error:
+        sys.exit(f"Error: {error}")
