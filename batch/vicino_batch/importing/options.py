@@ -1,0 +1,70 @@
+"""What a user can say about how files are read."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from vicino_core.inputs import id_text
+
+# A name, a position from 1, or `none` to leave the role empty.
+Column = Annotated[str | None, BeforeValidator(id_text)]
+Layout = Literal["auto", "table", "lists"]
+
+
+class ImportOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    user_column: Column = Field(
+        default=None,
+        description="The column of user ids. Every column flag takes a name, a number or `none`.",
+    )
+    item_column: Column = Field(default=None, description="The column of item ids.")
+    rating_column: Column = Field(default=None, description="The column of ratings.")
+    timestamp_column: Column = Field(default=None, description="The column of dates or Unix times.")
+    type_column: Column = Field(default=None, description="The column of event types.")
+    session_column: Column = Field(default=None, description="The column of session ids or order numbers.")
+    quantity_column: Column = Field(
+        default=None,
+        description="The column of quantities. A line with 0 or less is a return, and is skipped.",
+    )
+    title_column: Column = Field(default=None, description="The column of product names among the events.")
+    event_type: str | None = Field(
+        default=None,
+        description="The type of rows that have neither a type nor a rating. By default `purchase` for "
+        "order lines, and `view` otherwise.",
+    )
+    unrated: float | None = Field(default=None, description="The rating that means no rating, such as 0.")
+    date_format: str | None = Field(
+        default=None,
+        description="How dates are written: `day-first`, `month-first`, or like `%d/%m/%Y %H:%M`.",
+    )
+
+    items_id_column: Column = Field(default=None, description="The column of ids in the items file.")
+    items_title_column: Column = Field(default=None, description="The column of titles in the items file.")
+    items_tags_column: Column = Field(default=None, description="The column of tags in the items file.")
+    items_available_column: Column = Field(
+        default=None, description="The column in the items file that says whether an item may be shown."
+    )
+
+    layout: Layout = Field(
+        default="auto",
+        description="A `table` has an event per row; in `lists`, a line is a user and its items.",
+    )
+    no_header: bool = Field(default=False, description="The first row of the events is data, not names.")
+    delimiter: str | None = Field(
+        default=None,
+        min_length=1,
+        description="What separates the cells of the events. By default, detected.",
+    )
+    encoding: str | None = Field(
+        default=None, description="The encoding of text files. By default, detected."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of a workbook that holds the events.")
+    items_sheet: str | None = Field(default=None, description="The sheet of a workbook that holds the items.")
+    exact_ids: bool = Field(
+        default=False, description="Take ids as they are written, even ` a`, `501.0`, `NULL` and `1.2E+12`."
+    )
+    skip_bad_rows: bool = Field(
+        default=False,
+        description="Keep the good rows, and write the bad ones to a file, instead of stopping.",
+    )
