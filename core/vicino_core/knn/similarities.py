@@ -1,23 +1,18 @@
 """The similarities: how each centres the ratings, which sums it needs, and its formula.
 
-Two *subjects* a and b are compared over their *features*: items over their raters, or users over their
-items. With x and y their centred ratings of a feature, and w that feature's weight (1 without `iuf`),
-a formula receives sums over the features that both have rated, and each subject's size:
+Two *subjects* are compared over their *features*: items over their raters, or users over their items.
 
-    xy = Σ w·x·y    xx = Σ w·x²    yy = Σ w·y²    x = Σ w·x    y = Σ w·y    w = Σ w
-    size_a, size_b = Σ w·x² over all the ratings of a, and of b
-
-Formulas are plain Python, compiled when first used, and each gives the same bits with a and b swapped.
-One that divides by zero says "no similarity". To add a similarity, add a line to `SIMILARITIES`.
+To add a similarity, add a line to `SIMILARITIES`, and a formula if none fits. A formula is plain Python,
+compiled when first used. It must give the same bits with the two subjects swapped. 0 or NaN from it means
+"not a neighbour".
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from math import sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
-Formula = Callable[[float, float, float, float, float, float, float, float], float]
 Normalization = Literal["none", "mean", "zscore", "baseline"]
 # "median" suits formulas that a common shift leaves unchanged: it keeps their sums small, and exact on a
 # stepped scale. "presence" reads every rating as 1.
@@ -33,30 +28,48 @@ class Sums(IntEnum):
     TOTALS = 8  # x, y, w
 
 
-def cosine(xy: float, xx: float, yy: float, x: float, y: float, w: float, a: float, b: float) -> float:
-    return xy / sqrt(a * b)
+class Pair(NamedTuple):
+    """Sums over the features that both subjects have, of their centred ratings x and y and the weight w."""
+
+    xy: float  # Σ w·x·y
+    xx: float  # Σ w·x²
+    yy: float  # Σ w·y²
+    x: float  # Σ w·x
+    y: float  # Σ w·y
+    w: float  # Σ w; without `iuf` every w is 1
+    size_x: float  # Σ w·x² over all of the first subject's features
+    size_y: float
+    noise: float  # the share of a sum that may be rounding error
 
 
-def corated_cosine(
-    xy: float, xx: float, yy: float, x: float, y: float, w: float, a: float, b: float
-) -> float:
-    return xy / sqrt(xx * yy)
+Formula = Callable[[Pair], float]
 
 
-def correlation(xy: float, xx: float, yy: float, x: float, y: float, w: float, a: float, b: float) -> float:
-    spread_a, spread_b = w * xx - x * x, w * yy - y * y
-    # Ratings that are all equal have no spread, but rounded sums leave a trace of one.
-    if spread_a <= 1e-5 * w * xx or spread_b <= 1e-5 * w * yy:
+def cosine(pair: Pair) -> float:
+    return pair.xy / sqrt(pair.size_x * pair.size_y)
+
+
+def corated_cosine(pair: Pair) -> float:
+    value = pair.xy / sqrt(pair.xx * pair.yy)
+    # Terms that cancel leave a trace of rounding, which must not make a neighbour.
+    return value if abs(value) > pair.noise else 0.0
+
+
+def correlation(pair: Pair) -> float:
+    xy, xx, yy, x, y, w, _, _, noise = pair
+    spread_x, spread_y = w * xx - x * x, w * yy - y * y
+    if spread_x <= noise * w * xx or spread_y <= noise * w * yy:
         return 0.0
-    return (w * xy - x * y) / sqrt(spread_a * spread_b)
+    value = (w * xy - x * y) / sqrt(spread_x * spread_y)
+    return value if abs(value) > noise else 0.0
 
 
-def inverse_msd(xy: float, xx: float, yy: float, x: float, y: float, w: float, a: float, b: float) -> float:
-    return w / (w + max(xx + yy - 2 * xy, 0.0))
+def inverse_msd(pair: Pair) -> float:
+    return pair.w / (pair.w + max(pair.xx + pair.yy - 2 * pair.xy, 0.0))
 
 
-def overlap(xy: float, xx: float, yy: float, x: float, y: float, w: float, a: float, b: float) -> float:
-    return xy / (a + b - xy)
+def overlap(pair: Pair) -> float:
+    return pair.xy / (pair.size_x + pair.size_y - pair.xy)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,42 @@
+"""The overall mean, plus the user's bias, plus the item's."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from vicino_core.knn.settings import KnnSettings
+from vicino_core.knn.snapshot import rows_of
+from vicino_core.knn.statistics import Statistics, pick
+from vicino_core.predictors.contract import Predictor, Ratings
+
+
+class Baseline(Predictor):
+    """r̂ = μ + b_u + b_i, with b_u from the live profile. It falls back where either has no rating."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self._statistics = statistics
+
+    @classmethod
+    def fit(cls, ratings: Ratings, knn: KnnSettings) -> Self:
+        return cls(Statistics.of(rows_of(ratings)))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self._statistics.arrays()
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> Self:
+        return cls(Statistics.from_arrays(arrays))
+
+    def predict(
+        self,
+        profiles: Ratings,
+        user_indices: np.ndarray,
+        rows: np.ndarray,
+        item_indices: np.ndarray,
+        timestamps: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        _, users = self._statistics.live(rows_of(profiles))
+        overall, items = self._statistics
+        predictions = overall.mean + pick(users.biases, rows, 0.0) + pick(items.biases, item_indices, 0.0)
+        return predictions, ~(users.has_ratings(rows) & items.has_ratings(item_indices))
