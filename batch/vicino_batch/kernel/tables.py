@@ -1,14 +1,27 @@
-"""Exact top-k item tables: cosine and the plain product, a block of rows at a time."""
+"""The two public tables. Each weights the matrix, and says how the sums of the one product become weights."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import uint64
 from scipy import sparse
 
-from vicino_core.errors import VicinoError
-
-Progress = Callable[[int, int], None]
+from vicino_batch.kernel.arguments import (
+    checked_count,
+    checked_factors,
+    checked_matrix,
+    checked_rows,
+    checked_settings,
+)
+from vicino_batch.kernel.product import Progress, build_table
+from vicino_batch.kernel.weights import Weighing
+from vicino_core.errors import FieldError
+from vicino_core.knn.native import compiled, core_count, frozen
+from vicino_core.knn.rows import Rows
+from vicino_core.knn.rule import Rule
+from vicino_core.knn.similarities import SIMILARITIES, Centring, cosine
+from vicino_core.knn.statistics import Statistics
+from vicino_core.knn.weighting import feature_offsets, iuf_roots, subject_offsets
 
 
 def neighbors(
@@ -24,19 +37,49 @@ def neighbors(
     rows: Any = None,
     progress: Progress | None = None,
 ) -> sparse.csr_matrix:
-    if similarity != "cosine" or iuf:
-        raise VicinoError("only cosine without iuf is available")
-    values = sparse.csr_matrix(matrix, dtype=np.float64)
-    ones = sparse.csr_matrix((np.ones(values.nnz), values.indices, values.indptr), values.shape)
-    scale = 1 / np.sqrt(np.maximum(np.asarray(values.multiply(values).sum(0)).ravel(), 1e-30))
+    """The exact k most similar items of every item, as an items × items float32 matrix.
 
-    def weigh(block: np.ndarray) -> np.ndarray:
-        counts = (ones[:, block].T @ ones).toarray()
-        weights = (values[:, block].T @ values).toarray() * scale[block, None] * scale
-        weights *= counts / np.maximum(counts + shrinkage, 1)
-        return np.where((counts >= min_support) & (weights >= min_similarity), weights, 0)
+    A row is stored best first, without the item itself and without similarities of 0. Of two equal
+    weights the item with more raters comes first, then the lower index. Neither `threads` nor `rows`
+    changes a bit of a row.
 
-    return _top_k(weigh, values.shape[1], k, rows, progress)
+    Args:
+        matrix: Any SciPy sparse matrix of users × items; transpose it to compare users. A stored 0 is a
+            rating. It is never modified.
+        k: The most neighbours per item.
+        similarity: cosine, cosine_corated, pearson, pearson_corated, adjusted_cosine, pearson_baseline,
+            msd or jaccard.
+        threads: By default, all cores.
+        min_support: The fewest co-ratings that make a neighbour.
+        shrinkage: Multiplies a similarity from n co-ratings by n / (n + shrinkage).
+        min_similarity: The lowest weight that is kept; -1 keeps the negative ones too.
+        iuf: Weights each user's terms by log(items / items that the user rated).
+        rows: The item indices whose rows are filled; by default, all.
+        progress: Called now and then, on the caller's thread, with the rows done and their total.
+    """
+    knn = checked_settings(
+        similarity=similarity,
+        min_support=min_support,
+        shrinkage=shrinkage,
+        min_similarity=min_similarity,
+        iuf=iuf,
+    )
+    k, threads = checked_count("k", k), _thread_count(threads)
+    ratings = checked_matrix("matrix", matrix)
+    rows = checked_rows(rows, ratings.column_count)
+    definition = SIMILARITIES[knn.similarity]
+    roots = np.ones(ratings.row_count)
+    if knn.iuf:
+        user_counts, item_counts = ratings.totals(0)
+        roots = iuf_roots(item_counts, user_counts)
+    weighted = _weighted(ratings, definition.centring, roots)
+    sizes = weighted.totals(2).by_column
+    weighing = Weighing(Rule.of(knn), sizes, sizes)
+    if definition.formula is cosine:
+        # As a product with a factor per item, it is vectorised.
+        factors = 1 / np.sqrt(np.where(sizes > 0, sizes, np.inf))
+        weighing = Weighing(weighing.rule._replace(formula=0), factors, factors)
+    return build_table(weighted, roots.astype(np.float32), weighing, k, rows, threads, progress)
 
 
 def top_k_product(
@@ -50,27 +93,56 @@ def top_k_product(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> sparse.csr_matrix:
-    values = sparse.csr_matrix(user_items, dtype=np.float64)
-    weighted = values if user_weights is None else sparse.diags(user_weights) @ values
-    source = np.ones(values.shape[1]) if source_scale is None else source_scale
-    target = np.ones(values.shape[1]) if target_scale is None else target_scale
+    """Per item i, the top k of source_scale[i] · target_scale[j] · Σ_u user_weights[u] · x[u,i] · x[u,j].
 
-    def weigh(block: np.ndarray) -> np.ndarray:
-        return (values[:, block].T @ weighted).toarray() * source[block, None] * target
+    Negative weights are kept if they are among the k. The rest is as in `neighbors`.
+    """
+    k, threads = checked_count("k", k), _thread_count(threads)
+    ratings = checked_matrix("user_items", user_items)
+    rows = checked_rows(rows, ratings.column_count)
+    weights = checked_factors("user_weights", user_weights, ratings.row_count)
+    if (weights < 0).any():
+        raise FieldError("user_weights", "holds a negative weight")
+    weighing = Weighing(
+        Rule(),
+        checked_factors("source_scale", source_scale, ratings.column_count),
+        checked_factors("target_scale", target_scale, ratings.column_count),
+    )
+    roots = np.sqrt(weights)
+    weighted = _weighted(ratings, "none", roots)
+    return build_table(weighted, roots.astype(np.float32), weighing, k, rows, threads, progress)
 
-    return _top_k(weigh, values.shape[1], k, rows, progress)
+
+def _thread_count(threads: int | None) -> int:
+    return core_count() if threads is None else checked_count("threads", threads)
 
 
-def _top_k(weigh: Any, count: int, k: int, rows: Any, progress: Progress | None) -> sparse.csr_matrix:
-    rows = np.arange(count) if rows is None else np.unique(rows)
-    table = sparse.lil_matrix((count, count), dtype=np.float32)
-    for start in range(0, len(rows), 512):
-        block = rows[start : start + 512]
-        for row, weights in zip(block, weigh(block).astype(np.float32), strict=True):
-            weights[row] = 0
-            found = np.flatnonzero(weights)
-            best = found[np.argsort(-weights[found], kind="stable")[:k]]
-            table[row, best] = weights[best]
-        if progress:
-            progress(start + len(block), len(rows))
-    return table.tocsr()
+def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray) -> Rows:
+    if centring == "none" and (roots == 1).all():
+        return ratings
+    offsets = np.zeros(ratings.row_count), np.zeros(ratings.column_count)
+    if centring not in ("none", "presence"):
+        overall, items = statistics = Statistics.of(ratings)
+        offsets = (
+            feature_offsets(centring, statistics.users(ratings), overall),
+            subject_offsets(centring, items),
+        )
+    values = np.empty(len(ratings.values), np.float32)
+    _weigh_ratings(ratings, centring == "presence", *offsets, roots, values)
+    return ratings._replace(values=frozen(values, np.float32))
+
+
+@compiled
+def _weigh_ratings(
+    ratings: Rows,
+    presence: bool,
+    user_offsets: np.ndarray,
+    item_offsets: np.ndarray,
+    roots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    indptr, items, values, _ = ratings
+    for user in range(len(roots)):
+        for at in range(uint64(indptr[user]), uint64(indptr[user + 1])):
+            centred = 1.0 if presence else values[at] - item_offsets[items[at]] - user_offsets[user]
+            out[at] = centred * roots[user]

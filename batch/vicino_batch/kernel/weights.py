@@ -1,0 +1,169 @@
+"""One item's weights to all others: add up its raters' profiles, then turn the sums into weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import float32, int64, uint64
+
+from vicino_batch.kernel.layout import Layout
+from vicino_batch.kernel.selection import ordered
+from vicino_core.knn.native import add_terms, prefetch, step, zeroed_sums
+from vicino_core.knn.rule import Rule, damp, similarity_from_sums
+
+# Profiles lie scattered in memory. The start of one is fetched a few raters early, and the rest while it
+# is being added, one cache line of values (a run) at a time.
+_RATERS_AHEAD = 4
+_ENTRIES_AHEAD = 96
+_RUN = 16
+
+
+class Weighing(NamedTuple):
+    """Per rank, the sizes that the rule's formula takes; without a formula, the factors of xy."""
+
+    rule: Rule
+    source: np.ndarray
+    target: np.ndarray
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    sums: np.ndarray  # per rank; all zero between rows
+    found_ranks: np.ndarray
+    found_sums: np.ndarray
+    found_targets: np.ndarray
+    weights: np.ndarray
+    peaks: np.ndarray
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, item_count: int, width: int) -> "Scratch":
+        room = item_count + 1
+        return cls(
+            zeroed_sums(room * width, np.float32),
+            np.empty(room, np.uint32),
+            np.empty(room * width, np.float32),
+            np.empty(room, np.float64),
+            np.empty(room, np.int32),
+            np.empty(room, np.int32),
+            np.empty(room, np.int64),
+        )
+
+
+@step
+def add_profiles(layout: Layout, rank: int, lower_only: bool, width: int, sums: np.ndarray) -> None:
+    """Add each rater's profile, or only its lower ranks, to the sums.
+
+    Raters come in the order of the users, so a pair's sums have the same bits from either side.
+    """
+    profile_starts, ranks, values, rater_starts, raters, roots = layout
+    for slot in range(uint64(rater_starts[rank]), uint64(rater_starts[rank + 1])):
+        if slot + uint64(2 * _RATERS_AHEAD) < len(raters):
+            prefetch(profile_starts, raters[slot + uint64(2 * _RATERS_AHEAD), 0])
+            coming, place = raters[slot + uint64(_RATERS_AHEAD), 0], raters[slot + uint64(_RATERS_AHEAD), 1]
+            first = uint64(profile_starts[coming])
+            last = first + place if lower_only else uint64(profile_starts[coming + uint64(1)])
+            for line in range(first, min(last, first + uint64(_ENTRIES_AHEAD)), uint64(_RUN)):
+                _fetch(ranks, values, line)
+            _fetch(ranks, values, last)
+        user = raters[slot, 0]
+        start = uint64(profile_starts[user])
+        own = start + raters[slot, 1]
+        stop = own if lower_only else uint64(profile_starts[user + uint64(1)])
+        x = values[own] if len(values) else float32(1)
+        root = roots[user] if width == 8 else x
+        while start + uint64(_RUN) <= stop:
+            _fetch(ranks, values, min(start + uint64(_ENTRIES_AHEAD), stop))
+            _add_run(ranks, values, start, uint64(_RUN), x, root, width, sums)
+            start += uint64(_RUN)
+        _add_run(ranks, values, start, stop - start, x, root, width, sums)
+
+
+@step
+def _fetch(ranks: np.ndarray, values: np.ndarray, at: int) -> None:
+    prefetch(ranks, at)
+    if len(values):
+        prefetch(values, at)
+
+
+@step
+def _add_run(
+    ranks: np.ndarray,
+    values: np.ndarray,
+    start: int,
+    length: int,
+    x: float,
+    root: float,
+    width: int,
+    sums: np.ndarray,
+) -> None:
+    if len(values) == 0:
+        for at in range(length):
+            sums[ranks[start + at]] += x
+    elif width == 1:
+        for at in range(length):
+            sums[ranks[start + at]] += x * values[start + at]
+    elif width == 2:
+        for at in range(length):
+            add_terms(sums, 2, ranks[start + at], x, values[start + at], root)
+    elif width == 4:
+        for at in range(length):
+            add_terms(sums, 4, ranks[start + at], x, values[start + at], root)
+    else:
+        for at in range(length):
+            add_terms(sums, 8, ranks[start + at], x, values[start + at], root)
+
+
+@step
+def collect(layout: Layout, rank: int, weighing: Weighing, scratch: Scratch) -> int:
+    """Move the sums that a row touched to the `found` arrays, by walking its profiles again.
+
+    A rank that comes twice is zero the second time. Writing always and counting only what is not zero
+    needs no branch, which would be mispredicted half of the time.
+    """
+    profile_starts, ranks, _, rater_starts, raters, _ = layout
+    sums, found_ranks, found_sums = scratch.sums, scratch.found_ranks, scratch.found_sums
+    width = uint64(weighing.rule.width)
+    found = uint64(0)
+    for slot in range(uint64(rater_starts[rank]), uint64(rater_starts[rank + 1])):
+        user = raters[slot, 0]
+        start, stop = uint64(profile_starts[user]), uint64(profile_starts[user + uint64(1)])
+        if width == 1:
+            for at in range(start, stop):
+                other = ranks[at]
+                total = sums[other]
+                found_ranks[found], found_sums[found], sums[other] = other, total, 0
+                found += uint64(total != 0)
+        else:
+            for at in range(start, stop):
+                other = ranks[at]
+                found_ranks[found] = other
+                count = sums[other * width + uint64(1)]
+                for lane in range(uint64(0), width, uint64(2)):
+                    source, target = other * width + lane, found * width + lane
+                    found_sums[target], found_sums[target + uint64(1)] = (
+                        sums[source],
+                        sums[source + uint64(1)],
+                    )
+                    sums[source] = sums[source + uint64(1)] = 0
+                found += uint64(count != 0)
+    targets, found_targets = weighing.target, scratch.found_targets
+    for at in range(found):
+        found_targets[at] = targets[found_ranks[at]]
+    return int64(found)
+
+
+@step
+def weigh(
+    sums: np.ndarray, count: int, source: float, targets: np.ndarray, rule: Rule, out: np.ndarray
+) -> None:
+    """Write the first `count` weights as ordered integers. The loops without a formula are vectorised."""
+    if rule.formula:
+        for at in range(count):
+            out[at] = ordered(similarity_from_sums(sums, at, source, targets[at], rule))
+    elif rule.width == 1:
+        for at in range(count):
+            out[at] = ordered(damp(sums[at] * (source * targets[at]), sums[at], rule))
+    else:
+        for at in range(count):
+            out[at] = ordered(damp(sums[2 * at] * (source * targets[at]), sums[2 * at + 1], rule))
