@@ -76,7 +76,7 @@ def measure(library: str, folder: Path, threads: int) -> Run:
     warnings.simplefilter("ignore")
     run, orientation = LIBRARIES[library]
     matrix = sparse.load_npz(folder / f"{orientation}.npz")
-    run(matrix[:50, :50], threads)
+    run(sparse.csr_matrix(np.ones((200, 200), np.float32)), threads)  # loads the library
     before = megabytes("VmRSS")
     times: list[float] = []
     while len(times) < 5 and sum(times) < SECONDS_OF_REPEATS:

@@ -1,6 +1,7 @@
 """The top-k product behind every table: plans the work, runs it on all cores and assembles the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
 
 import numpy as np
 from numba import uint64
@@ -57,10 +58,11 @@ def build_table(
 
     every_rank = np.arange(item_count, dtype=np.uint32)
 
-    def report(finished: Iterator[None]) -> None:
-        for (_, stop), _ in zip(spans, finished, strict=True):
-            if progress is not None:
-                progress(stop, len(ranks))
+    def run(task: Callable[[tuple[int, int]], None], progress: Progress | None) -> None:
+        with closing(in_threads(task, spans, threads)) as finished:
+            for (_, stop), _ in zip(spans, finished, strict=True):
+                if progress is not None:
+                    progress(stop, len(ranks))
 
     def whole_rows(span: tuple[int, int]) -> None:
         part = slice(*span)
@@ -71,10 +73,10 @@ def build_table(
 
     if by_triangle:
         triangle = Triangle(layout, weighing, k, every_rank)
-        report(in_threads(triangle.add_rows, spans, threads))
-        list(in_threads(lambda s: table.write(items[slice(*s)], triangle.keys[slice(*s)]), spans, threads))
+        run(triangle.add_rows, progress)
+        run(lambda span: table.write(items[slice(*span)], triangle.keys[slice(*span)]), None)
     else:
-        report(in_threads(whole_rows, spans, threads))
+        run(whole_rows, progress)
     return table.finish()
 
 
@@ -136,7 +138,7 @@ def _fill_rows(
         else:
             count = collect(layout, rank, weighing, scratch)
             others, their_sums, targets = scratch.found_ranks, scratch.found_sums, scratch.found_targets
-        weigh(their_sums, count, weighing.source[rank], targets, rule, scratch.weights)
+        weigh(their_sums, count, weighing.source[rank], targets, rule, scratch)
         if scan:
             for at in range(len(sums)):
                 sums[at] = 0

@@ -61,7 +61,7 @@ def _make_offers(
     count = 0
     while rank < stop and count + 2 * stop < len(offers):
         add_profiles(layout, rank, np.bool_(True), rule.width, sums)
-        weigh(sums, rank, source[rank], target, rule, weights)
+        weigh(sums, rank, source[rank], target, rule, scratch)
         kept = best_keys(weights, every_rank, rank, k, scratch.peaks, keys)
         least = 2**63 - 1
         for at in range(kept):
@@ -71,7 +71,7 @@ def _make_offers(
         if kept == k:
             floors[rank] = max(floors[rank], least)
         if not symmetric:
-            weigh(sums, rank, target[rank], source, rule, weights)
+            weigh(sums, rank, target[rank], source, rule, scratch)
         for other in range(uint64(rank)):
             key = key_of(weights[other], rank)
             if key >= floors[other]:

@@ -8,7 +8,7 @@ from numba import float32, int64, uint64
 from vicino_batch.kernel.layout import Layout
 from vicino_batch.kernel.selection import ordered
 from vicino_core.knn.native import add_terms, prefetch, step, zeroed_sums
-from vicino_core.knn.rule import Rule, damp, similarity_from_sums
+from vicino_core.knn.rule import Rule, apply_formula, damp
 
 # Profiles lie scattered in memory. The start of one is fetched a few raters early, and the rest while it
 # is being added, one cache line of values (a run) at a time.
@@ -32,6 +32,8 @@ class Scratch(NamedTuple):
     found_ranks: np.ndarray
     found_sums: np.ndarray
     found_targets: np.ndarray
+    formula_values: np.ndarray
+    counts: np.ndarray
     weights: np.ndarray
     peaks: np.ndarray
     keys: np.ndarray
@@ -40,13 +42,15 @@ class Scratch(NamedTuple):
     def of(cls, item_count: int, width: int) -> "Scratch":
         room = item_count + 1
         return cls(
-            zeroed_sums(room * width, np.float32),
-            np.empty(room, np.uint32),
-            np.empty(room * width, np.float32),
-            np.empty(room, np.float64),
-            np.empty(room, np.int32),
-            np.empty(room, np.int32),
-            np.empty(room, np.int64),
+            sums=zeroed_sums(room * width, np.float32),
+            found_ranks=np.empty(room, np.uint32),
+            found_sums=np.empty(room * width, np.float32),
+            found_targets=np.empty(room),
+            formula_values=np.empty(room),
+            counts=np.empty(room, np.float32),
+            weights=np.empty(room, np.int32),
+            peaks=np.empty(room, np.int32),
+            keys=np.empty(room, np.int64),
         )
 
 
@@ -155,15 +159,18 @@ def collect(layout: Layout, rank: int, weighing: Weighing, scratch: Scratch) -> 
 
 @step
 def weigh(
-    sums: np.ndarray, count: int, source: float, targets: np.ndarray, rule: Rule, out: np.ndarray
+    sums: np.ndarray, count: int, source: float, targets: np.ndarray, rule: Rule, scratch: Scratch
 ) -> None:
-    """Write the first `count` weights as ordered integers. The loops without a formula are vectorised."""
+    """Write the first `count` weights, as ordered integers. Every loop but the formula's is vectorised."""
+    weights, values, counts = scratch.weights, scratch.formula_values, scratch.counts
     if rule.formula:
         for at in range(count):
-            out[at] = ordered(similarity_from_sums(sums, at, source, targets[at], rule))
+            values[at], counts[at] = apply_formula(sums, at, source, targets[at], rule)
+        for at in range(count):
+            weights[at] = ordered(damp(values[at], counts[at], rule))
     elif rule.width == 1:
         for at in range(count):
-            out[at] = ordered(damp(sums[at] * (source * targets[at]), sums[at], rule))
+            weights[at] = ordered(damp(sums[at] * (source * targets[at]), sums[at], rule))
     else:
         for at in range(count):
-            out[at] = ordered(damp(sums[2 * at] * (source * targets[at]), sums[2 * at + 1], rule))
+            weights[at] = ordered(damp(sums[2 * at] * (source * targets[at]), sums[2 * at + 1], rule))

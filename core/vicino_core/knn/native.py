@@ -1,7 +1,7 @@
 """The few machine operations that Numba has no words for, and the habits shared by compiled code."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -19,7 +19,8 @@ Result = TypeVar("Result")
 # call with an array would pay.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 compiled = njit(nogil=True, cache=True, **_OPTIONS)
-# For functions that only compiled code calls: they are cached within their callers.
+# For functions that only compiled code calls. They are cached within their callers, and Numba watches only
+# the caller's file: after editing one, delete the .nbi files in __pycache__.
 step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 _INT32 = ir.IntType(32)
@@ -36,7 +37,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> Iterator[Result]:
+def in_threads(
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> Generator[Result, None, None]:
     """Results in the order of the tasks. If the caller stops, as on Ctrl-C, waiting tasks never start."""
     if threads == 1 or len(tasks) <= 1:
         yield from map(work, tasks)

@@ -56,18 +56,27 @@ def damp(value: float, count: float, rule: Rule) -> float:
 
 
 @step
-def similarity_from_sums(sums: np.ndarray, subject: int, size_x: float, size_y: float, rule: Rule) -> float:
+def apply_formula(
+    sums: np.ndarray, subject: int, size_x: float, size_y: float, rule: Rule
+) -> tuple[float, float]:
+    """The formula's value, and the number of co-ratings."""
     at = uint64(subject * rule.width)
     # With one sum, either the count is not needed or every rating is 1, and then it equals xy.
     xy = count = xx = yy = x = y = sums[at]
     if rule.width >= 2:
         count = sums[at + uint64(1)]
     if count == 0:
-        return 0.0
+        return 0.0, count
     w = count
     if rule.width >= 4:
         xx, yy = sums[at + uint64(2)], sums[at + uint64(3)]
     if rule.width >= 8:
         x, y, w = sums[at + uint64(4)], sums[at + uint64(5)], sums[at + uint64(6)]
     noise = 1e-5 if sums.itemsize == 4 else 1e-12
-    return damp(call_formula(rule.formula, (xy, xx, yy, x, y, w, size_x, size_y, noise)), count, rule)
+    return call_formula(rule.formula, (xy, xx, yy, x, y, w, size_x, size_y, noise)), count
+
+
+@step
+def similarity_from_sums(sums: np.ndarray, subject: int, size_x: float, size_y: float, rule: Rule) -> float:
+    value, count = apply_formula(sums, subject, size_x, size_y, rule)
+    return damp(value, count, rule)

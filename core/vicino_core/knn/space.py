@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.knn.native import add_terms, compiled, frozen, step, zeroed_sums
+from vicino_core.knn.native import add_terms, compiled, frozen, prefetch, step, zeroed_sums
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule, similarity_from_sums
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Sums
 from vicino_core.knn.statistics import Overall, Side
 from vicino_core.knn.weighting import feature_offsets, iuf_roots, subject_offsets
+
+# Each feature's ratings lie somewhere else in memory, so their start is fetched early.
+_FEATURES_AHEAD = 2
 
 
 class Space(NamedTuple):
@@ -71,6 +74,11 @@ def add_query(space: Space, queries: Queries, query: int, sums: np.ndarray) -> t
     offsets, presence, width = space.subject_offsets, space.presence, space.rule.width
     size, work = 0.0, 0
     for own in range(indptr[query], indptr[query + 1]):
+        if own + _FEATURES_AHEAD < len(features):
+            coming = starts[features[own + _FEATURES_AHEAD]]
+            for line in range(0, 64, 16):
+                prefetch(subjects, coming + line)
+                prefetch(ratings, coming + line)
         feature = features[own]
         offset, root = space.feature_offsets[feature], space.roots[feature]
         x = root if presence else (own_ratings[own] - queries.offsets[query] - offset) * root

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
+from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
 
 # Koren's (2010) penalties, which Surprise also uses.
@@ -65,23 +67,25 @@ class Statistics(NamedTuple):
     @classmethod
     def of(cls, by_user: Rows) -> "Statistics":
         overall = Overall.of(by_user)
-        user_counts, counts = by_user.totals(0)
-        means = overall.means(by_user.totals(1).by_column, counts)
+        counts, totals = by_user.totals(0).by_column, by_user.totals(1)
+        means = overall.means(totals.by_column, counts)
         spreads = overall.spreads(by_user.totals(2, column_offsets=means).by_column, counts)
         # Alternating least squares, the items first.
-        user_biases = np.zeros(by_user.row_count)
-        for _ in range(ROUNDS):
-            biases = by_user.totals(1, overall.mean + user_biases).by_column / (ITEM_PENALTY + counts)
-            user_biases = _user_biases(by_user, user_counts, overall.mean, biases)
+        user_surpluses = totals.by_row - overall.mean * np.diff(by_user.indptr)
+        item_surpluses = totals.by_column - overall.mean * counts
+        biases = item_surpluses / (ITEM_PENALTY + counts)
+        for _ in range(ROUNDS - 1):
+            unexplained = item_surpluses.copy()
+            _take_out_user_biases(by_user, user_surpluses, biases, unexplained)
+            biases = unexplained / (ITEM_PENALTY + counts)
         return cls(overall, Side(counts, means, spreads, biases))
 
     def users(self, profiles: Rows) -> Side:
         counts = np.diff(profiles.indptr).astype(np.float64)
         means = self.overall.means(profiles.totals(1).by_row, counts)
         spreads = self.overall.spreads(profiles.totals(2, means).by_row, counts)
-        return Side(
-            counts, means, spreads, _user_biases(profiles, counts, self.overall.mean, self.items.biases)
-        )
+        biases = profiles.totals(1, self.overall.mean, self.items.biases).by_row / (USER_PENALTY + counts)
+        return Side(counts, means, spreads, biases)
 
     def live(self, profiles: Rows) -> tuple[Rows, Side]:
         """Live profiles without the items that the snapshot has no rating of, and their statistics."""
@@ -97,5 +101,16 @@ class Statistics(NamedTuple):
         return cls(Overall(*arrays["overall"].tolist()), Side(*np.asarray(arrays["item_statistics"])))
 
 
-def _user_biases(profiles: Rows, counts: np.ndarray, mean: float, item_biases: np.ndarray) -> np.ndarray:
-    return profiles.totals(1, mean, item_biases).by_row / (USER_PENALTY + counts)
+@compiled
+def _take_out_user_biases(
+    by_user: Rows, user_surpluses: np.ndarray, item_biases: np.ndarray, unexplained: np.ndarray
+) -> None:
+    """Fit each user's bias to the items' biases, and subtract it from each of that user's items."""
+    indptr, items, _, _ = by_user
+    for user in range(len(user_surpluses)):
+        start, stop, surplus = uint64(indptr[user]), uint64(indptr[user + 1]), user_surpluses[user]
+        for at in range(start, stop):
+            surplus -= item_biases[items[at]]
+        bias = surplus / (USER_PENALTY + (stop - start))
+        for at in range(start, stop):
+            unexplained[items[at]] -= bias

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -135,6 +137,13 @@ def test_progress_rises_to_the_total(either_way):
     assert len(calls) > 2
     assert calls == sorted(set(calls))
     assert calls[-1] == (80, 80)
+
+
+def test_an_error_in_progress_leaves_no_thread_working(either_way):
+    before = set(threading.enumerate())
+    with pytest.raises(ZeroDivisionError):
+        neighbors(long_tail(7, 100, 80, 1000), 5, threads=2, progress=lambda done, total: done / 0)
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("similarity", SIMILARITIES)
