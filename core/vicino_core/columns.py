@@ -24,6 +24,15 @@ class Coded:
         indices = coded.indices.fill_null(-1).to_numpy().astype(np.int32, copy=False)
         return cls(coded.dictionary.cast(pa.string()), indices)
 
+    @classmethod
+    def used(cls, values: pa.Array, indices: np.ndarray) -> Self:
+        """With only those of the `values` that occur."""
+        distinct, positions = np.unique(indices, return_inverse=True)
+        return cls(values.take(distinct), positions)
+
+    def to_list(self) -> list[str]:
+        return list(self.values.take(self.indices).to_pylist())
+
 
 @dataclass(frozen=True)
 class EventColumns:

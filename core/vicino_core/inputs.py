@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, WithJsonSchema
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator
 
 from vicino_core import limits
 from vicino_core.errors import FieldError, VicinoError
@@ -37,7 +38,7 @@ def _rating(value: Any) -> float | str | None:
     return float(max(min(value, 1e300), -1e300))  # type: ignore[type-var,call-overload]
 
 
-def _microseconds(value: Any) -> int | None:
+def microseconds(value: Any) -> int | None:
     if value is None:
         return None
     try:
@@ -77,7 +78,7 @@ class HistoryEvent(Input):
         default=None, max_length=64, description="By default `rating` with a rating, and `view` without."
     )
     timestamp: Annotated[
-        int | None, BeforeValidator(_microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
+        int | None, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
     ] = Field(
         default=None, description="Unix time or ISO 8601 (UTC unless it says otherwise). By default, now."
     )
@@ -98,7 +99,20 @@ class ItemInput(Input):
     title: str | None = Field(default=None, max_length=limits.TITLE_LENGTH)
     tags: list[Tag] | None = Field(default=None, max_length=limits.TAGS_PER_ITEM)
     available: bool | None = Field(default=None, strict=True)
-    fields: dict[str, JsonValue] | None = Field(default=None, description="Anything else, passed through.")
+    fields: dict[str, Any] | None = Field(default=None, description="Anything else, passed through.")
+
+    @field_validator("fields")
+    @classmethod
+    def _check_size(cls, fields: dict[str, Any] | None) -> dict[str, Any] | None:
+        level: list[Any] = [fields]
+        for _ in range(limits.FIELDS_NESTING + 1):
+            nested = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
+            level = [inner for values in nested for inner in values]
+        if level:
+            raise ValueError(f"is nested more than {limits.FIELDS_NESTING} deep")
+        if len(orjson.dumps(fields)) > limits.FIELDS_BYTES:
+            raise ValueError(f"takes more than {limits.FIELDS_BYTES} bytes")
+        return fields
 
 
 def accept_events(inputs: Sequence[HistoryEvent], settings: Settings, field: str = "") -> list[Event]:

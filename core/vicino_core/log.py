@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from vicino_core.durable import check_format, read_json, remove_folder, staged, write_json
 from vicino_core.errors import VicinoError
+from vicino_core.events import Event
 from vicino_core.home import Home
 from vicino_core.schemas import EVENT_SCHEMA, FORMAT_KEY, ITEM_SCHEMA, LOG_FORMAT
 
@@ -59,10 +60,14 @@ class Log:
     def replacing(self, *, wait: bool = True) -> AbstractContextManager[None]:
         return self.home.lock("log", wait=wait)
 
+    def import_ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(path.name for path in self.imports_folder.glob("[!.]*"))
+
     def imports(self) -> list[Import]:
         """Oldest first."""
         with self.reading():
-            manifests = sorted(self.imports_folder.glob(f"[!.]*/{_MANIFEST}"))
+            manifests = [self.imports_folder / name / _MANIFEST for name in self.import_ids()]
             return [Import(**read_json(path, LOG_FORMAT)) for path in manifests]
 
     @contextmanager
@@ -115,6 +120,11 @@ def compact_schema(kind: Kind) -> pa.Schema:
 def join_tables(tables: list[pa.Table], kind: Kind) -> pa.Table:
     schema = compact_schema(kind)
     return pa.concat_tables([table.cast(schema) for table in tables or [schema.empty_table()]])
+
+
+def events_in(table: pa.Table) -> list[Event]:
+    plain = table.set_column(5, "timestamp", table["timestamp"].cast(pa.int64()))
+    return list(map(Event._make, zip(*plain.to_pydict().values(), strict=True)))
 
 
 def write_file(path: Path, rows: pa.Table, kind: Kind) -> None:

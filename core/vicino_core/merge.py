@@ -1,20 +1,21 @@
 """The merge: which of an owner's events stand, whatever order they came in.
 
 Per (item, type) the greatest (timestamp, arrival) wins, and a tombstone suppresses all at or before its
-time. store/merge.lua is the only twin of this logic, and a property test holds the two equal.
+time. The worker's merge.lua is the only twin of this logic, and a property test holds the two equal.
 """
 
 import numpy as np
 from numba import njit
 
 from vicino_core.keytable import EMPTY, find_slot, new_slots
-from vicino_core.records import DELETE_CODE, ERASE_CODE, frozen
+from vicino_core.records import DELETE_CODE, ERASE_CODE, frozen, view_records
 
 # What became of an event.
-GONE = 0  # suppressed by a tombstone, a copy of another event, or a tombstone that a later one covers
-SUPERSEDED = 1
-CURRENT = 2
-TOMBSTONE = 3
+SUPPRESSED = 0  # by a tombstone
+REDUNDANT = 1  # another event of the same item and type has the same time, or a later tombstone covers this
+SUPERSEDED = 2
+CURRENT = 3
+TOMBSTONE = 4
 
 
 @njit(nogil=True, cache=True)
@@ -53,9 +54,33 @@ def _is_newer(records: np.ndarray, one: int, other: int) -> bool:
     return a.timestamp > b.timestamp or (a.timestamp == b.timestamp and a.arrival > b.arrival)
 
 
+def merge_owners(
+    owner_indices: np.ndarray, records: np.ndarray, owner_count: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The events' positions by owner and then by time, where each owner's start, and each one's standing."""
+    owner_count = max(owner_count, int(owner_indices.max(initial=-1)) + 1)
+    indptr, positions = _group(frozen(owner_indices.astype(np.int32, copy=False)), owner_count)
+    by_time, standing = _merge_groups(frozen(indptr), frozen(records.take(positions)))
+    return indptr, positions[by_time], standing
+
+
 @njit(nogil=True, cache=True)
-def merge_owners(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each owner's positions from oldest to newest, and the standing of the event at each."""
+def _group(owners: np.ndarray, owner_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort: the rows in order of owner, and where each owner's begin."""
+    indptr = np.zeros(owner_count + 2, np.int64)
+    for owner in owners:
+        indptr[owner + 2] += 1
+    for owner in range(owner_count):
+        indptr[owner + 2] += indptr[owner + 1]
+    rows = np.empty(len(owners), np.int64)
+    for row, owner in enumerate(owners):
+        rows[indptr[owner + 1]] = row
+        indptr[owner + 1] += 1
+    return indptr[:-1], rows
+
+
+@njit(nogil=True, cache=True)
+def _merge_groups(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     by_time = np.empty(len(records), np.int64)
     standing = np.empty(len(records), np.uint8)
     for owner in range(len(indptr) - 1):
@@ -80,15 +105,19 @@ def merge_owners(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, n
             winner = winners[find_slot(winners, fields, fields[position])]
             deletion = winners[find_slot(winners, fields, record.key ^ np.uint64(DELETE_CODE))]
             if record.type != ERASE_CODE and record.timestamp <= erased_at:
-                fate = GONE
+                fate = SUPPRESSED
             elif record.type == ERASE_CODE or record.type == DELETE_CODE:
-                fate = TOMBSTONE if position == winner else GONE
+                fate = TOMBSTONE if position == winner else REDUNDANT
             elif deletion != EMPTY and record.timestamp <= own[deletion].timestamp:
-                fate = GONE
+                fate = SUPPRESSED
             elif position == winner:
                 fate = CURRENT
+            elif record.timestamp == own[winner].timestamp:
+                fate = REDUNDANT
             else:
-                fate = GONE if record.timestamp == own[winner].timestamp else SUPERSEDED
+                before = order[rank - 1]
+                is_copy = fields[before] == fields[position] and own[before].timestamp == record.timestamp
+                fate = REDUNDANT if is_copy else SUPERSEDED
             by_time[end - 1 - rank] = start + position
             standing[end - 1 - rank] = fate
     return by_time, standing
@@ -96,6 +125,6 @@ def merge_owners(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, n
 
 def merge(*records: np.ndarray) -> np.ndarray:
     """One owner's profile after all these records: its current events and its tombstones, oldest first."""
-    joined = frozen(np.frombuffer(b"".join(part.tobytes() for part in records), records[0].dtype))
-    by_time, standing = merge_owners(frozen(np.array([0, len(joined)])), joined)
+    joined = view_records([part.tobytes() for part in records])
+    by_time, standing = _merge_groups(frozen(np.array([0, len(joined)])), joined)
     return frozen(joined.take(by_time[standing >= CURRENT]))

@@ -44,6 +44,7 @@ def _split_pairs(value: Any) -> Any:
 
 # Flags and variables are text, so they give a list as `a,b` and a mapping as `a=1,b=2`.
 CommaList = BeforeValidator(_split_commas)
+Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 TypeName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^\w[\w .:-]{0,63}$")]
 
 
@@ -84,8 +85,11 @@ class Settings(BaseModel):
     redis_prefix: str = Field(
         default="vicino", pattern=r"^[\w.-]+$", description="Starts every key, so homes can share a Redis."
     )
+    durable_redis: bool = Field(
+        default=True, description="Refuse a Redis whose settings could lose an acknowledged event."
+    )
     partitions: int = Field(
-        default=4, ge=1, le=1_024, description="Event streams. Fixed when the home first uses a Redis."
+        default=4, ge=1, le=64, description="Event streams. Fixed when the home first uses a Redis."
     )
     max_backlog: int = Field(
         default=100_000, ge=1, description="Waiting requests per partition past which writes answer 503."
@@ -94,11 +98,14 @@ class Settings(BaseModel):
     host: str = Field(default="127.0.0.1", description="The API's address. Beyond loopback it needs keys.")
     port: int = Field(default=8000, ge=1, le=65_535, description="The API's port.")
     workers: int = Field(default=1, ge=1, le=256, description="API processes.")
-    read_keys: Annotated[tuple[str, ...], CommaList] = Field(
+    read_keys: Annotated[tuple[Key, ...], CommaList] = Field(
         default=(), repr=False, description="API keys that get lists and predictions, and nobody's history."
     )
-    write_keys: Annotated[tuple[str, ...], CommaList] = Field(
+    write_keys: Annotated[tuple[Key, ...], CommaList] = Field(
         default=(), repr=False, description="API keys that may do everything."
+    )
+    cors_origins: Annotated[tuple[str, ...], CommaList] = Field(
+        default=(), description="Web origins, such as https://shop.example, whose pages may call the API."
     )
     airflow_port: int = Field(default=8080, ge=1, le=65_535, description="Airflow's port under `--airflow`.")
 

@@ -1,0 +1,28 @@
+"""Joins the log's small live files, so that their number stays low however long the archiver runs."""
+
+from collections import defaultdict
+from contextlib import suppress
+from math import log as logarithm
+
+from vicino_core.log import Kind, Log, join_tables, read_file
+
+_FAN_IN = 16
+_SMALLEST_BYTES, _LARGEST_BYTES = 2**12, 2**23
+
+
+def merge_small_files(log: Log, kind: Kind) -> None:
+    """Join files of like size, so that each row is rewritten only a few times.
+
+    The joined file is written before its parts go. A crash in between leaves copies, which the merge drops.
+    """
+    # Readers hold the lock for as long as they need; this can wait for another turn.
+    with suppress(BlockingIOError), log.replacing(wait=False):
+        by_size = defaultdict(list)
+        for path in log.live_files(kind):
+            if (size := path.stat().st_size) < _LARGEST_BYTES:
+                by_size[int(logarithm(max(size / _SMALLEST_BYTES, 1), _FAN_IN))].append(path)
+        for paths in by_size.values():
+            if len(paths) >= _FAN_IN:
+                log.append(kind, join_tables([read_file(path, kind) for path in paths], kind))
+                for path in paths:
+                    path.unlink()

@@ -1,0 +1,78 @@
+"""The scorer over profiles in memory: the server's answers, in one process and without Redis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from vicino_core.columns import Coded
+from vicino_core.memory import Memory
+from vicino_core.ranking.scorer import Scorer
+from vicino_core.ranking.steps import Lists
+from vicino_core.requests import RecommendRequest
+
+BULK_SCHEMA = pa.schema(
+    {
+        "user_id": pa.string(),
+        "rank": pa.int32(),
+        "item_id": pa.string(),
+        "score": pa.float32(),
+        "source": pa.string(),
+        "title": pa.string(),
+    }
+)
+
+
+class Local:
+    def __init__(self, scorer: Scorer, memory: Memory) -> None:
+        self.scorer, self.memory = scorer, memory
+
+    def fresh_scorer(self) -> Scorer:
+        """The scorer, with trending that counts every event observed so far."""
+        if (recent := self.memory.recent()) is not self.scorer.trending.recent:
+            self.scorer.set_recent(recent)
+        return self.scorer
+
+    def rank(
+        self, user_ids: Sequence[str], request: RecommendRequest, candidates: Sequence[str] | None = None
+    ) -> Lists:
+        return self.fresh_scorer().rank(self.memory.profiles(user_ids), user_ids, request, candidates)
+
+    def rank_table(self, user_ids: Sequence[str], request: RecommendRequest) -> pa.Table:
+        """One row per user and place, with `rating` as well where the request asks for it."""
+        lists, shelf = self.rank(user_ids, request), self.scorer.shelf
+        page = Lists(*(column[:, request.offset :] for column in lists))
+        filled = page.item_indices >= 0
+        rows, places = np.nonzero(filled)
+        items = page.item_indices[filled]
+        used = np.flatnonzero(np.bincount(items))
+        item_ids = [shelf.item_ids[index] for index in used.tolist()]
+        positions = np.zeros(len(shelf), np.int32)
+        positions[used] = np.arange(len(used))
+        sources = self.scorer.source_codes(page.sources[filled], items)
+        columns = [
+            pa.array(user_ids, pa.string()).take(rows),
+            (places + request.offset + 1).astype(np.int32),
+            pa.array(item_ids, pa.string()).take(positions[items]),
+            page.scores[filled],
+            pa.array(self.scorer.source_names(request.method or self.scorer.method)).take(sources),
+            pa.array([shelf.catalogue.get(name).title for name in item_ids], pa.string()).take(
+                positions[items]
+            ),
+        ]
+        table = pa.table(columns, schema=BULK_SCHEMA)
+        if not request.predict:
+            return table
+        ratings, _ = self.scorer.people.predict(self.memory.profiles(user_ids), user_ids, rows, items)
+        return table.append_column("rating", pa.array(ratings))
+
+    def predict_pairs(
+        self, users: Coded, items: Coded, timestamps: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's rating, and whether it is a fallback."""
+        user_ids = users.values.to_pylist()
+        item_indices = self.scorer.shelf.indices(items.values.to_pylist())[items.indices]
+        profiles = self.memory.profiles(user_ids)
+        return self.scorer.people.predict(
+            profiles, user_ids, users.indices.astype(np.int64), item_indices, timestamps
+        )

@@ -1,0 +1,1 @@
+"""A model version: what it holds, how it is stored, and which one is live."""

@@ -1,0 +1,66 @@
+"""A model: a manifest, two id vocabularies, and named groups of arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from vicino_core.settings import Settings, make_settings
+from vicino_core.taste import Scale
+
+Arrays = Mapping[str, np.ndarray]
+
+TABLE_PREFIX = "table-"
+# The settings that shape a model. The last four may also be overridden when it is served.
+RECIPE = ("predictor", "knn", "table_size", "method", "clip", "scale", "liked", "weights")
+_FIXED_AT_BUILD = RECIPE[:4]
+
+
+class Manifest(BaseModel):
+    version: str
+    recipe: dict[str, Any]
+    scale: Scale | None  # as observed; None where no event has a rating
+    rated: bool  # whether most (user, item) pairs have a rating
+    events: int
+    users: int
+    items: int
+    last_arrival: int  # the model knows nothing that entered later
+    imports: list[str] = []
+    notes: dict[str, Any] = {}  # what was learned and measured, for people to read
+    checksums: dict[str, str] = {}
+
+
+def recipe_of(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=set(RECIPE))
+
+
+class Table(NamedTuple):
+    """Weighted item lists as a CSR matrix: an item's neighbours, or a user's items."""
+
+    indptr: np.ndarray  # int64
+    item_indices: np.ndarray  # int32
+    values: np.ndarray  # float32
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: Manifest
+    item_ids: pa.Array
+    user_ids: pa.Array
+    parts: Mapping[str, Arrays]  # read-only arrays; in the library a part is trained when first read
+
+    def table(self, name: str) -> Table:
+        return Table(**self.parts[TABLE_PREFIX + name])
+
+    def settings(self, overrides: Settings) -> Settings:
+        """The settings that this model was built with, under those that someone has set since."""
+        given = {key: value for key, value in overrides.given().items() if key not in _FIXED_AT_BUILD}
+        return make_settings(self.manifest.recipe | given)
+
+    @cached_property
+    def user_indices(self) -> dict[str, int]:
+        return {user_id: index for index, user_id in enumerate(self.user_ids.to_pylist())}

@@ -1,0 +1,192 @@
+"""The answers that the API, the library, the command line and evaluation all give."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from vicino_core.catalogue import UNLISTED, Catalogue
+from vicino_core.errors import FieldError
+from vicino_core.events import owner_digest
+from vicino_core.inputs import accept_events
+from vicino_core.merge import merge
+from vicino_core.model.model import Model
+from vicino_core.ranking.profile import Profiles, one_profile
+from vicino_core.ranking.rankers import RANKERS, Ranker, rank_similar
+from vicino_core.ranking.scene import Scene
+from vicino_core.ranking.shelf import ranked
+from vicino_core.ranking.steps import POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
+from vicino_core.records import frozen, item_key, pack_record, view_records
+from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
+from vicino_core.results import Entry, Prediction, SimilarUser
+from vicino_core.settings import Settings
+
+_NO_ITEMS = frozen(np.zeros(0, np.int32))
+_NO_TRENDING = ranked(_NO_ITEMS, _NO_ITEMS)
+_PROFILES_PER_TASK = 256
+
+
+class Scorer(Scene):
+    """Not thread-safe: one scorer serves one thread, and spreads bulk work over the cores itself."""
+
+    def __init__(self, model: Model, catalogue: Catalogue, settings: Settings) -> None:
+        super().__init__(model, catalogue, settings)
+        self.version = model.manifest.version
+        usable = "method" in settings.model_fields_set and RANKERS[settings.method][1] in model.parts
+        self.method: str = settings.method if usable else self.settings.method
+        self._rankers: dict[str, tuple[Ranker, object]] = {}
+        self._scratch = new_scratch(0)
+
+    def recommend(
+        self,
+        records: np.ndarray,
+        request: RecommendRequest,
+        user_id: str | None = None,
+        candidates: Sequence[str] | None = None,
+    ) -> list[Entry]:
+        """The list for one profile."""
+        lists = self.rank(one_profile(records), (user_id,), request, candidates)
+        entries = self._entries(lists, request.offset, request.method or self.method)
+        if candidates is not None:
+            entries += self._strangers(candidates, records, request, lists)
+        if request.predict:
+            predictions = self.predict(records, user_id, [entry["item_id"] for entry in entries])
+            for entry, prediction in zip(entries, predictions, strict=True):
+                entry["rating"] = prediction.rating
+        return entries
+
+    def recommend_for(self, records: np.ndarray, request: PersonalRequest) -> list[Entry]:
+        """The list for a stored profile with the request's history added."""
+        if request.history:
+            events = accept_events(request.history, self.settings, "history")
+            records = merge(records, view_records([pack_record(event) for event in events]))
+        return self.recommend(records, request, request.user_id, request.candidates)
+
+    def rank(
+        self,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        request: RecommendRequest,
+        candidates: Sequence[str] | None = None,
+    ) -> Lists:
+        """The first `offset + n` places of each profile's list, as item indices."""
+        method = request.method or self.method
+        ranker = self.ranker(method)
+        choice = self._choice(request, request.exclude_seen, method != "popular", candidates)
+        lists = new_lists(len(user_ids), request.offset + request.n)
+        if len(user_ids) <= _PROFILES_PER_TASK:
+            ranker.rank(profiles, user_ids, choice, self._own_scratch(), lists)
+            return lists
+
+        # Threads draw from one iterator, so a run of long profiles holds up only one of them.
+        tasks = iter(range(0, len(user_ids), _PROFILES_PER_TASK))
+
+        def work(scratch: Scratch) -> None:
+            for first in tasks:
+                rows = slice(first, first + _PROFILES_PER_TASK)
+                some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
+                ranker.rank(some, user_ids[rows], choice, scratch, Lists(*(column[rows] for column in lists)))
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(work, [new_scratch(len(self.shelf)) for _ in range(os.cpu_count() or 1)]))
+        return lists
+
+    def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
+        others = request.model_copy(update={"exclude": [*request.exclude, item_id]})
+        lists = new_lists(1, request.offset + request.n)
+        choice = self._choice(others, exclude_seen=False, with_trending=False)
+        rank_similar(self, int(self.shelf.indices([item_id])[0]), choice, self._own_scratch(), lists)
+        return self._entries(lists, request.offset, "item_knn")
+
+    def similar_users(
+        self, records: np.ndarray, user_id: str | None, n: int, erased: dict[str, int]
+    ) -> list[SimilarUser]:
+        """`erased` has the arrival of each erasure by digest. The model may be older, and still know them."""
+        gone = {digest for digest, arrival in erased.items() if arrival > self.model.manifest.last_arrival}
+        indices, scores = self.people.nearest(records, user_id, n + len(gone))
+        found = map(SimilarUser, self.model.user_ids.take(indices).to_pylist(), scores.tolist())
+        return [user for user in found if owner_digest(user.user_id) not in gone][:n]
+
+    def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:
+        rows, item_indices = np.zeros(len(item_ids), np.int64), self.shelf.indices(item_ids)
+        ratings, fell_back = self.people.predict(one_profile(records), [user_id], rows, item_indices)
+        sources = np.where(fell_back, "baseline", self.people.predictor_name)
+        return list(map(Prediction, item_ids, ratings.tolist(), sources.tolist()))
+
+    def ranker(self, method: str) -> Ranker:
+        """The method's ranker, caught up with trending and the catalogue."""
+        ranker, prepared_for = self._rankers.get(method, (None, None))
+        if ranker is None:
+            make, needed = RANKERS[method]
+            if needed not in self.model.parts:
+                raise FieldError(
+                    "method", f"the model was built for {self.settings.method}, without {method}"
+                )
+            ranker = make(self)
+        if prepared_for != (self.trending, self.shelf.revision):
+            ranker.prepare()
+            self._rankers[method] = ranker, (self.trending, self.shelf.revision)
+        return ranker
+
+    def source_names(self, method: str) -> tuple[str, ...]:
+        """The last is for a popular place that only the catalogue could fill."""
+        return method, "trending", "popular", "catalogue"
+
+    def source_codes(self, sources: Any, item_indices: Any) -> Any:
+        """Positions in `source_names`, for one place or an array of them."""
+        return sources + ((sources == POPULAR) & (item_indices >= self.shelf.modelled))
+
+    def _own_scratch(self) -> Scratch:
+        if len(self._scratch.scores) != len(self.shelf):
+            self._scratch = new_scratch(len(self.shelf))
+        return self._scratch
+
+    def _choice(
+        self,
+        request: ListRequest,
+        exclude_seen: bool,
+        with_trending: bool,
+        candidates: Sequence[str] | None = None,
+    ) -> Choice:
+        filtered, excluded = self.shelf.filtered(request.tag, request.not_tag), _NO_ITEMS
+        if candidates is not None:
+            filtered = self.shelf.narrowed(filtered, candidates)
+        if request.exclude:
+            indices = self.shelf.indices(request.exclude)
+            excluded = frozen(indices[indices >= 0])
+        trending = self.trending.ranked if with_trending else _NO_TRENDING
+        return Choice(filtered.allowed, excluded, exclude_seen, self.shelf.ties, trending, filtered.popular)
+
+    def _entries(self, lists: Lists, offset: int, method: str) -> list[Entry]:
+        item_ids, described, names = (
+            self.shelf.item_ids,
+            self.shelf.catalogue.items,
+            self.source_names(method),
+        )
+        entries: list[Entry] = []
+        for index, score, source in zip(*[column[0, offset:].tolist() for column in lists], strict=True):
+            if index < 0:
+                break
+            item_id = item_ids[index]
+            item = described.get(item_id, UNLISTED)
+            name = names[source and self.source_codes(source, index)]
+            entries.append({"item_id": item_id, "score": score, "source": name, "title": item.title})
+            if item.fields:
+                entries[-1]["fields"] = item.field_values()
+        return entries
+
+    def _strangers(
+        self, candidates: Sequence[str], records: np.ndarray, request: RecommendRequest, lists: Lists
+    ) -> list[Entry]:
+        """Candidates of which nothing is known come last, in the order given."""
+        if request.tag:
+            return []
+        seen = set(records["key"].tolist()) if request.exclude_seen else set()
+        unwanted = seen | set(map(item_key, request.exclude))
+        unknown = dict.fromkeys(candidates[at] for at in np.flatnonzero(self.shelf.indices(candidates) < 0))
+        item_ids = [item_id for item_id in unknown if item_key(item_id) not in unwanted]
+        taken = np.count_nonzero(lists.item_indices >= 0)
+        page = item_ids[max(0, request.offset - taken) : request.offset + request.n - taken]
+        return [{"item_id": item_id, "score": 0.0, "source": "candidates", "title": None} for item_id in page]

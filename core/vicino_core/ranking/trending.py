@@ -1,0 +1,53 @@
+"""What is liked now."""
+
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from vicino_core.keytable import EMPTY, find_slot, new_slots
+from vicino_core.limits import RECENT_EVENTS
+from vicino_core.ranking.lookup import look_up
+from vicino_core.ranking.shelf import Ranked, Shelf, ranked
+from vicino_core.recent import Recent
+from vicino_core.taste import Taste, weigh
+
+HALF_LIFE = 1_000  # in counted events
+_DECAY = 0.5 ** (np.arange(RECENT_EVENTS) / HALF_LIFE)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Trending:
+    """Each (user, item) pair counts once, at its newest positive event."""
+
+    def __init__(self, recent: Recent, shelf: Shelf, taste: Taste) -> None:
+        self.recent = recent
+        self.item_indices = look_up(shelf.lookup, recent.records["key"])
+        unmet = np.flatnonzero(self.item_indices < 0)
+        if len(unmet):
+            self.item_indices[unmet] = shelf.add(map(recent.item_id_at, unmet.tolist()))
+        self._shelf, self._taste = shelf, taste
+
+    @cached_property
+    def ranked(self) -> Ranked:
+        counted = self.item_indices[_first_likes(self.recent.records, self.recent.owners, self._taste)]
+        scores = np.bincount(counted, _DECAY[: len(counted)])
+        items = np.flatnonzero(scores)
+        # No two events decay alike, so equal scores are too rare to need a second key.
+        items = items[np.argsort(-scores[items])]
+        return ranked(items, scores[items])
+
+
+@njit(nogil=True, cache=True)
+def _first_likes(records: np.ndarray, owners: np.ndarray, taste: Taste) -> np.ndarray:
+    counts = np.empty(len(records), np.bool_)
+    pairs = np.empty(len(records), np.uint64)
+    slots = new_slots(len(records))
+    for position in range(len(records)):
+        record = records[position]
+        pairs[position] = record.key ^ (owners[position] * _MIXER)
+        slot = find_slot(slots, pairs, pairs[position])
+        counts[position] = slots[slot] == EMPTY and weigh(record.rating, record.type, taste)[0] > 0
+        if counts[position]:
+            slots[slot] = position
+    return counts

@@ -1,0 +1,63 @@
+"""What a caller may ask of a list, the same over HTTP, on the command line and in Python."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from vicino_core import limits
+from vicino_core.errors import FieldError, first_fault
+from vicino_core.inputs import HistoryEvent, Id, Input, Tag
+from vicino_core.settings import Method
+
+Checked = TypeVar("Checked", bound=BaseModel)
+
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST), OneOrMany]
+Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM), OneOrMany]
+Length = Annotated[int, Field(ge=1, le=limits.LIST_LENGTH, description="How many to return.")]
+
+
+class ListRequest(Input):
+    n: Length = 10
+    offset: int = Field(default=0, ge=0, le=limits.LIST_OFFSET, description="How many to skip first.")
+    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
+    tag: Tags = Field(default_factory=list, description="Only items that have all these tags.")
+    not_tag: Tags = Field(default_factory=list, description="Only items that have none of these tags.")
+
+
+class RecommendRequest(ListRequest):
+    method: Method | None = Field(default=None, description="By default, the model's own.")
+    exclude_seen: bool = Field(default=True, description="Leave out the items in the user's profile.")
+    predict: bool = Field(default=False, description="Add each item's predicted `rating`.")
+
+
+def _as_event(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"item_id": value}
+
+
+class PersonalRequest(RecommendRequest):
+    user_id: Id | None = None
+    history: list[Annotated[HistoryEvent, BeforeValidator(_as_event, HistoryEvent | Id)]] = Field(
+        default_factory=list,
+        max_length=limits.IDS_PER_REQUEST,
+        description="Item ids or events, oldest first, added to the profile for this request only.",
+    )
+    candidates: Ids | None = Field(default=None, description="Rank only these items.")
+
+
+def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
+    accepted = []
+    for position, row in enumerate(rows):
+        try:
+            accepted.append(checked(model, row))
+        except FieldError as error:
+            raise FieldError(f"[{position}].{error.field}".rstrip("."), error.cause) from None
+    return accepted
+
+
+def checked(model: type[Checked], values: Any) -> Checked:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise first_fault(error) from None

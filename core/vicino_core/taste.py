@@ -1,0 +1,86 @@
+"""How much an event says that its user likes the item."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from vicino_core.events import VIEW
+from vicino_core.records import frozen, type_code
+from vicino_core.settings import Settings
+
+_LEAST_LIKED, _MOST_DISLIKED = 0.5, -0.25
+_TYPE = np.dtype([("code", "<u4"), ("weight", "<f4"), ("stated", "?")], align=True)
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    liked: float
+
+    @classmethod
+    def observed(cls, ratings: np.ndarray) -> Self | None:
+        """The scale that these ratings suggest. NaN stands for an event without a rating."""
+        given = ratings[~np.isnan(ratings)]
+        if not len(given):
+            return None
+        # One mistyped rating must not drag the mean past all the others.
+        sample = given[:: max(1, len(given) // 100_000)]
+        usual = np.clip(given, *np.quantile(sample, [0.001, 0.999], method="nearest"))
+        return cls(float(str(given.min())), float(str(given.max())), float(usual.mean(dtype=np.float64)))
+
+    @classmethod
+    def resolve(cls, observed: Self | None, settings: Settings) -> Self:
+        """What the settings declare, and for the rest what the data suggests."""
+        low, high = settings.bounds or (observed[:2] if observed else (1.0, 5.0))
+        if settings.liked is not None:
+            return cls(low, high, settings.rating_value(settings.liked))
+        return cls(low, high, observed.liked if observed else (low + high) / 2)
+
+
+class Taste(NamedTuple):
+    """The type weights and the scale, in the form that compiled code reads."""
+
+    types: np.ndarray  # the first is `view`, which also stands in for a type that has lost its weight
+    low: float
+    high: float
+    liked: float
+
+
+def taste_of(observed: Scale | None, settings: Settings) -> Taste:
+    weights = {VIEW: settings.weights[VIEW]} | settings.weights
+    types = [(type_code(name), weight, name == "like" or weight < 0) for name, weight in weights.items()]
+    # Records hold float32, and a rating equal to `liked` must compare equal.
+    scale = np.array(Scale.resolve(observed, settings), np.float32).tolist()
+    return Taste(frozen(np.array(types, _TYPE)), *scale)
+
+
+@njit(nogil=True, cache=True)
+def weigh(rating: float, code: int, taste: Taste) -> tuple[float, bool]:
+    """An event's strength, and whether it states an opinion rather than hints at one.
+
+    Ratings from `liked` up give 0.5 to 1, and lower ones 0 down to -0.25.
+    """
+    if rating >= taste.liked:
+        reach = (rating - taste.liked) / (taste.high - taste.liked) if rating < taste.high else 1.0
+        return _LEAST_LIKED + (1 - _LEAST_LIKED) * reach, True
+    if rating < taste.liked:
+        reach = (taste.liked - rating) / (taste.liked - taste.low) if rating > taste.low else 1.0
+        return _MOST_DISLIKED * reach, True
+    known = 0
+    for number in range(len(taste.types)):
+        if taste.types[number].code == code:
+            known = number
+    return float(taste.types[known].weight), taste.types[known].stated
+
+
+def strengths(records: np.ndarray, taste: Taste) -> np.ndarray:
+    return _weigh_all(frozen(records), taste)
+
+
+@njit(nogil=True, cache=True)
+def _weigh_all(records: np.ndarray, taste: Taste) -> np.ndarray:
+    weights = np.empty(len(records), np.float32)
+    for position, record in enumerate(records):
+        weights[position] = weigh(record.rating, record.type, taste)[0]
+    return weights
