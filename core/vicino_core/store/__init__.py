@@ -1,0 +1,1 @@
+"""Redis: its keys, its streams, and the scripts that change them."""

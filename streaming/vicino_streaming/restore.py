@@ -1,0 +1,84 @@
+"""Brings Redis level with the log: new imports, undone imports, or everything after a loss."""
+
+import logging
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+import redis
+
+from vicino_core.events import DELETE, ERASE
+from vicino_core.home import Home
+from vicino_core.log import Import, Log, events_in, read_batches
+from vicino_core.progress import Progress, silent
+from vicino_core.store.keys import Keys
+from vicino_core.store.merged import LIVE, Merged, mark
+from vicino_core.store.retained import retained_events
+from vicino_streaming.profiles import ProfileWriter
+
+logger = logging.getLogger("vicino.restore")
+
+
+class Restorer:
+    """The merge takes events in any order, so all this runs beside live traffic, and deletes no stream."""
+
+    def __init__(self, client: redis.Redis, home: Home, keys: Keys, progress: Progress = silent) -> None:
+        self._client, self._keys, self._log, self._progress = client, keys, Log(home), progress
+        self._writer = ProfileWriter(client, keys)
+
+    def catch_up(self, *, everything: bool = False) -> int:
+        """Merge what Redis lacks, or `everything`. Returns how many events were read."""
+        client, keys, log = self._client, self._keys, self._log
+        with log.home.lock("restore"), log.reading():
+            merged = Merged.of(client.hget(keys.meta, "epoch"), client.hgetall(keys.merged))
+            imports = log.imports()
+            undone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}
+            for import_id in undone:
+                self._retract(*merged.arrivals[import_id])
+            # What an undone import had replaced is only in the log now.
+            everything = everything or bool(undone) or not merged.has(LIVE)
+            lacking = [manifest for manifest in imports if everything or not merged.has(manifest.id)]
+            if not lacking and not everything:
+                return 0
+
+            # Marked before they are merged, so that one undone after a crash half way is still retracted.
+            self._mark(lacking, "")
+            paths = (path for manifest in lacking for path in log.import_files("events", manifest.id))
+            count = self._merge_all() if everything else self._merge_files(paths)
+            self._mark([*lacking, Import(LIVE)], merged.epoch)
+            if undone:
+                client.hdel(keys.merged, *undone)
+        logger.info("Merged %d events from the log into Redis.", count)
+        return count
+
+    def _merge_all(self) -> int:
+        log = self._log
+        retained = [event for events in retained_events(self._client, self._keys) for event in events]
+        # An archiver may hold entries that Redis has lost. Its lock waits until they are in the log.
+        with log.home.lock("archive"):
+            paths = log.files("events")
+        # Tombstones go first, so that nothing deleted is visible even for a moment.
+        self._writer.merge_events(events_in(log.tombstones()))
+        self._writer.merge_events(sorted(retained, key=lambda event: event.type not in (DELETE, ERASE)))
+        return self._merge_files(paths) + len(retained)
+
+    def _merge_files(self, paths: Iterable[Path]) -> int:
+        paths, count = list(paths), 0
+        for number, path in enumerate(paths):
+            for events in read_batches(path):
+                self._writer.merge_table(events.filter(~pc.field("type").isin([DELETE, ERASE])))
+                count += len(events)
+            self._progress("Restoring", number + 1, len(paths))
+        return count
+
+    def _retract(self, first_arrival: int, last_arrival: int) -> None:
+        names: Any = self._client.scan_iter(f"{self._keys.prefix}:*:profile:*", count=1_000)
+        while some := list(islice(names, 10_000)):
+            owners = (name.decode().rpartition(":")[2] for name in some)
+            self._writer.retract(owners, first_arrival, last_arrival)
+
+    def _mark(self, imports: list[Import], epoch: str) -> None:
+        if imports:
+            self._client.hset(self._keys.merged, mapping={m.id: mark(epoch, m) for m in imports})

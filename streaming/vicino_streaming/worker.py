@@ -1,0 +1,77 @@
+"""The worker process: an applier per partition, the archiver, and the catch-up with the log."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import redis
+
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+from vicino_core.store.claim import check_durability
+from vicino_core.store.connection import connect
+from vicino_core.store.keys import Keys
+from vicino_streaming.applier import Applier
+from vicino_streaming.archiver import Archiver
+from vicino_streaming.groups import prepare
+from vicino_streaming.restore import Restorer
+
+_ARCHIVE_SECONDS = 1.0
+_CATCH_UP_SECONDS = 0.25
+_RETRY_SECONDS = 0.25
+
+logger = logging.getLogger("vicino.worker")
+
+
+def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
+    """Run until `stop` is set. A task that fails is tried again, so Redis may come and go."""
+    client, keys = connect(home, settings), Keys.of(home, settings)
+    with suppress(redis.ConnectionError, redis.TimeoutError):
+        check_durability(client, required=settings.durable_redis)
+        prepare(client, home, keys)
+    archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys)
+
+    def apply(applier: Applier) -> float:
+        applier.step()
+        return 0
+
+    def catch_up() -> float:
+        restorer.catch_up()
+        return _CATCH_UP_SECONDS
+
+    def keep_prepared() -> float:
+        prepare(client, home, keys)
+        return _CATCH_UP_SECONDS
+
+    tasks: dict[str, Callable[[], float]] = {
+        "Preparing Redis": keep_prepared,
+        "Merging the log": catch_up,
+        "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
+        **{f"Applying partition {p}": partial(apply, Applier(client, keys, p)) for p in keys.partitions},
+    }
+    for name, task in tasks.items():
+        # Any task may be cut off at any point, so none is waited for.
+        threading.Thread(target=_repeat, args=(name, task, stop), name=name, daemon=True).start()
+    stop.wait()
+    with suppress(redis.RedisError):
+        while archiver.step():
+            pass
+
+
+def _repeat(name: str, task: Callable[[], float], stop: threading.Event) -> None:
+    """A task returns the seconds to wait before its next turn. A fault is logged once, not at every try."""
+    fault, pause = "", 0.0
+    while not stop.wait(pause):
+        try:
+            pause = task()
+        except Exception as error:
+            if str(error) != fault and not stop.is_set():
+                expected = isinstance(error, redis.RedisError | OSError | ValueError)
+                logger.error("%s failed, and will be tried again: %s", name, error, exc_info=not expected)
+            fault, pause = str(error), _RETRY_SECONDS
+        else:
+            if fault:
+                logger.info("%s works again.", name)
+            fault = ""
