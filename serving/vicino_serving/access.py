@@ -1,0 +1,78 @@
+"""Who may call what."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from vicino_core.errors import VicinoError
+from vicino_core.settings import Settings
+from vicino_serving.errors import Refusal
+
+
+class Access(IntEnum):
+    OPEN = 0
+    READ = 1
+    WRITE = 2
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def check_exposure(settings: Settings) -> None:
+    if not is_loopback(settings.host) and not (settings.read_keys or settings.write_keys):
+        raise VicinoError(
+            f"Listening on {settings.host} needs API keys. Set VICINO_WRITE_KEYS or VICINO_READ_KEYS."
+        )
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        levels = [(settings.read_keys, Access.READ), (settings.write_keys, Access.WRITE)]
+        self._keys = [(_digest(key.encode()), access) for keys, access in levels for key in keys]
+        self._origins = {origin.encode() for origin in settings.cors_origins}
+
+    def check(self, headers: Iterable[tuple[bytes, bytes]], needed: Access) -> None:
+        named = dict(headers)
+        if not self._keys:
+            self._check_is_local(named.get(b"host", b""), named.get(b"origin"))
+        elif needed > Access.OPEN:
+            granted = self._granted(named.get(b"authorization", b""))
+            if granted == Access.OPEN:
+                raise Refusal(401, "send a valid API key as `Bearer KEY`", "Authorization")
+            if granted < needed:
+                raise Refusal(403, "this route needs a write key", "Authorization")
+
+    def _granted(self, authorization: bytes) -> Access:
+        scheme, _, key = authorization.partition(b" ")
+        offered = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
+        # Digests have one length, and all are compared, so the time tells nothing about a key.
+        return max(
+            access if hmac.compare_digest(offered, known) else Access.OPEN for known, access in self._keys
+        )
+
+    def _check_is_local(self, host: bytes, origin: bytes | None) -> None:
+        """A web page can reach loopback too: by posting across origins, or by rebinding its own name."""
+        if not _names_loopback(host):
+            raise Refusal(403, "without API keys, only localhost is served", "Host")
+        if origin is not None and origin.partition(b"://")[2] != host and origin not in self._origins:
+            raise Refusal(403, "this origin is not in the cors_origins setting", "Origin")
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + host.decode("latin-1")).hostname or "")
+    except ValueError:
+        return False
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()

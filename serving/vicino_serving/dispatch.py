@@ -1,0 +1,71 @@
+"""Calls the routes.
+
+FastAPI declares them and serves their documentation. Its general routing and per-parameter dependency
+solving cost more than ranking does, so a request goes from one dictionary lookup to its route.
+"""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+from fastapi import APIRouter
+from fastapi.routing import APIRoute
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from vicino_core.errors import FieldError
+from vicino_serving.access import Access, Guard
+from vicino_serving.binding import Binding
+from vicino_serving.errors import Refusal
+from vicino_serving.live import Live
+from vicino_serving.routing import Reply
+
+_JSON_HEADERS = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
+_HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+
+logger = logging.getLogger("vicino.api")
+
+
+class Dispatcher:
+    def __init__(self, routers: Iterable[APIRouter], live: Live, pages: ASGIApp) -> None:
+        self._live, self._pages, self._guard = live, pages, Guard(live.settings)
+        self._routes: dict[str, dict[str, Binding]] = {}
+        for route in (route for router in routers for route in router.routes if isinstance(route, APIRoute)):
+            self._routes.setdefault(route.path, {}).update(
+                dict.fromkeys(route.methods or (), Binding(route.endpoint))
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._pages(scope, receive, send)
+        headers = _JSON_HEADERS
+        answer: Any
+        try:
+            methods = self._routes.get(scope["path"])
+            binding = methods and methods.get("GET" if scope["method"] == "HEAD" else scope["method"])
+            self._guard.check(scope["headers"], binding.access if binding else Access.OPEN)
+            if not methods:
+                return await self._pages(scope, receive, send)
+            if not binding:
+                headers = [*headers, (b"allow", ", ".join(methods).encode())]
+                raise Refusal(405, f"this route takes {', '.join(methods)}", "method")
+            answer = await binding.endpoint(
+                self._live, **await binding.arguments(scope["query_string"], receive)
+            )
+        except FieldError as error:
+            answer = Reply(422, Refusal(422, error.cause, error.field or "body").body)
+        except Refusal as refusal:
+            answer = Reply(refusal.status, refusal.body)
+        except Exception:
+            logger.exception("%s %s failed.", scope["method"], scope["path"])
+            answer = Reply(500, Refusal(500, "An internal error; the server's log has it.").body)
+
+        if isinstance(answer, Response):
+            return await answer(scope, receive, send)
+        status = 200
+        if type(answer) is Reply:
+            status, answer = answer.status, answer.body
+            headers = headers + _HEADERS_BY_STATUS.get(status, [])
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        return await send({"type": "http.response.body", "body": orjson.dumps(answer)})

@@ -1,0 +1,162 @@
+"""One server process's state, and the background tasks that keep it fresh."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from vicino_core.home import Home
+from vicino_core.log import Log
+from vicino_core.model.versions import Versions
+from vicino_core.recent import NOTHING_RECENT
+from vicino_core.settings import Settings
+from vicino_core.store.connection import connect_async
+from vicino_core.store.entries import NOTICE_SECONDS
+from vicino_core.store.keys import Keys
+from vicino_core.store.merged import Merged
+from vicino_core.store.recent import read_recent
+from vicino_serving.errors import Refusal
+from vicino_serving.loading import Loaded, load
+from vicino_serving.reader import REDIS_FAULTS, Reader
+from vicino_serving.writer import Writer
+
+_WATCH_SECONDS = 0.2
+_TRENDING_SECONDS = 1.0
+_RELOAD_RETRY_SECONDS = 10.0
+
+logger = logging.getLogger("vicino.api")
+
+
+class Live:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self.home, self.settings, self.keys = home, settings, Keys.of(home, settings)
+        self.client = connect_async(home, settings)
+        self.reader = Reader(self.client, self.keys, self.current)
+        self.writer = Writer(self.client, self.keys, settings.max_backlog)
+        self.loaded: Loaded | None = None
+        self.has_profiles = False  # whether Redis has been level with the log since this process started
+        self.applied_writes = 0  # those whose caller was told that the next read reflects them
+        self._writes_in_trending = 0
+        self._epoch = ""
+        self._loaded_from: object = None
+        self._retry_at = 0.0
+        self._recent, self._recent_revisions = NOTHING_RECENT, list[Any]()
+        self._trending_lock = asyncio.Lock()
+
+    def current(self) -> Loaded:
+        if self.loaded is None:
+            raise Refusal(503, "No model is loaded yet. `vicino build` makes one.")
+        return self.loaded
+
+    @property
+    def event_settings(self) -> Settings:
+        """A scale or a type that the model was built with holds for new events too."""
+        return self.loaded.scorer.settings if self.loaded else self.settings
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        turns = [(self._watch_redis, _WATCH_SECONDS), (self._watch_home, _WATCH_SECONDS)]
+        turns.append((self.refresh_trending, _TRENDING_SECONDS))
+        for turn, _ in turns:
+            await _take_turn(turn)
+        tasks = [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await self.client.aclose()
+
+    async def settle_trending(self) -> None:
+        if self._writes_in_trending < self.applied_writes and self.reader.is_up:
+            await self.refresh_trending()
+
+    async def refresh_trending(self) -> None:
+        """Read the recent events again, if they have changed."""
+        with suppress(*REDIS_FAULTS):
+            async with self._trending_lock, asyncio.timeout(10):
+                writes_before = self.applied_writes
+                pipeline = self.client.pipeline(transaction=False)
+                for partition in self.keys.partitions:
+                    pipeline.get(self.keys.revision(partition))
+                revisions = [self._epoch, *await pipeline.execute()]
+                if revisions != self._recent_revisions:
+                    self._recent, self._recent_revisions = (
+                        await read_recent(self.client, self.keys),
+                        revisions,
+                    )
+                    if self.loaded:
+                        self._show_recent(self.loaded)
+                self._writes_in_trending = writes_before
+
+    def _show_recent(self, loaded: Loaded) -> None:
+        loaded.scorer.set_recent(self._recent)
+        loaded.scorer.ranker(loaded.scorer.method)
+
+    async def _watch_redis(self) -> None:
+        if self.loaded and time.monotonic() - self.loaded.checked_at < NOTICE_SECONDS / 2:
+            await self.reader.read(None, probe=True)
+        with suppress(*REDIS_FAULTS):
+            async with asyncio.timeout(5):
+                pipeline = self.client.pipeline(transaction=False)
+                pipeline.hget(self.keys.meta, "epoch")
+                pipeline.hgetall(self.keys.merged)
+                merged = Merged.of(*await pipeline.execute())
+            self._epoch = merged.epoch
+            if self.loaded and time.monotonic() - self.loaded.checked_at >= NOTICE_SECONDS / 2:
+                # Notices may have been trimmed meanwhile, so only the log has them all.
+                self._loaded_from = None
+            if not self.has_profiles and merged.is_level_with(Log(self.home).import_ids()):
+                await self.refresh_trending()
+                self.has_profiles = True
+
+    async def _watch_home(self) -> None:
+        """Load beside the old version when the model, the imports or Redis itself have changed."""
+        versions, log = Versions(self.home), Log(self.home)
+        pointer = versions.pointer()
+        if pointer is None:
+            return
+        wanted = pointer.version, log.import_files("items"), self._epoch
+        if wanted == self._loaded_from and not 0 < self._retry_at < time.monotonic():
+            return
+        self._loaded_from, self._retry_at = wanted, 0
+        older = [] if self.loaded else [name for name in reversed(versions.all()) if name < pointer.version]
+        for version in [pointer.version, *older]:
+            try:
+                loaded = await asyncio.to_thread(load, self.home, self.settings, version)
+            except Exception as error:
+                self._retry_at = time.monotonic() + _RELOAD_RETRY_SECONDS
+                logger.error(
+                    "Model %s did not load: %s", version, error, exc_info=not isinstance(error, ValueError)
+                )
+            else:
+                self._switch_to(loaded)
+                return
+
+    def _switch_to(self, loaded: Loaded) -> None:
+        if self.loaded is None or self.loaded.scorer.version != loaded.scorer.version:
+            logger.info("Serving model %s.", loaded.scorer.version)
+        self._show_recent(loaded)
+        self.loaded = loaded
+        # A full collection walks every long-lived object, and would stall requests for tens of
+        # milliseconds. One now frees the old version; freezing keeps later ones short.
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+
+
+async def _take_turn(turn: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await turn()
+    except Exception:
+        logger.exception("A background task failed, and will be tried again.")
+        await asyncio.sleep(1)
+
+
+async def _repeat(turn: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await _take_turn(turn)

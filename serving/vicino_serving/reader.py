@@ -1,0 +1,73 @@
+"""A request's one Redis round trip, shared by all the requests that wait at the same moment."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import redis.asyncio
+
+from vicino_core.store.keys import Keys
+from vicino_serving.loading import Loaded
+
+ROUND_TRIP_SECONDS = 2.0
+REDIS_FAULTS = (redis.RedisError, OSError, TimeoutError)
+
+logger = logging.getLogger("vicino.api")
+
+# The profile's records are None where Redis did not answer.
+Reading = tuple[Loaded, list[bytes] | None]
+
+
+class Reader:
+    def __init__(self, client: redis.asyncio.Redis, keys: Keys, current: Callable[[], Loaded]) -> None:
+        self._client, self._keys, self._current = client, keys, current
+        self._waiting: list[tuple[str | None, asyncio.Future[Reading]]] = []
+        self._task: asyncio.Task[None] | None = None
+        self.is_up = True
+
+    def read(self, owner: str | None, *, probe: bool = False) -> asyncio.Future[Reading]:
+        """The owner's profile, and a scorer that knows every catalogue change acknowledged so far.
+
+        While Redis is down, only a `probe` waits for it.
+        """
+        loaded, reading = self._current(), asyncio.get_running_loop().create_future()
+        if self.is_up or probe:
+            self._waiting.append((owner, reading))
+            if self._task is None:
+                self._task = asyncio.create_task(self._serve_waiting())
+        else:
+            reading.set_result((loaded, None))
+        return reading
+
+    async def _serve_waiting(self) -> None:
+        while self._waiting:
+            waiting, self._waiting, loaded = self._waiting, [], self._current()
+            profiles: Any = None
+            try:
+                async with asyncio.timeout(ROUND_TRIP_SECONDS):
+                    profiles = iter(await self._round_trip(loaded, [owner for owner, _ in waiting if owner]))
+            except Exception as error:
+                if self.is_up:
+                    expected = isinstance(error, REDIS_FAULTS)
+                    logger.error(
+                        "Redis does not answer, so lists are not personal: %r", error, exc_info=not expected
+                    )
+            self.is_up = profiles is not None
+            for owner, reading in waiting:
+                records = None if profiles is None else next(profiles) if owner else []
+                if not reading.done():
+                    reading.set_result((loaded, records))
+        self._task = None
+
+    async def _round_trip(self, loaded: Loaded, owners: list[str]) -> list[list[bytes]]:
+        pipeline = self._client.pipeline(transaction=False)
+        for owner in owners:
+            pipeline.execute_command("HVALS", self._keys.profile(owner))
+        pipeline.execute_command("XREAD", "STREAMS", self._keys.catalogue, loaded.position)
+        *profiles, notices = await pipeline.execute()
+        if notices:
+            loaded.catch_up(notices[0][1])
+        loaded.checked_at = time.monotonic()
+        return profiles

@@ -1,0 +1,34 @@
+"""Liveness and readiness."""
+
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from vicino_serving.errors import Refusal
+from vicino_serving.routing import ForAnyone, new_router
+
+router = new_router("Health")
+
+
+class Alive(TypedDict):
+    status: str
+
+
+class Ready(Alive):
+    model: str
+    redis: bool
+
+
+@router.get("/healthz", response_model=Alive)
+async def healthz(live: ForAnyone) -> Any:
+    """200 while the process runs."""
+    return Alive(status="ok")
+
+
+@router.get("/readyz", response_model=Ready)
+async def readyz(live: ForAnyone) -> Any:
+    """200 once a model is loaded and Redis has the profiles. It stays so if Redis goes: lists still work."""
+    version = live.current().scorer.version
+    if not live.has_profiles:
+        raise Refusal(503, "Redis does not have all the profiles yet. The worker merges them from the log.")
+    return Ready(status="ok", model=version, redis=live.reader.is_up)

@@ -1,0 +1,120 @@
+"""The catalogue."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import Query
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from vicino_core import limits
+from vicino_core.catalogue import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.errors import FieldError
+from vicino_core.inputs import Id, Input, ItemInput
+from vicino_core.ranking.shelf import Shelf
+from vicino_core.requests import Ids, Length
+from vicino_core.store.entries import Notice
+from vicino_serving.answers import WRITE_ROUTE, WriteQuery, written
+from vicino_serving.live import Live
+from vicino_serving.routing import ForReaders, ForWriters, Reply, new_router
+
+router = new_router("Catalogue")
+
+Write = Annotated[WriteQuery, Query()]
+
+
+class ItemsQuery(Input):
+    item_id: Ids = Field(default_factory=list, description="Look these up. Unknown ones are left out.")
+    q: str | None = Field(default=None, max_length=limits.ID_LENGTH, description="Words of a title.")
+    n: Length = 10
+
+
+class RemoveQuery(WriteQuery):
+    item_id: Id
+
+
+class StoredItem(TypedDict):
+    item_id: str
+    title: str | None
+    tags: list[str]
+    available: bool
+    fields: dict[str, Any]
+
+
+class StoredItems(TypedDict):
+    items: list[StoredItem]
+
+
+@router.put("/v1/items", **WRITE_ROUTE)
+async def put_items(live: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
+    """Add or replace one item or a list."""
+    return await _store(live, _changes(body, PUT), query.wait)
+
+
+@router.patch("/v1/items", **WRITE_ROUTE)
+async def patch_items(live: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
+    """Change only what is given. `fields` are merged, and a null removes one."""
+    return await _store(live, _changes(body, PATCH), query.wait)
+
+
+@router.delete("/v1/items", **WRITE_ROUTE)
+async def remove_item(live: ForWriters, query: Annotated[RemoveQuery, Query()]) -> Any:
+    """Remove an item from the catalogue and from every list, until it is put again."""
+    return await _store(live, [ItemChange(query.item_id, REMOVE)], query.wait)
+
+
+@router.get("/v1/items", response_model=StoredItems)
+async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) -> Any:
+    """Look items up by id, hidden ones too, or search the available ones by title, most popular first."""
+    if bool(query.item_id) == (query.q is not None):
+        raise FieldError("item_id", "give either item_id or q")
+    loaded, _ = await live.reader.read(None)
+    shelf = loaded.scorer.shelf
+    if query.q is None:
+        known = zip(query.item_id, shelf.indices(query.item_id), strict=True)
+        item_ids = [
+            name for name, index in known if name in shelf.catalogue.items or 0 <= index < shelf.modelled
+        ]
+    else:
+        item_ids = _search(shelf, query.q, query.n)
+    items = [(item_id, shelf.catalogue.get(item_id)) for item_id in item_ids]
+    return StoredItems(
+        items=[
+            StoredItem(
+                item_id=item_id,
+                title=item.title,
+                tags=list(item.tags),
+                available=item.available,
+                fields=item.field_values(),
+            )
+            for item_id, item in items
+            if not item.removed
+        ]
+    )
+
+
+def _search(shelf: Shelf, words: str, n: int) -> list[str]:
+    wanted, found = words.casefold().split(), []
+    for index in shelf.filtered().popular.item_indices.tolist():
+        item_id = shelf.item_ids[index]
+        title = (shelf.catalogue.get(item_id).title or item_id).casefold()
+        if all(word in title for word in wanted):
+            found.append(item_id)
+            if len(found) == n:
+                break
+    return found
+
+
+def _changes(body: ItemInput | list[ItemInput], action: str) -> list[ItemChange]:
+    items = body if isinstance(body, list) else [body]
+    for item_id, count in Counter(item.item_id for item in items).most_common(1):
+        if count > 1:
+            raise FieldError("item_id", f"{item_id!r} stands more than once in the request")
+    return [ItemChange.of(item, action) for item in items]
+
+
+async def _store(live: Live, changes: Sequence[ItemChange], wait: bool) -> Reply:
+    """Every read catches up with the catalogue stream first, so a stored change is an applied one."""
+    await live.writer.add_notice(Notice(items=changes))
+    return written(len(changes), wait)

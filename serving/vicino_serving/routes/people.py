@@ -1,0 +1,56 @@
+"""Predicted ratings and similar users."""
+
+from typing import Annotated, Any, NotRequired
+
+from fastapi import Query
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from vicino_core import limits
+from vicino_core.events import owner_digest
+from vicino_core.inputs import Id, Input
+from vicino_core.records import view_records
+from vicino_core.requests import Length
+from vicino_core.results import Prediction, SimilarUser
+from vicino_serving.answers import answer
+from vicino_serving.routing import ForReaders, ForWriters, new_router
+
+router = new_router("Users")
+
+
+class PredictionQuery(Input):
+    user_id: Id
+    item_id: list[Id] = Field(min_length=1, max_length=limits.LIST_LENGTH)
+
+
+class Predictions(TypedDict):
+    predictions: list[Prediction]
+    model: str
+    degraded: NotRequired[str]
+
+
+class SimilarUsersQuery(Input):
+    user_id: Id
+    n: Length = 10
+
+
+class SimilarUsers(TypedDict):
+    users: list[SimilarUser]
+    model: str
+    degraded: NotRequired[str]
+
+
+@router.get("/v1/predictions", response_model=Predictions)
+async def predict(live: ForReaders, query: Annotated[PredictionQuery, Query()]) -> Any:
+    """The rating that a user would give to each item."""
+    loaded, packed = await live.reader.read(owner_digest(query.user_id))
+    predictions = loaded.scorer.predict(view_records(packed or ()), query.user_id, query.item_id)
+    return answer("predictions", predictions, loaded, packed)
+
+
+@router.get("/v1/similar-users", response_model=SimilarUsers)
+async def similar_users(live: ForWriters, query: Annotated[SimilarUsersQuery, Query()]) -> Any:
+    """The users most like one user. It gives out user ids, so it needs a write key."""
+    loaded, packed = await live.reader.read(owner_digest(query.user_id))
+    users = loaded.scorer.similar_users(view_records(packed or ()), query.user_id, query.n, loaded.erased)
+    return answer("users", users, loaded, packed)

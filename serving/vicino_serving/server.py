@@ -1,0 +1,65 @@
+"""Runs the application on Granian."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import redis
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.logs import configure_logging
+from vicino_core.settings import Settings
+from vicino_core.store.claim import check_durability, claim
+from vicino_core.store.connection import connect
+from vicino_core.store.keys import Keys
+from vicino_serving.access import check_exposure
+
+
+def check_port_is_free(host: str, port: int, flag: str) -> None:
+    """Granian shares a port with another Granian in silence, and each would get some of the requests."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise VicinoError(
+            f"Cannot listen on {host} port {port} ({error.strerror}). Try another {flag}."
+        ) from None
+
+
+def run_server(home: Home, settings: Settings) -> None:
+    check_exposure(settings)
+    check_port_is_free(settings.host, settings.port, "--port")
+    with suppress(redis.ConnectionError, redis.TimeoutError), connect(home, settings) as client:
+        check_durability(client, required=settings.durable_redis)
+        claim(client, home, Keys.of(home, settings))
+    serve_app(partial(_load_app, home, settings), settings.host, settings.port, settings.workers)
+
+
+def serve_app(load_app: Callable[[], Any], host: str, port: int, workers: int) -> None:
+    Granian(
+        "vicino",
+        address=socket.gethostbyname(host) if host == "localhost" else host,
+        port=port,
+        interface=Interfaces.ASGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=workers,
+        respawn_failed_workers=True,
+        respawn_interval=0.1,
+        workers_kill_timeout=3,
+        log_level=LogLevels.warning,
+    ).serve(target_loader=load_app, wrap_loader=False)
+
+
+def _load_app(home: Home, settings: Settings) -> Any:
+    # Imported in each worker, so that the supervising process stays small.
+    from vicino_serving.app import create_app
+
+    configure_logging()
+    return create_app(home, settings)
