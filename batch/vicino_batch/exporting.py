@@ -1,0 +1,35 @@
+"""The current events, for use elsewhere."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vicino_batch.writing import write_rows
+from vicino_core.history import read_events
+from vicino_core.home import Home
+from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.settings import Settings
+from vicino_core.snapshot import Snapshot
+
+_SCHEMA = pa.schema([column for column in EVENT_SCHEMA if column.name != "arrival"])
+
+
+def export_events(home: Home, settings: Settings, destination: Path) -> int:
+    """Write one row per (user, item, type), and return how many.
+
+    Rows are in order of arrival, so that an import of the file orders equal timestamps as this home does.
+    """
+    snapshot = Snapshot.of(read_events(home, settings))
+    rows = np.flatnonzero(snapshot.current)
+    events = snapshot.to_table(rows[np.argsort(snapshot.records["arrival"][rows], kind="stable")])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in events.select(_SCHEMA.names).to_batches(2**18):
+            dated = pc.if_else(pc.equal(batch["timestamp"].cast(pa.int64()), 0), None, batch["timestamp"])
+            yield batch.set_column(_SCHEMA.get_field_index("timestamp"), "timestamp", dated).cast(_SCHEMA)
+
+    write_rows(batches(), _SCHEMA, destination)
+    return len(rows)

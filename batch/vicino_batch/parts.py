@@ -1,0 +1,90 @@
+"""The parts of a model, and how each is trained."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from vicino_batch.tables.registry import TABLES, tables_for, whole_table
+from vicino_batch.training import Training
+from vicino_core.knn.users import UserNeighbors
+from vicino_core.model.model import TABLE_PREFIX, Arrays, Manifest, Model, Table, recipe_of
+from vicino_core.predictors.registry import PREDICTORS
+from vicino_core.ranking.people import ratings_in
+from vicino_core.records import frozen
+
+
+def _items(training: Training) -> Arrays:
+    opinions = training.opinions
+    likes = np.bincount(opinions.item_indices[opinions.strengths > 0], minlength=training.item_count)
+    return {"keys": training.keys, "likes": likes}
+
+
+def _table(name: str, training: Training) -> Arrays:
+    table = whole_table(training, name).sorted_indices()
+    columns = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data.astype(np.float32)
+    return Table(*columns)._asdict()
+
+
+def _user_neighbors(training: Training) -> Arrays:
+    return UserNeighbors.fit(training.comparable(training.user_opinions), training.settings.knn).arrays()
+
+
+def _predictor(training: Training) -> Arrays:
+    name = "item_knn" if training.settings.predictor == "auto" else training.settings.predictor
+    training.notes["predictor"] = {"name": name}
+    ratings = ratings_in(training.user_opinions, training.item_count)
+    return PREDICTORS[name].fit(ratings, training.settings.knn).arrays()
+
+
+PARTS: dict[str, Callable[[Training], Arrays]] = {
+    "items": _items,
+    **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
+    "opinions": lambda training: training.user_opinions._asdict(),
+    "user_neighbors": _user_neighbors,
+    "predictor": _predictor,
+}
+
+
+class TrainedParts(Mapping[str, Arrays]):
+    """Trains each part when it is first read. Iteration gives those that a stored model has."""
+
+    def __init__(self, training: Training) -> None:
+        self._training = training
+        self._trained: dict[str, Arrays] = {}
+
+    def __contains__(self, name: object) -> bool:
+        if name == "predictor":
+            return not np.isnan(self._training.user_opinions.ratings).all()
+        return name in PARTS
+
+    def __getitem__(self, name: str) -> Arrays:
+        if name not in self._trained:
+            self._trained[name] = {key: frozen(array) for key, array in PARTS[name](self._training).items()}
+        return self._trained[name]
+
+    def __iter__(self) -> Iterator[str]:
+        needed = tables_for(self._training.settings.method)
+        unneeded = {TABLE_PREFIX + name for name in TABLES if name not in needed}
+        return (name for name in PARTS if name in self and (name not in unneeded or name in self._trained))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def model_of(training: Training, version: str) -> Model:
+    """A model whose parts are trained as they are needed."""
+    snapshot = training.snapshot
+    arrivals = [snapshot.records["arrival"].max(initial=0), *snapshot.tombstones["arrival"].to_pylist()]
+    manifest = Manifest(
+        version=version,
+        recipe=recipe_of(training.settings),
+        scale=training.scale,
+        rated=training.rated,
+        events=len(snapshot.profiles[1]),
+        users=len(snapshot.user_ids),
+        items=training.item_count,
+        last_arrival=int(max(arrivals)),
+    )
+    manifest.notes = training.notes  # shared, since a part adds its notes when it is trained
+    return Model(manifest, snapshot.item_ids, snapshot.user_ids, TrainedParts(training))

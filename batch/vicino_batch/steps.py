@@ -1,0 +1,169 @@
+"""The steps of a build: plain functions of a home and a version, each safe to run again.
+
+`vicino build` calls them in order, and the DAGs call the same ones as tasks. The first step stores the
+settings beside the snapshot, so the others agree wherever they run.
+"""
+
+import math
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from vicino_batch.gate import Verdict, judge
+from vicino_batch.parts import model_of
+from vicino_batch.tables.given import read_given_table
+from vicino_batch.tables.registry import TABLES, tables_for
+from vicino_batch.training import Training
+from vicino_core.catalogue import Catalogue
+from vicino_core.durable import read_json, staged, write_json
+from vicino_core.errors import VicinoError
+from vicino_core.history import read_events, read_listing
+from vicino_core.home import Home
+from vicino_core.log import Log, sortable_name, write_file
+from vicino_core.model.files import read_manifest, read_model, write_manifest, write_model
+from vicino_core.model.model import RECIPE
+from vicino_core.model.versions import Versions
+from vicino_core.progress import Progress, silent
+from vicino_core.schemas import ITEM_SCHEMA, table_of
+from vicino_core.settings import Settings, make_settings
+from vicino_core.snapshot import Snapshot
+
+BUILD_FORMAT = 1
+_BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models"}
+_EVENTS_PER_SHARD = 25_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: str
+    verdict: Verdict
+    live: bool
+
+
+def take_snapshot(home: Home, settings: Settings, given_table: Path | None = None) -> str:
+    """Freeze the events, the catalogue and the settings of a new version, and return its name."""
+    version, log = sortable_name(), Log(home)
+    with log.reading():
+        imports = log.import_ids()
+        snapshot = Snapshot.of(read_events(home, settings))
+    with staged(home.builds / version) as folder:
+        (folder / "shards").mkdir(parents=True)
+        snapshot.save(folder / "snapshot")
+        changes = read_listing(home, settings).catalogue.changes()
+        write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
+        plan = {"settings": settings.model_dump(mode="json", include=_BUILD_SETTINGS), "imports": imports}
+        if given_table is not None:
+            table = read_given_table(given_table, snapshot.item_ids)
+            sparse.save_npz(folder / "shards" / "item_knn.0.npz", table, compressed=False)
+            plan["given_table"] = given_table.name
+        write_json(folder / "build.json", plan, BUILD_FORMAT)
+    return version
+
+
+def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
+    """The work for `build_shard`: each table's name, a shard's number, and how many shards it has."""
+    plan = _read_plan(home, version)
+    settings = make_settings(plan["settings"])
+    snapshot = Snapshot.load(home.builds / version / "snapshot")
+    count = settings.shards or math.ceil(len(snapshot.records) / _EVENTS_PER_SHARD) or 1
+    names = [name for name in tables_for(settings.method) if name != "item_knn" or "given_table" not in plan]
+    return [(name, shard, count) for name in names for shard in range(count)]
+
+
+def open_training(home: Home, version: str, progress: Progress = silent) -> Training:
+    settings, folder = make_settings(_read_plan(home, version)["settings"]), home.builds / version
+    catalogue = Catalogue(pq.read_table(folder / "items.parquet"))
+    return Training(Snapshot.load(folder / "snapshot"), settings, catalogue, progress)
+
+
+def build_shard(home: Home, version: str, name: str, shard: int, count: int, training: Training) -> None:
+    # Items are in order of popularity, so taking every `count`-th gives each shard equal work.
+    rows = None if count == 1 else np.arange(shard, training.item_count, count)
+    with staged(home.builds / version / "shards" / f"{name}.{shard}.npz") as path:
+        sparse.save_npz(path, TABLES[name](training, rows), compressed=False)
+
+
+def assemble(home: Home, version: str, training: Training) -> None:
+    """Join the shards, train the other parts, and write the model beside the snapshot."""
+    folder, plan = home.builds / version, _read_plan(home, version)
+    if (folder / "model").exists():
+        return
+    counts = {name: count for name, _, count in plan_shards(home, version)}
+    for name in tables_for(training.settings.method):
+        paths = [folder / "shards" / f"{name}.{shard}.npz" for shard in range(counts.get(name, 1))]
+        training.tables[name] = sum(map(sparse.load_npz, paths[1:]), sparse.load_npz(paths[0]))
+    model = model_of(training, version)
+    model.manifest.imports = plan["imports"]
+    if "given_table" in plan:
+        training.notes["given_table"] = plan["given_table"]
+    with staged(folder / "model") as path:
+        write_model(model, path)
+
+
+def evaluate(home: Home, version: str, training: Training, *, gate: bool = True) -> Verdict:
+    """Check the model's files and, with `gate`, that it is no worse than the live one."""
+    folder = home.builds / version
+    read_model(folder / "model")
+    verdict = (
+        judge(folder / "model", training, Versions(home)) if gate else Verdict(True, "The gate was skipped.")
+    )
+    write_json(folder / "verdict.json", asdict(verdict), BUILD_FORMAT)
+    return verdict
+
+
+def publish(home: Home, version: str) -> Outcome:
+    """Store a version that passed, make it live unless a newer or held one is, and drop the build."""
+    folder, versions = home.builds / version, Versions(home)
+    if not folder.exists() and versions.folder(version).exists():
+        verdict = Verdict(**read_manifest(versions.folder(version)).notes["gate"])
+        return Outcome(version, verdict, versions.live().version == version)
+
+    keep = make_settings(_read_plan(home, version)["settings"]).keep_models
+    verdict, live = Verdict(**read_json(folder / "verdict.json", BUILD_FORMAT)), False
+    if verdict.passed:
+        if (folder / "model").exists():
+            manifest = read_manifest(folder / "model")
+            manifest.notes["gate"] = asdict(verdict)
+            write_manifest(manifest, folder / "model")
+        live = versions.publish(version, folder / "model")
+        versions.remove(versions.all()[:-keep])
+    else:
+        versions.reject(version, verdict.reason)
+    shutil.rmtree(folder)
+    return Outcome(version, verdict, live)
+
+
+def build(
+    home: Home,
+    settings: Settings,
+    *,
+    given_table: Path | None = None,
+    gate: bool = True,
+    progress: Progress = silent,
+) -> Outcome:
+    """All the steps, in this process."""
+    progress("Snapshot", 0, 1)
+    version = take_snapshot(home, settings, given_table)
+    progress("Snapshot", 1, 1)
+    try:
+        training = open_training(home, version, progress)
+        for name, shard, count in plan_shards(home, version):
+            build_shard(home, version, name, shard, count, training)
+        assemble(home, version, training)
+        evaluate(home, version, training, gate=gate)
+        return publish(home, version)
+    finally:
+        shutil.rmtree(home.builds / version, ignore_errors=True)
+
+
+def _read_plan(home: Home, version: str) -> dict:
+    path = home.builds / version / "build.json"
+    if not path.exists():
+        raise VicinoError(
+            f"The build {version} is no longer there: it was published, rejected or tidied away."
+        )
+    return read_json(path, BUILD_FORMAT)

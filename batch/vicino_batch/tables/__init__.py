@@ -1,0 +1,1 @@
+"""The item-to-item tables. Each has one shape: item, neighbour, weight."""

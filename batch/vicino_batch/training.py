@@ -1,0 +1,64 @@
+"""One training run: a snapshot, the settings, and the matrices that several parts of a model share."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from vicino_core.catalogue import Catalogue
+from vicino_core.predictors.contract import Ratings
+from vicino_core.progress import Progress, silent
+from vicino_core.ranking.lookup import lookup_of
+from vicino_core.ranking.people import comparable
+from vicino_core.ranking.profile import Opinions, grouped_profiles, opinions_of
+from vicino_core.records import frozen, item_keys
+from vicino_core.settings import Settings
+from vicino_core.snapshot import Snapshot
+from vicino_core.taste import Scale, taste_of
+
+
+class Training:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        settings: Settings,
+        catalogue: Catalogue | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.snapshot, self.settings, self.progress = snapshot, settings, progress
+        self.catalogue = catalogue or Catalogue()
+        self.item_count = len(snapshot.item_ids)
+        self.scale = Scale.observed(snapshot.profiles[1]["rating"])
+        self.taste = taste_of(self.scale, settings)
+        self.tables: dict[str, sparse.csr_matrix] = {}  # those computed so far, here or by shards
+        self.notes: dict[str, Any] = {}  # goes into the manifest
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return frozen(item_keys(self.snapshot.item_ids.to_pylist()))
+
+    @cached_property
+    def opinions(self) -> Opinions:
+        """Of every owner, condensed as the scorer condenses a live profile."""
+        profiles = grouped_profiles(*self.snapshot.profiles)
+        return opinions_of(profiles, self.taste, lookup_of(self.keys), self.item_count)
+
+    @cached_property
+    def user_opinions(self) -> Opinions:
+        """Without the sessions that have no user: they are nobody's profile, and nobody's neighbour."""
+        indptr = self.opinions.indptr[: len(self.snapshot.user_ids) + 1]
+        return Opinions(indptr, *(column[: indptr[-1]] for column in self.opinions[1:]))
+
+    @cached_property
+    def rated(self) -> bool:
+        return bool(2 * np.count_nonzero(~np.isnan(self.opinions.ratings)) > len(self.opinions.ratings))
+
+    def comparable(self, opinions: Opinions) -> Ratings:
+        return comparable(opinions, self.item_count, self.rated)
+
+    def owner_items(self) -> sparse.csr_matrix:
+        """Owners × items, of the values that textbook similarities compare."""
+        values = self.comparable(self.opinions)
+        shape = values.user_count, self.item_count
+        return sparse.csr_matrix((values.values, values.item_indices, values.indptr), shape)

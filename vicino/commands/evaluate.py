@@ -1,0 +1,86 @@
+"""`vicino evaluate`."""
+
+from itertools import groupby
+from typing import Annotated, Any
+
+import typer
+
+from vicino.compiling import announce_compilation
+from vicino.flags import DEFAULT_HOME, RATING_SETTINGS, HomeOption, JsonOption, with_options, with_settings
+from vicino.output import print_json, print_table, progress_bar
+from vicino_batch.evaluation.compare import Protocol, compare
+from vicino_batch.importing import ImportOptions, read_tables
+from vicino_core.catalogue import Catalogue
+from vicino_core.history import read_events, read_listing
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+
+_COLUMNS = {
+    "ranking": (
+        "ndcg",
+        "recall",
+        "precision",
+        "coverage",
+        "diversity",
+        "novelty",
+        "serendipity",
+        "long_tail",
+    ),
+    "rating": ("rmse", "mae", "fallbacks"),
+}
+Names = list[str] | None
+
+
+@with_options("protocol", Protocol, "The split")
+@with_options("options", ImportOptions, "Reading files")
+@with_settings("knn", "table_size", "clip", *RATING_SETTINGS)
+def evaluate(
+    settings: Settings,
+    options: ImportOptions,
+    protocol: Protocol,
+    files: Annotated[
+        Names, typer.Argument(help="By default, the home's events.", metavar="[FILE]...")
+    ] = None,
+    items: Annotated[
+        str | None, typer.Option(help="A catalogue with titles and tags.", metavar="FILE")
+    ] = None,
+    test: Annotated[str | None, typer.Option(help="Test on this file.", metavar="FILE")] = None,
+    method: Annotated[Names, typer.Option(help="A method to compare. Repeat it, or use commas.")] = None,
+    predictor: Annotated[Names, typer.Option(help="A predictor to compare, likewise.")] = None,
+    home_path: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    if files:
+        events, item_table = read_tables(files, items, options, settings)
+        catalogue = Catalogue(item_table)
+    else:
+        home = Home.open(home_path)
+        events, catalogue = read_events(home, settings), read_listing(home, settings).catalogue
+    test_table = None if test is None else read_tables(test, None, options, settings)[0]
+    methods, predictors = (names and ",".join(names).split(",") for names in (method, predictor))
+    with progress_bar() as progress, announce_compilation():
+        table = compare(events, catalogue, settings, protocol, methods, predictors, test_table, progress)
+    if as_json:
+        print_json({"results": table.to_pylist()})
+    else:
+        _print_results(table.to_pylist(), protocol.n)
+
+
+def _print_results(results: list[dict[str, Any]], n: int) -> None:
+    for (split, task), group in groupby(results, lambda row: (row["split"], row["task"])):
+        rows, (first, *others) = list(group), _COLUMNS[task]
+        subject = f"Top {n}" if task == "ranking" else "Predicted ratings"
+        print_table(
+            ["method", first, "95% interval", *others],
+            (
+                [
+                    row["method"],
+                    row[first],
+                    f"{row[f'{first}_low']:.4f}–{row[f'{first}_high']:.4f}",
+                    *map(row.get, others),
+                ]
+                for row in sorted(rows, key=lambda row: row[first], reverse=task == "ranking")
+            ),
+            f"{subject}, {split}: {rows[0]['questions']:,} questions from {rows[0]['users']:,} users",
+        )
+        print()

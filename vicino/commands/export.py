@@ -1,0 +1,27 @@
+"""`vicino export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vicino.flags import DEFAULT_HOME, HomeOption, JsonOption, with_settings
+from vicino.output import print_json
+from vicino_batch.exporting import export_events
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+
+
+@with_settings()
+def export(
+    settings: Settings,
+    file: Annotated[Path, typer.Argument(help="A .parquet, .csv or .jsonl file.")],
+    home_path: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """One row per user, item and type. `vicino import` reads the file back."""
+    count = export_events(Home.open(home_path), settings, file)
+    if as_json:
+        print_json({"events": count, "path": str(file)})
+    else:
+        print(f"Wrote {count:,} events to {file}.")

@@ -1,0 +1,142 @@
+"""`vicino build`, `models` and `rollback`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, JsonOption, with_settings
+from vicino.output import print_json, print_table, progress_bar, say
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.log import Log
+from vicino_core.model.files import read_manifest, read_model
+from vicino_core.model.model import recipe_of
+from vicino_core.model.versions import Versions
+from vicino_core.settings import Settings
+
+if TYPE_CHECKING:
+    from vicino_batch.steps import Outcome
+
+
+@with_settings(*MODEL_SETTINGS, "shards", "gate_tolerance")
+def build(
+    settings: Settings,
+    neighbors: Annotated[
+        Path | None, typer.Option(help="Serve this table of item_id, neighbor_id, weight.", metavar="FILE")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Publish without the quality gate.")] = False,
+    home_path: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    home = Home.open(home_path)
+    if not Log(home).files("events") and Versions(home).pointer() is None:
+        raise VicinoError("There are no events to build from. Run `vicino import FILE`.")
+    if neighbors and "method" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"method": "item_knn"})
+    outcome = _build(home, settings, given_table=neighbors, gate=not force)
+    if as_json:
+        print_json(asdict(outcome))
+    elif outcome.verdict.passed:
+        print(_describe(home, outcome))
+    if not outcome.verdict.passed:
+        raise VicinoError(f"{_describe(home, outcome)} `--force` publishes it anyway.")
+
+
+def build_if_needed(home: Home, settings: Settings) -> None:
+    """Build unless the newest version is whole, has every import, and was made with the settings given."""
+    versions = Versions(home)
+    try:
+        read_model(versions.folder(versions.live().version))
+    except (VicinoError, OSError):
+        say(_describe(home, _build(home, settings, gate=False)))
+        return
+    newest = read_manifest(versions.folder(versions.all()[-1]))
+    given = {key: value for key, value in recipe_of(settings).items() if key in settings.model_fields_set}
+    same_settings = newest.recipe | given == newest.recipe
+    if newest.imports != Log(home).import_ids() or not same_settings:
+        # Whoever starts Vicino with other settings wants to see them, better or not.
+        say(_describe(home, _build(home, settings, gate=same_settings)))
+
+
+def rebuild_after_undo(home: Home, settings: Settings) -> None:
+    """Make the served model forget imports that the log no longer has."""
+    versions = Versions(home)
+    pointer = versions.pointer()
+    if pointer is None:
+        return
+    live = read_manifest(versions.folder(pointer.version))
+    if not set(live.imports) <= set(Log(home).import_ids()):
+        as_built = Settings.model_validate(settings.given() | live.recipe)
+        say(_describe(home, _build(home, as_built, gate=False)))
+
+
+def _build(home: Home, settings: Settings, **options: Any) -> "Outcome":
+    from vicino.compiling import announce_compilation
+    from vicino_batch import steps
+
+    with progress_bar() as progress, announce_compilation():
+        return steps.build(home, settings, progress=progress, **options)
+
+
+def _describe(home: Home, outcome: "Outcome") -> str:
+    if not outcome.verdict.passed:
+        return f"The build was rejected, and the live model stays. {outcome.verdict.reason}"
+    versions = Versions(home)
+    if outcome.live:
+        made = read_manifest(versions.folder(outcome.version))
+        counts = f"{made.events:,} events, {made.users:,} users, {made.items:,} items"
+        return f"Model {outcome.version} is live: {counts}. {outcome.verdict.reason}"
+    cause = (
+        "a rollback holds; `vicino rollback --release` ends it" if versions.live().held else "a newer one is"
+    )
+    return f"Model {outcome.version} is stored, but not live: {cause}."
+
+
+def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    versions = Versions(Home.open(home_path))
+    pointer = versions.pointer()
+    rows: list[dict[str, Any]] = []
+    for version in reversed(versions.all()):
+        live = pointer is not None and pointer.version == version
+        manifest = read_manifest(versions.folder(version)).model_dump(mode="json", exclude={"checksums"})
+        held = live and pointer is not None and pointer.held
+        rows.append({**manifest, "live": live, "held": held, "path": str(versions.folder(version))})
+    if as_json:
+        return print_json({"models": rows, "rejected": versions.last_rejected()})
+    if not rows:
+        sys.exit("There is no model yet. Run `vicino build`.")
+    print_table(
+        ["version", "state", "method", "predictor", "events", "users", "items"],
+        (
+            [
+                row["version"],
+                "live, held" if row["held"] else "live" if row["live"] else "",
+                row["recipe"]["method"],
+                row["notes"].get("predictor", {}).get("name"),
+                *(f"{row[count]:,}" for count in ("events", "users", "items")),
+            ]
+            for row in rows
+        ),
+    )
+    if rejected := versions.last_rejected():
+        print(f"\nThe newest build, {rejected['version']}, was rejected. {rejected['reason']}")
+    return None
+
+
+def rollback(
+    version: Annotated[str | None, typer.Argument(help="By default, the one before the live one.")] = None,
+    release: Annotated[bool, typer.Option("--release", help="End the hold, so new builds go live.")] = False,
+    home_path: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    if release and version:
+        raise VicinoError("Give a version or --release, not both.")
+    versions = Versions(Home.open(home_path))
+    live = versions.release() if release else versions.roll_back(version)
+    if as_json:
+        print_json({"version": live, "held": not release})
+    else:
+        print(f"Model {live} is live" + ("." if release else ", and held until `vicino rollback --release`."))

@@ -1,0 +1,62 @@
+"""`vicino restore`, `tidy` and `dags`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import redis
+
+import vicino
+from vicino.flags import DEFAULT_HOME, HomeOption, JsonOption, with_settings
+from vicino.output import print_json, progress_bar
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+
+
+@with_settings()
+def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """It is safe while Vicino runs. The worker does the same by itself when it finds Redis empty."""
+    from vicino_core.store.connection import connect
+    from vicino_core.store.keys import Keys
+    from vicino_streaming.groups import prepare
+    from vicino_streaming.restore import Restorer
+
+    home = Home.open(home_path)
+    keys = Keys.of(home, settings)
+    try:
+        with connect(home, settings) as client, progress_bar() as progress:
+            prepare(client, home, keys)
+            count = Restorer(client, home, keys, progress).catch_up(everything=True)
+    except redis.RedisError as error:
+        raise VicinoError(
+            f"Redis cannot be used ({error}). Start `vicino up`, or set VICINO_REDIS_URL."
+        ) from None
+    if as_json:
+        print_json({"events": count})
+    else:
+        print(f"Merged {count:,} events into Redis.")
+
+
+@with_settings()
+def tidy(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """It is safe while Vicino runs. Run it daily, as the Airflow DAG does."""
+    from vicino_batch.tidy import tidy_home
+
+    report = tidy_home(Home.open(home_path), settings)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        print(report.sentence())
+
+
+def dags_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(vicino.__file__).parent
+    return package / "dags" if (package / "dags").is_dir() else package.parent / "dags"
+
+
+def dags(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    if as_json:
+        print_json({"path": str(dags_folder())})
+    else:
+        print(dags_folder())

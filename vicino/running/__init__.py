@@ -1,0 +1,1 @@
+"""What `vicino up` starts and keeps running."""

@@ -1,0 +1,99 @@
+"""The three tiers on one machine."""
+
+import http.client
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import urlencode
+
+import redis
+
+from vicino.output import say
+from vicino.running.redis_server import answers, redis_child
+from vicino.running.supervisor import Child, Supervisor
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.model.files import read_ids
+from vicino_core.model.versions import Versions
+from vicino_core.settings import Settings
+from vicino_core.store.claim import check_durability, claim
+from vicino_core.store.connection import connect
+from vicino_core.store.keys import Keys
+from vicino_serving.access import check_exposure
+from vicino_serving.server import check_port_is_free
+
+
+def run_stack(
+    home: Home, settings: Settings, load: Callable[[], None], build: Callable[[], None], airflow: bool
+) -> None:
+    """`load` the user's files, `build` if needed, and run everything until Ctrl-C."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(home.lock("up", wait=False))
+        except BlockingIOError:
+            raise VicinoError(f"Vicino is already running on {home.path}.") from None
+        check_exposure(settings)
+        check_port_is_free(settings.host, settings.port, "--port")
+        if airflow:
+            from vicino.running.airflow import check_airflow
+
+            check_airflow(settings)
+        stack.enter_context(suppress(KeyboardInterrupt))
+        supervisor = stack.enter_context(Supervisor())
+
+        load()
+        _start_redis(supervisor, home, settings)
+        supervisor.start(_tier("The worker", "worker", home))
+        build()
+        supervisor.start(_tier("The API", "serve", home))
+        supervisor.wait_until(lambda: _is_ready(settings))
+        _greet(home, settings)
+        if airflow:
+            from vicino.running.airflow import start_airflow
+
+            start_airflow(supervisor, home, settings)
+        supervisor.wait_until(lambda: False, patient=True)
+
+
+def _start_redis(supervisor: Supervisor, home: Home, settings: Settings) -> None:
+    with connect(home, settings) as client:
+        if settings.redis_url is None:
+            supervisor.start(redis_child(home))
+            supervisor.wait_until(lambda: answers(client))
+        try:
+            check_durability(client, required=settings.durable_redis)
+            claim(client, home, Keys.of(home, settings))
+        except redis.RedisError as error:
+            raise VicinoError(f"Redis cannot be used: {error}") from None
+
+
+def _tier(name: str, command: str, home: Home) -> Child:
+    # -P keeps the working folder off the import path.
+    return Child(name, [sys.executable, "-P", "-m", "vicino", command, "--home", home.path])
+
+
+def _local_host(settings: Settings) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+
+
+def _is_ready(settings: Settings) -> bool:
+    try:
+        with closing(
+            http.client.HTTPConnection(_local_host(settings), settings.port, timeout=1)
+        ) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _greet(home: Home, settings: Settings) -> None:
+    host, versions = _local_host(settings), Versions(home)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    user_ids = read_ids(versions.folder(versions.live().version), "users")[:1].to_pylist() or ["ada"]
+    request = f"{address}/v1/recommendations?{urlencode({'user_id': user_ids[0]})}"
+    key = " -H 'Authorization: Bearer YOUR_KEY'" if settings.read_keys or settings.write_keys else ""
+    print(f"Vicino is ready at {address} (API reference: {address}/docs). Try:", flush=True)
+    print(f"  curl{key} {shlex.quote(request)}", flush=True)
+    say("Ctrl-C stops everything.")
