@@ -44,13 +44,15 @@ def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: P
             writer.write_batch(batch)
 
 
-def _write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> None:
-    def cells(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.record_batch([_csv_cells(column) for column in batch.columns], names=schema.names)
+def csv_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows as they go into a CSV file."""
+    return pa.record_batch([_csv_cells(column) for column in batch.columns], names=batch.schema.names)
 
-    with pa.csv.CSVWriter(path, cells(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
+
+def _write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> None:
+    with pa.csv.CSVWriter(path, csv_batch(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
         for batch in batches:
-            writer.write_batch(cells(batch))
+            writer.write_batch(csv_batch(batch))
 
 
 def _write_json_lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> None:

@@ -1,14 +1,16 @@
 """What a user can say about how files are read."""
 
+import codecs
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from vicino_core.inputs import id_text
 
 # A name, a position from 1, or `none` to leave the role empty.
 Column = Annotated[str | None, BeforeValidator(id_text)]
 Layout = Literal["auto", "table", "lists"]
+DATE_FORMATS = ("day-first", "month-first", "unix", "excel")
 
 
 class ImportOptions(BaseModel):
@@ -36,7 +38,8 @@ class ImportOptions(BaseModel):
     unrated: float | None = Field(default=None, description="The rating that means no rating, such as 0.")
     date_format: str | None = Field(
         default=None,
-        description="How dates are written: `day-first`, `month-first`, or like `%d/%m/%Y %H:%M`.",
+        description="How dates are written: `day-first`, `month-first`, `unix`, `excel`, "
+        "or like `%d/%m/%Y %H:%M`.",
     )
 
     items_id_column: Column = Field(default=None, description="The column of ids in the items file.")
@@ -51,6 +54,7 @@ class ImportOptions(BaseModel):
         description="A `table` has an event per row; in `lists`, a line is a user and its items.",
     )
     no_header: bool = Field(default=False, description="The first row of the events is data, not names.")
+    items_no_header: bool = Field(default=False, description="The first row of the items file is data.")
     delimiter: str | None = Field(
         default=None,
         min_length=1,
@@ -68,3 +72,30 @@ class ImportOptions(BaseModel):
         default=False,
         description="Keep the good rows, and write the bad ones to a file, instead of stopping.",
     )
+
+    @field_validator("date_format")
+    @classmethod
+    def _check_date_format(cls, form: str | None) -> str | None:
+        if form is not None and form not in DATE_FORMATS and "%y" not in form.lower():
+            raise ValueError(f"give {', '.join(DATE_FORMATS)}, or a pattern with a year, like %d/%m/%Y %H:%M")
+        return form
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not an encoding, such as utf-8, cp1251 or shift_jis") from None
+        return codecs.lookup(encoding).name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _name_delimiter(cls, delimiter: str | None) -> str | None:
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")

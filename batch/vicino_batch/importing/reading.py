@@ -1,0 +1,192 @@
+"""The one path from sources to the log's rows, whether they are then stored or not."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from vicino_batch.importing.events import EventReader
+from vicino_batch.importing.formats import naming_faults, open_sheets
+from vicino_batch.importing.history import History, digest_of, stated_flags
+from vicino_batch.importing.items import ItemReader, ProductNames
+from vicino_batch.importing.options import ImportOptions, flag
+from vicino_batch.importing.records import table_sheet
+from vicino_batch.importing.rejects import Rejects
+from vicino_batch.importing.sheets import Sheet
+from vicino_batch.importing.sources import File, Sources
+from vicino_batch.importing.summary import ImportSummary, Reading
+from vicino_batch.importing.tally import Distinct
+from vicino_core.log import Kind
+from vicino_core.progress import Progress, silent
+from vicino_core.settings import Settings
+
+T = TypeVar("T")
+_THREADS_FROM_BYTES = 2**23
+
+
+class Reader:
+    """Reads the sources of one import, and notes in `summary` how. With a history, it skips what that has."""
+
+    def __init__(
+        self,
+        events: Iterable[Any],
+        items: Any,
+        options: ImportOptions,
+        settings: Settings,
+        scratch: Callable[[], Path],
+        history: History | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.options, self.settings, self.scratch = options, settings, scratch
+        self.history, self.progress = history, progress
+        self.summary = ImportSummary()
+        self.rejects = Rejects(options.skip_bad_rows)
+        self.names = ProductNames()
+
+        sources = Sources(scratch)
+        if items is not None:
+            sources.add(items, "items")
+        for source in events:
+            sources.add(source, "events")
+        if sources.left_out:
+            self._note(f"Left out, by their names: {', '.join(sources.left_out[:10])}.")
+        self.new = {"events": self._new(sources.events, "events"), "items": self._new(sources.items, "items")}
+
+    def events(self) -> Generator[pa.RecordBatch, None, None]:
+        count = 0
+        for sheet, options, digest, report, large in self._sheets("events"):
+            with naming_faults(sheet.name):
+                reader = EventReader(sheet, options, self.settings)
+                reading = self._reading("events", sheet, reader.mapping, options, digest)
+                # Parsing, converting and the caller's writing each get a thread.
+                stage = _ahead if large else _in_turn
+                with (
+                    closing(stage(sheet.chunks())) as chunks,
+                    closing(stage(map(reader.convert, chunks))) as parts,
+                ):
+                    for converted in parts:
+                        reading.bad_rows += converted.faults.bad_count()
+                        self.rejects.add(converted.faults)
+                        self.names.add(reader, converted)
+                        count += len(converted.events)
+                        yield converted.events
+                        report(converted.faults.chunk.done)
+                self._note(*reader.notes())
+        self._refuse_if_empty("events", count)
+
+    def items(self, event_items: Callable[[], Distinct]) -> Iterator[pa.Table]:
+        count = 0
+        for sheet, options, digest, report, _ in self._sheets("items"):
+            with naming_faults(sheet.name):
+                reader = ItemReader(sheet, options, event_items)
+                self._reading("items", sheet, reader.mapping, options, digest)
+                for chunk in sheet.chunks():
+                    changes, faults = reader.convert(chunk)
+                    self.rejects.add(faults)
+                    count += len(changes)
+                    yield changes
+                    report(chunk.done)
+                self._note(*reader.notes())
+        self._refuse_if_empty("items", count)
+        self.rejects.stop_if_any()
+
+    def _refuse_if_empty(self, kind: Kind, count: int) -> None:
+        """An empty file is most often a failed export. Among files that have rows, it is just a quiet day."""
+        files = [source.name for source in self.new[kind].values() if isinstance(source, File)]
+        if files and not count and (self.rejects.count or not self.summary.already_imported):
+            self.rejects.stop_if_any()
+            skipped = "".join(f" ({rows:,} skipped: {why})" for why, rows in self.rejects.skipped.items())
+            raise self.rejects.refusal(f"Found no {kind} in {', '.join(files[:3])}{skipped}")
+
+    def _new(self, sources: list[Any], kind: Kind) -> dict[str, File | Sheet]:
+        """The sources to read, by digest."""
+        new: dict[str, File | Sheet] = {}
+        flags = stated_flags(kind, self.options, self.settings) if self.history else {}
+        for position, given in enumerate(sources):
+            name = given.name if isinstance(given, File) else f"the table of {kind}"
+            with naming_faults(name):
+                source = given if isinstance(given, File) else table_sheet(given, name)
+                digest = digest_of(source, kind, self.options) if self.history else str(position)
+            if self.history and (import_id := self.history.import_holding(name, digest, flags)):
+                self.summary.already_imported[name] = import_id
+            elif new.setdefault(digest, source) is not source:
+                self._note(f"{name} is the same as {new[digest].name}, and was read once.")
+        return new
+
+    def _sheets(
+        self, kind: Kind
+    ) -> Iterator[tuple[Sheet, ImportOptions, str, Callable[[float], None], bool]]:
+        """Each sheet, its options and digest, a function to tell the share read, and whether it is big."""
+        sizes = [s.path.stat().st_size if isinstance(s, File) else 1 for s in self.new[kind].values()]
+        total, before = sum(sizes), 0
+
+        def report(start: int, size: int, share: float) -> None:
+            self.progress(f"Reading {kind}", start + size * share, total)
+
+        for (digest, source), size in zip(self.new[kind].items(), sizes, strict=True):
+            report(before, size, 0)
+            with naming_faults(source.name):
+                sheets = open_sheets(source, kind, self.options, self.scratch)
+            for sheet in sheets:
+                if sheet.names:
+                    options = self._options_for(sheet, kind)
+                    yield sheet, options, digest, partial(report, before, size), size > _THREADS_FROM_BYTES
+            before += size
+
+    def _options_for(self, sheet: Sheet, kind: Kind) -> ImportOptions:
+        if self.history is None:
+            return self.options
+        given = self.options.model_dump(exclude_defaults=True)
+        remembered = self.history.remembered_flags(sheet, kind)
+        # A column that is given a new role must not keep its old one.
+        taken = {value for option, value in given.items() if option.endswith("_column")} - {"none"}
+        flags = {
+            option: value
+            for option, value in remembered.items()
+            if option not in given and value not in taken
+        }
+        if flags:
+            shown = (flag(option) + f" {value}" * (value is not True) for option, value in flags.items())
+            self._note(f"Remembered from an earlier import with these columns: {' '.join(shown)}")
+        return self.options.model_copy(update=flags)
+
+    def _reading(
+        self, kind: Kind, sheet: Sheet, mapping: dict[str, int], options: ImportOptions, digest: str
+    ) -> Reading:
+        columns = {role: sheet.names[position] for role, position in mapping.items()}
+        readings = self.summary.readings
+        if not readings or (kind, sheet.form, sheet.names, columns) != (
+            (last := readings[-1]).kind,
+            last.form,
+            last.header,
+            last.columns,
+        ):
+            readings.append(
+                Reading(kind, sheet.form, sheet.names, columns, stated_flags(kind, options, self.settings))
+            )
+        readings[-1].sources.append(sheet.name)
+        readings[-1].digests.append(digest)
+        if "cp1252" in sheet.form and not options.encoding:
+            self._note("Text was read as Western European. For another alphabet, give --encoding.")
+        return readings[-1]
+
+    def _note(self, *notes: str) -> None:
+        self.summary.notes += [note for note in notes if note not in self.summary.notes]
+
+
+def _in_turn(values: Iterator[T]) -> Generator[T, None, None]:
+    yield from values
+
+
+def _ahead(values: Iterator[T]) -> Generator[T, None, None]:
+    """The same values, the next few being made in another thread meanwhile."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, values, None) for _ in range(2))
+        while (value := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, values, None))
+            yield value

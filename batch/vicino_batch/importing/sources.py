@@ -1,0 +1,165 @@
+"""From what the user named (paths, globs, folders, archives, standard input) to plain files."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import os
+import re
+import shutil
+import sys
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from vicino_core.errors import VicinoError
+from vicino_core.log import Kind
+
+_COMPRESSED: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_ZIP = b"PK\x03\x04"
+_DEEPEST_NESTING = 3
+
+# In a folder or an archive, names tell the events from the catalogue and from what is neither.
+_NOT_DATA = re.compile(r"(readme|licen[cs]e|changelog)\b.*|.*\.(md|pdf|html?|png|jpe?g|docx?|sh|pl|py)", re.I)
+_CATALOGUE = re.compile(r"(movies|movie_titles|items|products|books|catalog(ue)?)\..*|u\.item|.*\.item", re.I)
+_RATINGS = re.compile(r"ratings\..*|u\.data|.*\.inter|(mv|combined_data)_\d+\.txt", re.I)
+_BESIDE_RATINGS = re.compile(
+    r"(tags|links|users|genome-\w+|probe|qualifying)\..*|u\w?\.(?!data|item).*|.*\.(kg|link|user)", re.I
+)
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # as the user knows it
+    path: Path  # unpacked
+
+
+@dataclass
+class Sources:
+    """Files and in-memory tables by kind, in the order of reading."""
+
+    scratch: Callable[[], Path]
+    events: list[Any] = field(default_factory=list)
+    items: list[Any] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    _catalogue_named: bool = False
+
+    def add(self, source: Any, kind: Kind) -> None:
+        """Add the items first: a catalogue that lies among the events counts only if none was named."""
+        self._catalogue_named |= kind == "items"
+        chosen = self.items if kind == "items" else self.events
+        if not is_path(source):
+            chosen.append(source)
+        elif source == "-":
+            chosen.extend(self._unpack(self._copy("standard input", sys.stdin.buffer), kind))
+        else:
+            for path in _matches(os.fspath(source)):
+                chosen.extend(self._files_at(path, kind))
+
+    def _files_at(self, path: Path, kind: Kind) -> Iterator[File]:
+        if path.is_dir():
+            inside = [p for p in path.rglob("*") if p.is_file() and _is_visible(p.relative_to(path))]
+            yield from self._choose(str(path), [File(str(p), p) for p in inside], kind, 0)
+        elif path.is_file():
+            yield from self._unpack(File(str(path), path), kind)
+        else:
+            with path.open("rb") as pipe:
+                yield from self._unpack(self._copy(str(path), pipe), kind)
+
+    def _choose(self, folder: str, files: list[File], kind: Kind, depth: int) -> Iterator[File]:
+        def named(pattern: re.Pattern[str]) -> set[File]:
+            return {file for file in files if pattern.fullmatch(PurePath(file.name).name)}
+
+        data = set(files) - named(_NOT_DATA)
+        catalogues = data & named(_CATALOGUE)
+        if kind == "items":
+            wanted = catalogues or data
+        else:
+            wanted = data - catalogues - (named(_BESIDE_RATINGS) if named(_RATINGS) else set()) or data
+        if not wanted:
+            raise VicinoError(f"{folder} holds no data files.")
+        for file in sorted(files, key=lambda file: _natural_order(file.name)):
+            if file in wanted:
+                yield from self._unpack(file, kind, depth)
+            elif file in catalogues and not self._catalogue_named:
+                self.items.extend(self._unpack(file, "items", depth))
+            elif kind == "events" and file in data and file not in catalogues:
+                self.left_out.append(file.name)
+
+    def _unpack(self, file: File, kind: Kind, depth: int = 0) -> Iterator[File]:
+        if depth > _DEEPEST_NESTING:
+            raise VicinoError(f"{file.name} is packed more than {_DEEPEST_NESTING} times. Unpack it first.")
+        start = first_bytes(file.path)
+        opener = next((opener for magic, opener in _COMPRESSED.items() if start.startswith(magic)), None)
+        try:
+            if opener:
+                with opener(file.path) as stream:
+                    unpacked = self._copy(file.name, stream)
+                yield from self._unpack(unpacked, kind, depth + 1)
+            elif start.startswith(_ZIP) and (members := self._members(file)) is not None:
+                yield from self._choose(file.name, members, kind, depth + 1)
+            else:
+                yield file
+        except (
+            EOFError,
+            RuntimeError,
+            gzip.BadGzipFile,
+            lzma.LZMAError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise VicinoError(f"{file.name} cannot be unpacked: {error}") from None
+
+    def _members(self, file: File) -> list[File] | None:
+        """The files in a zip archive, or None if it is a workbook."""
+        with zipfile.ZipFile(file.path) as archive:
+            names = archive.namelist()
+            if "[Content_Types].xml" in names or "mimetype" in names:
+                return None
+            members = []
+            for name in names:
+                if not name.endswith("/") and _is_visible(PurePath(name)):
+                    with archive.open(name) as stream:
+                        members.append(self._copy(f"{file.name}/{name}", stream))
+            return members
+
+    def _copy(self, name: str, stream: IO[bytes]) -> File:
+        path = self.scratch() / uuid.uuid4().hex
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy, 2**20)
+        return File(name, path)
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def _matches(pattern: str) -> list[Path]:
+    pattern = os.path.expanduser(pattern)
+    found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    if not found:
+        raise VicinoError(f"There is no file {pattern}.")
+    return [Path(name) for name in sorted(found, key=_natural_order)]
+
+
+def _is_visible(path: PurePath) -> bool:
+    """Not `.DS_Store`, `__MACOSX`, Spark's `_SUCCESS` or Excel's `~$` lock files."""
+    return not any(part.startswith((".", "_", "~$")) for part in path.parts)
+
+
+def _natural_order(name: str) -> list[str]:
+    """Part 2 before part 10, since among undated rows the later one wins."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

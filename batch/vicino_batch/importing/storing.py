@@ -1,0 +1,175 @@
+"""An import into the log: whole or absent, and once."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vicino_batch.importing.events import SCHEMA
+from vicino_batch.importing.history import NAMES_FILE, History
+from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.reading import Reader
+from vicino_batch.importing.rejects import REJECTS_FILE
+from vicino_batch.importing.summary import ImportSummary
+from vicino_batch.importing.tally import Distinct, Tally, hash_ids
+from vicino_core.durable import staging_folder, sweep_staging
+from vicino_core.home import Home
+from vicino_core.log import Import, Log, open_writer
+from vicino_core.progress import Progress, silent
+from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.settings import Settings
+
+_SMALLEST_ROW_GROUP = 2**17
+
+
+def import_files(
+    home: Home | None,
+    sources: Sequence[Any],
+    items: Any,
+    options: ImportOptions,
+    settings: Settings,
+    *,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> ImportSummary:
+    """Add what the log lacks of these sources as one import. A dry run needs no home."""
+    log = Log(home) if home else None
+    with ExitStack() as stack:
+        if log and not dry_run:
+            # One at a time, or two imports of one file would each find it new.
+            stack.enter_context(log.home.lock("import"))
+            sweep_staging(log.imports_folder)
+            scratch = stack.enter_context(staging_folder(log.imports_folder))
+        else:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vicino-")))
+        history = History(log)
+        reader = Reader(sources, items, options, settings, lambda: scratch, history, progress)
+        summary = reader.summary
+        summary.dry_run = dry_run
+        if not any(reader.new.values()):
+            return summary
+        if log is None or dry_run:
+            _Importing(reader, history, Import(""), None).run()
+            return summary
+        try:
+            with log.new_import() as (manifest, folder):
+                _Importing(reader, history, manifest, folder).run()
+        except _NothingNewError:
+            return summary
+    summary.stored, summary.import_id = True, manifest.id
+    if summary.bad_rows:
+        summary.rejects_file = str(log.imports_folder / manifest.id / REJECTS_FILE)
+    return summary
+
+
+class _NothingNewError(Exception):
+    """Drops an import that turned out to hold no rows."""
+
+
+class _Importing:
+    """Reads everything, fills in the summary and the manifest, and writes the rows if there is a folder."""
+
+    def __init__(self, reader: Reader, history: History, manifest: Import, folder: Path | None) -> None:
+        self.reader, self.history, self.manifest, self.folder = reader, history, manifest, folder
+        self.summary, self.tally = reader.summary, Tally()
+        self.listed = Distinct()
+        reader.rejects.path = folder and folder / REJECTS_FILE
+
+    def run(self) -> None:
+        reader, summary, manifest, rejects = self.reader, self.summary, self.manifest, self.reader.rejects
+        self._store_events()
+        event_items = cache(
+            lambda: self.tally.items if self.tally.events else self.history.item_ids("events", Distinct())
+        )
+        self._store_items(NAMES_FILE, [self.history.without_titled(reader.names.changes())])
+        self._store_items("items.parquet", reader.items(event_items))
+        if self.folder and not manifest.events and not manifest.items:
+            raise _NothingNewError
+
+        summary.count(self.tally)
+        summary.catalogue_rows = self.listed.count()
+        summary.skipped = dict(rejects.skipped)
+        summary.bad_rows, summary.bad_row_examples = rejects.count, rejects.examples
+        self._measure_coverage(event_items())
+        manifest.sources = [name for reading in summary.readings for name in reading.sources]
+        manifest.digests = [digest for reading in summary.readings for digest in reading.digests]
+        manifest.details = {"readings": [asdict(reading) for reading in summary.readings]}
+
+    def _store_events(self) -> None:
+        with ExitStack() as stack:
+            writer = None
+            for events in _row_groups(stack.enter_context(closing(self.reader.events()))):
+                self.tally.add(events)
+                self.manifest.events += len(events)
+                self._note_arrivals(events)
+                if self.folder:
+                    writer = writer or stack.enter_context(_events_writer(self.folder / "events.parquet"))
+                    writer.write_batch(events)
+
+    def _store_items(self, name: str, tables: Iterable[pa.Table]) -> None:
+        with ExitStack() as stack:
+            writer = None
+            for changes in filter(len, tables):
+                self.listed.add(hash_ids(changes["item_id"].combine_chunks()))
+                self.summary.sample_titles = changes["title"].drop_null()[:2].to_pylist()
+                self.manifest.items += len(changes)
+                self._note_arrivals(changes)
+                if self.folder:
+                    writer = writer or stack.enter_context(open_writer(self.folder / name, "items"))
+                    writer.write_table(changes)
+
+    def _note_arrivals(self, rows: pa.Table | pa.RecordBatch) -> None:
+        self.manifest.first_arrival = self.manifest.first_arrival or rows["arrival"][0].as_py()
+        self.manifest.last_arrival = rows["arrival"][-1].as_py()
+
+    def _measure_coverage(self, event_items: Distinct) -> None:
+        listed = self.history.item_ids("items", self.listed)
+        if listed.count() and event_items.count():
+            self.summary.coverage = event_items.shared_with(listed) / event_items.count()
+            if self.summary.coverage < 0.5:
+                self.summary.notes.append(
+                    "Most items with events are not in the catalogue. Check its id column "
+                    "(--items-id-column), and that neither file lost leading zeros."
+                )
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small batches joined, so that thousands of small files do not make as many row groups."""
+
+    def joined() -> pa.RecordBatch:
+        if len(waiting) == 1:
+            return waiting[0]
+        return pa.Table.from_batches(waiting).unify_dictionaries().combine_chunks().to_batches()[0]
+
+    waiting: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= _SMALLEST_ROW_GROUP or len(waiting) > 1_000:
+            yield joined()
+            waiting = []
+    if waiting:
+        yield joined()
+
+
+def _events_writer(path: Path) -> pq.ParquetWriter:
+    """Takes ids that are dictionary-encoded already, and makes a file that reads as plain strings."""
+    writer = pq.ParquetWriter(
+        path,
+        SCHEMA,
+        compression="zstd",
+        write_page_checksum=True,
+        store_schema=False,
+        use_dictionary=SCHEMA.names[:5],
+        dictionary_pagesize_limit=2**26,
+        column_encoding={"timestamp": "PLAIN", "arrival": "DELTA_BINARY_PACKED"},
+        write_statistics=["type", "timestamp", "arrival"],
+        write_batch_size=2**14,
+    )
+    writer.add_key_value_metadata(EVENT_SCHEMA.metadata)
+    return writer

@@ -1,0 +1,70 @@
+"""Text files: their bytes as UTF-8, and their first lines."""
+
+import codecs
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self, TextIO
+
+import chardet
+
+from vicino_batch.importing.sources import File
+from vicino_core.errors import VicinoError
+
+# Legacy code pages cannot be told apart from a few names, so only the commonest is a candidate.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 2**16
+_HEAD_LINES = 200
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    path: Path  # in UTF-8
+    encoding: str  # of the user's file
+
+    @classmethod
+    def of(cls, file: File, encoding: str | None, scratch: Callable[[], Path]) -> Self:
+        encoding = encoding or chardet.detect(_sample(file.path), include_encodings=_ENCODINGS)["encoding"]
+        encoding = codecs.lookup(encoding or "utf-8").name
+        if encoding.startswith("utf-8"):
+            return cls(file.name, file.path, "utf-8")
+        path = scratch() / uuid.uuid4().hex
+        with file.path.open(encoding=encoding, newline="") as source, _create(path) as copy:
+            shutil.copyfileobj(source, copy)
+        return cls(file.name, path, encoding)
+
+    def open(self) -> TextIO:
+        return self.path.open(encoding="utf-8-sig", newline="")
+
+    def head(self) -> list[str]:
+        with self.open() as file:
+            lines = file.readlines(_SAMPLE_BYTES)[:_HEAD_LINES]
+        if lines and "\0\0\0\0" in lines[0]:
+            raise VicinoError(f"{self.name} is not CSV, JSON, Parquet or a workbook.")
+        return lines
+
+    def blocks(self, characters: int) -> Iterator[tuple[list[str], int, float]]:
+        """Runs of lines, each with the number of its first line and the share of the file read."""
+        size, first = self.path.stat().st_size, 1
+        with self.open() as file:
+            while lines := file.readlines(characters):
+                yield lines, first, file.buffer.tell() / size
+                first += len(lines)
+
+    def form(self, layout: str) -> str:
+        return layout if self.encoding == "utf-8" else f"{layout}, {self.encoding}"
+
+
+def _create(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", newline="")
+
+
+def _sample(path: Path) -> bytes:
+    """ASCII says nothing of the encoding, so take the first block that holds something else."""
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
+        return next((block for block in blocks if not block.isascii()), b"")
