@@ -1,0 +1,93 @@
+import os
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import hypothesis
+import pytest
+import redis
+
+from tests.support import data
+from tests.support.processes import eventually
+from tests.support.tiers import running_api, running_worker
+from vicino.running.redis_server import answers, server_command
+from vicino_batch import steps
+from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+from vicino_core.store.connection import connect
+from vicino_core.store.keys import Keys
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside():
+    """Commands hand their flags on through the environment, so it is put back after each test."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith("VICINO_"):
+            del os.environ[name]
+    yield
+    for name in [name for name in os.environ if name.startswith("VICINO_")]:
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    # Not under pytest's own folder, whose path may be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
+        socket = Path(folder) / "redis.sock"
+        with subprocess.Popen(server_command(Path(folder), socket), stdout=subprocess.DEVNULL) as server:
+            try:
+                eventually(lambda: answers(redis.Redis(unix_socket_path=str(socket), retry=None)))
+                yield f"unix://{socket}"
+            finally:
+                server.kill()
+
+
+@pytest.fixture
+def settings(redis_url):
+    """Each test has keys of its own in the one Redis. `item_knn` builds fastest."""
+    return Settings(redis_url=redis_url, redis_prefix=uuid.uuid4().hex, method="item_knn")
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home.create(tmp_path / "home")
+
+
+@pytest.fixture
+def keys(home, settings):
+    return Keys.of(home, settings)
+
+
+@pytest.fixture
+def client(home, settings):
+    with connect(home, settings) as connection:
+        yield connection
+
+
+@pytest.fixture
+def ratings_file(tmp_path):
+    return data.write_csv(tmp_path / "ratings.csv", data.ratings())
+
+
+@pytest.fixture
+def films_file(tmp_path):
+    return data.write_csv(tmp_path / "films.csv", data.films())
+
+
+@pytest.fixture
+def built_home(home, settings, ratings_file, films_file):
+    import_files(home, [ratings_file], films_file, ImportOptions(), settings)
+    steps.build(home, settings)
+    return home
+
+
+@pytest.fixture
+def api(built_home, settings):
+    with running_worker(built_home, settings), running_api(built_home, settings) as http:
+        yield http
