@@ -19,7 +19,7 @@ from vicino_core.errors import VicinoError
 
 _TABLE = ImportOptions(layout="table")
 # No text holds the unit separator, so each line is one cell.
-_ONE_PER_LINE = ImportOptions(layout="table", no_header=True, delimiter="\x1f")
+_ONE_PER_LINE = ImportOptions(layout="table", delimiter="\x1f")
 
 
 def read_columns(path: Path, columns: dict[str, pa.DataType]) -> pa.Table:
@@ -40,12 +40,19 @@ def read_columns(path: Path, columns: dict[str, pa.DataType]) -> pa.Table:
 def _sheets(file: File, schema: pa.Schema, scratch: Callable[[], Path]) -> Iterator[Sheet]:
     for sheet in open_sheets(file, "events", _TABLE, scratch):
         one_cell = len(sheet.names) == 1 or "spaces" in sheet.form
-        named = (
-            sheet.exact or _positions(sheet, schema.names[0]) or count_known(sheet.names, "events", _TABLE)
-        )
-        if len(schema) == 1 and one_cell and not named:
-            sheet = open_sheets(file, "events", _ONE_PER_LINE, scratch)[0]
-            sheet.names = schema.names
+        if (
+            len(schema) == 1
+            and one_cell
+            and sheet.unit == "line"
+            and not sheet.exact
+            and count_known(sheet.names, "events", _TABLE) < 2
+        ):
+            [sheet] = open_sheets(file, "events", _ONE_PER_LINE, scratch)
+            if not _positions(sheet, schema.names[0]) and not count_known(sheet.names, "events", _TABLE):
+                [sheet] = open_sheets(
+                    file, "events", _ONE_PER_LINE.model_copy(update={"no_header": True}), scratch
+                )
+                sheet.names = schema.names
         yield sheet
 
 

@@ -68,7 +68,9 @@ def _is_own_header(cells: list[str], quote: str) -> bool:
 def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
     sample = "".join(line for line in head[:_SNIFFED_LINES] if len(line) < 2**13) or head[0][: 2**13]
     sample = sample.replace("\0", "")
-    found = clevercsv.Detector().detect(sample, delimiters=[delimiter] if delimiter else list(_DELIMITERS))
+    # A bar that comes after another delimiter separates tags, however many there are.
+    candidates = ",;\t|" if re.search(r"^[^,;\t\r\n]*\|", "".join(head[:_SNIFFED_LINES]), re.M) else ",;\t"
+    found = clevercsv.Detector().detect(sample, delimiters=list(delimiter or candidates))
     delimiter = delimiter or (found and found.delimiter) or ","
     # A sample may hold no quotes, or just the apostrophes of a title.
     single = (

@@ -175,7 +175,9 @@ def workbook_sheets(file: File, kind: Kind, options: ImportOptions) -> list[Shee
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             titles = workbook.sheet_names
             grids = {
-                title: workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                title: workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for title in titles
                 if wanted in (None, title)
             }
