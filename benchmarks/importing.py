@@ -43,10 +43,14 @@ def generate(path: Path, shape: str, rows: int) -> None:
     path.with_suffix(".part").rename(path)
 
 
-def measure(*arguments: object) -> tuple[float, float]:
+def measure(folder: Path, *arguments: object) -> tuple[float, float]:
     """Seconds, and peak resident memory in MB."""
+    # Both sides start from compiled bytecode, as after `pip install`, whatever this environment has.
+    variables = os.environ | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=variables
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed")
@@ -57,8 +61,8 @@ def compare(path: Path, runs: int) -> str:
     ours, theirs = [], []
     for _ in range(runs):
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            theirs.append(measure("-c", COPY, path, f"{scratch}/copy.parquet"))
-            ours.append(measure("-m", "vicino", "import", path, "--home", f"{scratch}/home"))
+            theirs.append(measure(path.parent, "-c", COPY, path, f"{scratch}/copy.parquet"))
+            ours.append(measure(path.parent, "-m", "vicino", "import", path, "--home", f"{scratch}/home"))
     seconds = [statistics.median(run[0] for run in side) for side in (ours, theirs)]
     memory = [max(run[1] for run in side) for side in (ours, theirs)]
     return (
@@ -75,6 +79,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="0 only writes the files")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
+    warm_up = arguments.folder / "warm-up.csv"
+    warm_up.write_text("userId,itemId,rating,timestamp\n1,2,3,1000000000\n")
+    compare(warm_up, 1)
     print(
         "| shape | rows | Vicino | DuckDB | ratio | Vicino's memory | DuckDB's memory |\n" + "|---" * 7 + "|"
     )

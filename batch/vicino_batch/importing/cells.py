@@ -17,6 +17,7 @@ from vicino_core import limits
 
 # How databases, pandas, R and spreadsheets write a missing value.
 MISSING_WORDS = ("", "NULL", "null", "\\N", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT")
+_SMALL_DICTIONARY = 2**15
 _FLOAT_ID = r"^\d+\.0+$"
 _DAMAGED_ID = r"^\d([.,]\d+)?[eE]\+\d+$"
 DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d\d?")
@@ -80,15 +81,17 @@ class Faults:
 class IdColumn:
     """Reads one column of ids, with what must be decided once for the whole column."""
 
-    def __init__(self, sheet: Sheet, position: int, exact: bool) -> None:
+    def __init__(self, sheet: Sheet, position: int, exact: bool, compact: bool = True) -> None:
+        """Unless `compact`, a dictionary may list an id more than once."""
         self.sheet, self.position, self.exact = sheet, position, exact or sheet.exact
+        self._compact, self._worth_encoding = compact, True
         self.had_fractions = False  # whether 501.0 was read as 501
         self.kept_fractions = False
 
     def read(self, chunk: Chunk) -> tuple[pa.DictionaryArray, list[tuple[np.ndarray, str]]]:
         """The ids, null where missing, and the rows where they are bad, with the causes."""
         array, raw = chunk.array(self.position), chunk.columns[self.position]
-        coded = pc.dictionary_encode(array)
+        coded = self._encode(array)
         values, faults = coded.dictionary, []
         not_an_id = "is neither text nor a whole number that is stored exactly"
         if pa.types.is_floating(values.type):
@@ -120,6 +123,13 @@ class IdColumn:
                 (by_row(coded, pc.match_substring(ids, "\0")), "holds a NUL, so the file is damaged")
             )
         return coded if ids.equals(values) else recode(ids, coded.indices), faults
+
+    def _encode(self, array: pa.Array) -> pa.DictionaryArray:
+        if not self._worth_encoding and not array.null_count:
+            return pa.DictionaryArray.from_arrays(np.arange(len(array), dtype=np.int32), array, safe=False)
+        coded = pc.dictionary_encode(array)
+        self._worth_encoding = self._compact or not rarely_repeats(coded)
+        return coded
 
     def _clean(self, values: pa.Array) -> pa.Array:
         if self.sheet.guarded:
@@ -197,6 +207,11 @@ def recode(values: pa.Array, indices: pa.Array | np.ndarray) -> pa.DictionaryArr
     """`values[indices]`, with no null and no repeat left in the dictionary."""
     distinct = pc.dictionary_encode(values)
     return pa.DictionaryArray.from_arrays(distinct.indices.take(indices), distinct.dictionary, safe=False)
+
+
+def rarely_repeats(coded: pa.DictionaryArray) -> bool:
+    """Then a dictionary saves little, and its hash table is too large for the processor's cache."""
+    return len(coded.dictionary) > max(len(coded) // 2, _SMALL_DICTIONARY)
 
 
 def keep_rows(coded: pa.DictionaryArray, rows: np.ndarray) -> pa.DictionaryArray:

@@ -142,11 +142,12 @@ class _Rows:
         read = pa.csv.ReadOptions(
             column_names=schema.names, skip_rows=self.skipped, block_size=BLOCK_BYTES, use_threads=False
         )
+        quoted = self.text.holds(self.dialect["quotechar"])  # a file without quotes splits much faster
         parse = pa.csv.ParseOptions(
             delimiter=self.dialect["delimiter"],
-            quote_char=self.dialect["quotechar"],
+            quote_char=quoted and self.dialect["quotechar"],
             escape_char=self.dialect["escapechar"] or False,
-            newlines_in_values=True,
+            newlines_in_values=quoted,
             ignore_empty_lines=False,
             invalid_row_handler=leave_out,
         )

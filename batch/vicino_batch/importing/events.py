@@ -41,10 +41,14 @@ class Converted:
 
 
 class EventReader:
-    def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings) -> None:
+    def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
         self.mapping = mapping = map_events(sheet, options)
-        self.ids = {r: IdColumn(sheet, mapping[r], options.exact_ids) for r in _ID_ROLES if r in mapping}
+        self.ids = {
+            r: IdColumn(sheet, mapping[r], options.exact_ids, compact or r == "item_column")
+            for r in _ID_ROLES
+            if r in mapping
+        }
         position = mapping.get("timestamp_column")
         self.times = None if position is None else TimeColumn(sheet, position, options.date_format)
 

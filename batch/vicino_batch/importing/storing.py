@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vicino_batch.importing.cells import rarely_repeats
 from vicino_batch.importing.events import SCHEMA
 from vicino_batch.importing.history import NAMES_FILE, History
 from vicino_batch.importing.options import ImportOptions
@@ -104,13 +105,15 @@ class _Importing:
     def _store_events(self) -> None:
         with ExitStack() as stack:
             writer = None
-            for events in _row_groups(stack.enter_context(closing(self.reader.events()))):
+            for events in _row_groups(stack.enter_context(closing(self.reader.events(compact=False)))):
                 self.tally.add(events)
                 self.manifest.events += len(events)
                 self._note_arrivals(events)
                 if self.folder:
-                    writer = writer or stack.enter_context(_events_writer(self.folder / "events.parquet"))
-                    writer.write_batch(events)
+                    writer = writer or stack.enter_context(
+                        _events_writer(self.folder / "events.parquet", events)
+                    )
+                    writer.write_batch(events.cast(writer.schema))
 
     def _store_items(self, name: str, tables: Iterable[pa.Table]) -> None:
         with ExitStack() as stack:
@@ -157,17 +160,18 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield joined()
 
 
-def _events_writer(path: Path) -> pq.ParquetWriter:
+def _events_writer(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
     """Takes ids that are dictionary-encoded already, and makes a file that reads as plain strings."""
+    plain = [name for name in SCHEMA.names[:3] if rarely_repeats(first[name])]
     writer = pq.ParquetWriter(
         path,
-        SCHEMA,
+        pa.schema(EVENT_SCHEMA.field(column.name) if column.name in plain else column for column in SCHEMA),
         compression="zstd",
         write_page_checksum=True,
         store_schema=False,
-        use_dictionary=SCHEMA.names[:5],
+        use_dictionary=[name for name in SCHEMA.names[:5] if name not in plain],
         dictionary_pagesize_limit=2**26,
-        column_encoding={"timestamp": "PLAIN", "arrival": "DELTA_BINARY_PACKED"},
+        column_encoding=dict.fromkeys(["timestamp", "arrival"], "DELTA_BINARY_PACKED"),
         write_statistics=["type", "timestamp", "arrival"],
         write_batch_size=2**14,
     )

@@ -55,6 +55,9 @@ class Text:
                 yield lines, first, file.buffer.tell() / size
                 first += len(lines)
 
+    def holds(self, character: str) -> bool:
+        return any(character.encode() in block for block in _byte_blocks(self.path))
+
     def form(self, layout: str) -> str:
         return layout if self.encoding == "utf-8" else f"{layout}, {self.encoding}"
 
@@ -65,6 +68,9 @@ def _create(path: Path) -> TextIO:
 
 def _sample(path: Path) -> bytes:
     """ASCII says nothing of the encoding, so take the first block that holds something else."""
+    return next((block for block in _byte_blocks(path) if not block.isascii()), b"")
+
+
+def _byte_blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
-        return next((block for block in blocks if not block.isascii()), b"")
+        yield from iter(partial(file.read, _SAMPLE_BYTES), b"")
