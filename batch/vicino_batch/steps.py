@@ -5,12 +5,15 @@ settings beside the snapshot, so the others agree wherever they run.
 """
 
 import math
-import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pyarrow.parquet as pq
+import xxhash
 from scipy import sparse
 
 from vicino_batch.gate import Verdict, judge
@@ -18,14 +21,14 @@ from vicino_batch.parts import model_of
 from vicino_batch.tables.given import read_given_table
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training import Training
-from vicino_core.catalogue import Catalogue
-from vicino_core.durable import read_json, staged, write_json
+from vicino_core.catalogue import Catalogue, ItemChange
+from vicino_core.durable import read_json, remove_folder, staged, sweep_staging, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.history import read_events, read_listing
 from vicino_core.home import Home
 from vicino_core.log import Log, sortable_name, write_file
 from vicino_core.model.files import read_manifest, read_model, write_manifest, write_model
-from vicino_core.model.model import RECIPE
+from vicino_core.model.model import RECIPE, recipe_of
 from vicino_core.model.versions import Versions
 from vicino_core.progress import Progress, silent
 from vicino_core.schemas import ITEM_SCHEMA, table_of
@@ -47,6 +50,7 @@ class Outcome:
 def take_snapshot(home: Home, settings: Settings, given_table: Path | None = None) -> str:
     """Freeze the events, the catalogue and the settings of a new version, and return its name."""
     version, log = sortable_name(), Log(home)
+    sweep_staging(home.builds)
     with log.reading():
         imports = log.import_ids()
         snapshot = Snapshot.of(read_events(home, settings))
@@ -56,12 +60,20 @@ def take_snapshot(home: Home, settings: Settings, given_table: Path | None = Non
         changes = read_listing(home, settings).catalogue.changes()
         write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
         plan = {"settings": settings.model_dump(mode="json", include=_BUILD_SETTINGS), "imports": imports}
+        plan["inputs"] = _digest_of_inputs(snapshot, changes, imports, settings)
         if given_table is not None:
             table = read_given_table(given_table, snapshot.item_ids)
             sparse.save_npz(folder / "shards" / "item_knn.0.npz", table, compressed=False)
             plan["given_table"] = given_table.name
         write_json(folder / "build.json", plan, BUILD_FORMAT)
     return version
+
+
+def repeats_newest(home: Home, version: str) -> bool:
+    """Whether the newest stored version was built from the same events, catalogue and settings."""
+    versions = Versions(home)
+    newest = [read_manifest(versions.folder(name)).notes.get("inputs") for name in versions.all()[-1:]]
+    return newest == [_read_plan(home, version)["inputs"]]
 
 
 def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
@@ -98,6 +110,7 @@ def assemble(home: Home, version: str, training: Training) -> None:
         training.tables[name] = sum(map(sparse.load_npz, paths[1:]), sparse.load_npz(paths[0]))
     model = model_of(training, version)
     model.manifest.imports = plan["imports"]
+    training.notes["inputs"] = plan["inputs"]
     if "given_table" in plan:
         training.notes["given_table"] = plan["given_table"]
     with staged(folder / "model") as path:
@@ -115,6 +128,26 @@ def evaluate(home: Home, version: str, training: Training, *, gate: bool = True)
     return verdict
 
 
+def has_passed(home: Home, version: str) -> bool:
+    """Whether the build waits to be published."""
+    with suppress(FileNotFoundError):
+        return bool(read_json(home.builds / version / "verdict.json", BUILD_FORMAT)["passed"])
+    return False
+
+
+def reject(home: Home, version: str, verdict: Verdict) -> None:
+    Versions(home).reject(version, verdict.reason)
+    discard(home, version)
+
+
+def discard(home: Home, version: str) -> None:
+    """Drop a build's snapshot and all that was made from it. A published version stays."""
+    # Names also arrive through Airflow's asset events, and one must never reach outside the builds.
+    if version in {path.name for path in home.builds.glob("[!.]*")}:
+        with suppress(FileNotFoundError):
+            remove_folder(home.builds / version)
+
+
 def publish(home: Home, version: str) -> Outcome:
     """Store a version that passed, make it live unless a newer or held one is, and drop the build."""
     folder, versions = home.builds / version, Versions(home)
@@ -123,18 +156,32 @@ def publish(home: Home, version: str) -> Outcome:
         return Outcome(version, verdict, versions.live().version == version)
 
     keep = make_settings(_read_plan(home, version)["settings"]).keep_models
-    verdict, live = Verdict(**read_json(folder / "verdict.json", BUILD_FORMAT)), False
-    if verdict.passed:
-        if (folder / "model").exists():
-            manifest = read_manifest(folder / "model")
-            manifest.notes["gate"] = asdict(verdict)
-            write_manifest(manifest, folder / "model")
-        live = versions.publish(version, folder / "model")
-        versions.remove(versions.all()[:-keep])
-    else:
-        versions.reject(version, verdict.reason)
-    shutil.rmtree(folder)
+    verdict = Verdict(**read_json(folder / "verdict.json", BUILD_FORMAT))
+    if not verdict.passed:
+        reject(home, version, verdict)
+        return Outcome(version, verdict, False)
+    if (folder / "model").exists():
+        manifest = read_manifest(folder / "model")
+        manifest.notes["gate"] = asdict(verdict)
+        write_manifest(manifest, folder / "model")
+    live = versions.publish(version, folder / "model")
+    versions.remove(versions.all()[:-keep])
+    discard(home, version)
     return Outcome(version, verdict, live)
+
+
+def publish_each(home: Home, versions: Iterable[str]) -> list[Outcome]:
+    """Oldest first. One that fails is dropped, and is reported once the others are published."""
+    outcomes, faults = [], []
+    for version in sorted(set(versions)):
+        try:
+            outcomes.append(publish(home, version))
+        except (VicinoError, OSError) as error:
+            faults.append(f"{version} was not published: {error}")
+            discard(home, version)
+    if faults:
+        raise VicinoError(" ".join(faults))
+    return outcomes
 
 
 def build(
@@ -157,7 +204,19 @@ def build(
         evaluate(home, version, training, gate=gate)
         return publish(home, version)
     finally:
-        shutil.rmtree(home.builds / version, ignore_errors=True)
+        discard(home, version)
+
+
+def _digest_of_inputs(
+    snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings
+) -> str:
+    """Of what stands after the merge, so that archiving, compacting and tidying do not change it."""
+    deletions = sorted(snapshot.tombstones["arrival"].to_pylist())
+    listed = sorted((change.item_id, change.arrival) for change in changes)
+    rest = orjson.dumps([deletions, listed, imports, recipe_of(settings)], option=orjson.OPT_SORT_KEYS)
+    digest = xxhash.xxh3_128(rest)
+    digest.update(snapshot.records.view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def _read_plan(home: Home, version: str) -> dict:

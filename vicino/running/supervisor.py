@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -11,15 +12,15 @@ from pathlib import Path
 from typing import Self
 
 from vicino.output import say
+from vicino.running.sessions import kill_session
 from vicino_core.errors import VicinoError
 
-# Each child leads a process group, beside a shell that waits on a pipe from the supervisor. The pipe
-# closes however the supervisor ends, `kill -9` included, and the shell then ends the group.
+# Each child leads a session, beside a shell that waits on a pipe from the supervisor. The pipe
+# closes however the supervisor ends, `kill -9` included, and the shell then ends the session.
 _TETHER = (
-    'exec 3<&0 </dev/null; (trap "" TERM; read _ <&3; kill -TERM 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & '
-    'exec "$@" 3<&-'
+    'exec 3<&0 </dev/null; (trap "" TERM; read _ <&3; kill -TERM 0; sleep 3; '
+    '"$0" -P -m vicino.running.sessions; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 )
-_STOP_SECONDS = 10.0
 _STEADY_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 5.0
 _FAILED_STARTS = 3
@@ -29,18 +30,31 @@ _FAILED_STARTS = 3
 class Child:
     name: str
     command: Sequence[str | Path]
-    env: Mapping[str, str] = field(default_factory=dict)  # added to this process's
+    env: Mapping[str, str | None] = field(default_factory=dict)  # added to this process's; None removes
     log: Path | None = None  # where its output goes, if not to ours
     descriptors: Sequence[int] = ()  # open files that it inherits
+    stop_seconds: float = 10.0  # how long it may take to end by itself
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0.0
     restart_at: float = 0.0
     quick_deaths: int = 0
 
+    @property
+    def cannot_start(self) -> bool:
+        return self.quick_deaths >= _FAILED_STARTS
+
+
+@dataclass
+class _Chore:
+    run: Callable[[], None]
+    seconds: float
+    due_at: float
+
 
 class Supervisor:
     def __init__(self) -> None:
         self._children: list[Child] = []
+        self._chores: list[_Chore] = []
 
     def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -57,6 +71,14 @@ class Supervisor:
     def start(self, child: Child) -> None:
         self._children.append(child)
         _launch(child)
+
+    def stop(self, child: Child) -> None:
+        self._children = [other for other in self._children if other is not child]
+        _stop(child)
+
+    def every(self, seconds: float, chore: Callable[[], None]) -> None:
+        """Run `chore` at this interval. If it fails, that is reported and everything keeps running."""
+        self._chores.append(_Chore(chore, seconds, time.monotonic() + seconds))
 
     def run_once(self, child: Child) -> None:
         """Run a command to its end, while the others are looked after."""
@@ -75,9 +97,19 @@ class Supervisor:
         while not is_done():
             for child in self._children:
                 self._look_after(child)
-                if not patient and child.quick_deaths >= _FAILED_STARTS:
+                if not patient and child.cannot_start:
                     raise VicinoError(f"{child.name} does not start. {_where_to_look(child)}")
+            self._do_chores()
             time.sleep(0.05)
+
+    def _do_chores(self) -> None:
+        for chore in self._chores:
+            if time.monotonic() >= chore.due_at:
+                chore.due_at = time.monotonic() + chore.seconds
+                try:
+                    chore.run()
+                except (VicinoError, OSError) as error:
+                    say(str(error))
 
     def _look_after(self, child: Child) -> None:
         now = time.monotonic()
@@ -96,11 +128,11 @@ def _launch(child: Child) -> None:
         output = stack.enter_context(child.log.open("ab")) if child.log else None
         child.started_at = time.monotonic()
         child.process = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, "vicino-tether", *child.command],
+            ["/bin/sh", "-c", _TETHER, sys.executable, *child.command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            env={**os.environ, **child.env},
+            env={name: value for name, value in {**os.environ, **child.env}.items() if value is not None},
             pass_fds=child.descriptors,
             start_new_session=True,
         )
@@ -113,9 +145,10 @@ def _stop(child: Child) -> None:
     if process.poll() is None:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_STOP_SECONDS)
+            process.wait(child.stop_seconds)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
+    kill_session(process.pid)
     process.communicate()
 
 
