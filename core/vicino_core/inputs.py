@@ -35,7 +35,7 @@ def _rating(value: Any) -> float | str | None:
         return value
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError("must be a number or a label")
-    return float(max(min(value, 1e300), -1e300))  # type: ignore[type-var,call-overload]
+    return float(value)
 
 
 def microseconds(value: Any) -> int | None:

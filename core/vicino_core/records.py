@@ -10,9 +10,9 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 from vicino_core.events import DELETE, ERASE, Event
 
 RECORD = np.dtype(
-    [("key", "<u8"), ("timestamp", "<i8"), ("arrival", "<i8"), ("rating", "<f4"), ("type", "<u4")], align=True
+    [("key", "<u8"), ("rating", "<f4"), ("type", "<u4"), ("arrival", "<i8"), ("timestamp", "<i8")], align=True
 )
-_pack = struct.Struct("<QqqfI").pack
+_pack = struct.Struct("<QfIqq").pack
 
 
 def item_key(item_id: str) -> int:
@@ -34,7 +34,7 @@ ERASE_CODE = type_code(ERASE)
 
 def pack_record(event: Event) -> bytes:
     rating = math.nan if event.rating is None else event.rating
-    return _pack(item_key(event.item_id), event.timestamp, event.arrival, rating, type_code(event.type))
+    return _pack(item_key(event.item_id), rating, type_code(event.type), event.arrival, event.timestamp)
 
 
 def view_records(packed: Sequence[bytes]) -> np.ndarray:

@@ -92,7 +92,7 @@ class Settings(BaseModel):
         default=4, ge=1, le=64, description="Event streams. Fixed when the home first uses a Redis."
     )
     max_backlog: int = Field(
-        default=100_000, ge=1, description="Waiting requests per partition past which writes answer 503."
+        default=100_000, ge=1, description="Stream entries per partition past which writes answer 503."
     )
 
     host: str = Field(default="127.0.0.1", description="The API's address. Beyond loopback it needs keys.")

@@ -81,7 +81,7 @@ class Live:
                 writes_before = self.applied_writes
                 pipeline = self.client.pipeline(transaction=False)
                 for partition in self.keys.partitions:
-                    pipeline.get(self.keys.revision(partition))
+                    pipeline.hget(self.keys.state(partition), "revision")
                 revisions = [self._epoch, *await pipeline.execute()]
                 if revisions != self._recent_revisions:
                     self._recent, self._recent_revisions = (

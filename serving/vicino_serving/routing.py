@@ -36,7 +36,7 @@ class Reply:
 
 
 def new_router(subject: str) -> APIRouter:
-    refusals = {status: {"model": ErrorBody, "description": text} for status, text in _REFUSALS.items()}
-    return APIRouter(
-        tags=[subject], responses={**refusals}, generate_unique_id_function=lambda route: route.name
-    )
+    refusals: dict[int | str, dict[str, Any]] = {
+        status: {"model": ErrorBody, "description": text} for status, text in _REFUSALS.items()
+    }
+    return APIRouter(tags=[subject], responses=refusals, generate_unique_id_function=lambda route: route.name)

@@ -1,49 +1,37 @@
-"""Applies one partition's stream to its profiles."""
+"""Applies one partition's stream to its profiles.
 
-import time
+The script reads the stream and moves the cursor itself. So no event passes through this process, none is
+left pending if it dies, and any number of workers may drive the same partition.
+"""
+
+import logging
 
 import redis
 
-from vicino_core.events import Event
-from vicino_core.store.entries import Entry, decode_events
-from vicino_core.store.keys import WORKER_GROUP, Keys
-from vicino_streaming.groups import NEW, PENDING, read_group
+from vicino_core.store.entries import EVENTS_PER_ENTRY
+from vicino_core.store.keys import Keys
 from vicino_streaming.profiles import ProfileWriter
 
-_EVENTS_PER_READ = 2_000
-_SECONDS_BETWEEN_PENDING_READS = 2.0
+logger = logging.getLogger("vicino.worker")
 
 
 class Applier:
     def __init__(self, client: redis.Redis, keys: Keys, partition: int) -> None:
         self._client, self._partition, self._stream = client, partition, keys.events(partition)
         self._writer = ProfileWriter(client, keys)
-        self._entries_per_read = 10
-        self._pending_read_at = -_SECONDS_BETWEEN_PENDING_READS
+        self._entries_per_read = EVENTS_PER_ENTRY
 
     def step(self, block_ms: int | None = 500) -> int:
-        """Apply some entries, and return how many. Those that a crash or an error left pending come first."""
-        entries: list[Entry] = []
-        if time.monotonic() - self._pending_read_at >= _SECONDS_BETWEEN_PENDING_READS:
-            entries = read_group(self._client, self._stream, WORKER_GROUP, PENDING, self._entries_per_read)
-            if not entries:
-                self._pending_read_at = time.monotonic()
-        if not entries:
-            entries = read_group(
-                self._client, self._stream, WORKER_GROUP, NEW, self._entries_per_read, block_ms
+        """Apply some entries, and return how many. With none left, wait for the next."""
+        applied = self._writer.apply_stream(self._partition, self._entries_per_read)
+        for entry_id in applied.unreadable:
+            logger.error("Entry %s of %s cannot be applied.", entry_id.decode(), self._stream)
+        is_drained = applied.entries < self._entries_per_read and applied.events < EVENTS_PER_ENTRY
+        if applied.events:
+            # An entry holds one event or a hundred, so the next read goes by the size of these.
+            self._entries_per_read = min(
+                EVENTS_PER_ENTRY * applied.entries // applied.events + 1, EVENTS_PER_ENTRY
             )
-        if entries:
-            decoded = [(entry[0], _events_or_none(entry)) for entry in entries]
-            self._writer.merge_entries(self._partition, decoded)
-            # An entry holds one event or thousands, so the next read goes by the size of these.
-            event_count = sum(len(events) or 1 for _, events in decoded)
-            self._entries_per_read = max(1, _EVENTS_PER_READ * len(entries) // event_count)
-        return len(entries)
-
-
-def _events_or_none(entry: Entry) -> list[Event]:
-    """An unreadable entry is only acknowledged here: the archiver keeps it as a dead letter."""
-    try:
-        return decode_events(entry)
-    except ValueError:
-        return []
+        if is_drained and block_ms:
+            self._client.xread({self._stream: applied.cursor}, count=1, block=block_ms)
+        return applied.entries

@@ -1,18 +1,21 @@
--- Merges events into one partition's profiles and recent events, and acknowledges their entries.
+-- Merges events into one partition's profiles and recent events.
 -- This is the only twin of vicino_core/merge.py, and a property test holds the two equal.
 --
--- KEYS: the event stream, the recent events, their revision.
--- ARGV: the prefix of profile keys, how many recent events to keep, a count and that many entry ids, and
--- then runs of one owner each: the owner, a count, and that many pairs of field and record.
--- A tombstone is alone in its run. So is a retraction, whose record is a first and a last arrival.
+-- KEYS: the event stream, the partition's state, its recent events, and the owners who have tombstones.
+-- ARGV: the prefix of profile keys, how many recent events to keep, and then one of
+--   'packed', and packed events;
+--   'stream', how many entries to read at most, and after how many events to stop.
+-- Returns the stream's cursor, the counts of entries and events, and the ids of unreadable entries.
 
-local stream, recent, revision = KEYS[1], KEYS[2], KEYS[3]
-local prefix, keep, ack_count = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local call, sub, find, reverse, decode = redis.call, string.sub, string.find, string.reverse, struct.unpack
-local ERASE, DELETE, RETRACT = '$erase|', '$delete|', '$retract|'
+local stream, state, recent, tombstoned = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local prefix, keep = ARGV[1], tonumber(ARGV[2])
+local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
+local reverse, decode = string.reverse, struct.unpack
+local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
+local ARRIVAL, TIMESTAMP = 17, 25
 
 local function timestamp_of(record)
-  return (decode('<i8', record, 9))
+  return (decode('<i8', record, TIMESTAMP))
 end
 
 -- Nanoseconds do not fit a Lua number, so arrivals are compared in halves.
@@ -22,108 +25,131 @@ local function is_later(a, a_at, b, b_at)
   return a_high > b_high or (a_high == b_high and a_low > b_low)
 end
 
-local function beats(record, timestamp, held)
-  if not held then return true end
-  local held_timestamp = timestamp_of(held)
-  return timestamp > held_timestamp or (timestamp == held_timestamp and is_later(record, 17, held, 17))
+local function beats(record, held)
+  local new, old = timestamp_of(record), timestamp_of(held)
+  return new > old or (new == old and is_later(record, ARRIVAL, held, ARRIVAL))
 end
 
-local function outlives(timestamp, tombstone)
-  return not tombstone or timestamp > timestamp_of(tombstone)
+local function outlives(record, tombstone)
+  return not tombstone or timestamp_of(record) > timestamp_of(tombstone)
 end
 
 local function item_of(field)
   return sub(field, find(field, '|', 1, true) + 1)
 end
 
--- The big-endian arrival comes first, because Redis orders equal scores by their members' bytes.
-local function member_of(owner, item, record)
-  return reverse(sub(record, 17, 24)) .. record .. sub(owner, 9, 16) .. item
+-- A reversed record starts with the big-endian timestamp and arrival, so members sort by their bytes.
+-- Undated events are never recent, and neither are those older than a full window.
+local oldest = call('ZRANGE', recent, -keep, -keep)[1]
+local floor = oldest and decode('>i8', oldest) or 1
+local entering, entering_count, changed = {}, 0, false
+
+local function flush_recent()
+  if entering_count == 0 then return end
+  call('ZADD', recent, unpack(entering, 1, entering_count))
+  entering_count, changed = 0, true
 end
 
--- Undated events are never recent, and neither are those older than a full window.
-local floor = 1
-local oldest = call('ZRANGE', recent, -keep, -keep, 'WITHSCORES')[2]
-if oldest then floor = tonumber(oldest) end
-local entering, changed = {}, false
-
-local function leave_recent(owner, item, record)
+local function leave_recent(owner, field, record)
   if timestamp_of(record) < floor then return end
-  local member = member_of(owner, item, record)
-  entering[member] = nil
-  changed = call('ZREM', recent, member) > 0 or changed
+  flush_recent()
+  changed = call('ZREM', recent, reverse(record) .. owner .. field) > 0 or changed
 end
 
 local function drop(owner, is_dropped)
   local all = call('HGETALL', prefix .. owner)
   for at = 1, #all, 2 do
     if is_dropped(all[at], all[at + 1]) then
+      leave_recent(owner, all[at], all[at + 1])
       call('HDEL', prefix .. owner, all[at])
-      leave_recent(owner, item_of(all[at]), all[at + 1])
     end
   end
 end
 
+local anyone_tombstoned = call('EXISTS', tombstoned) == 1
+
 local function bury(owner, field, record)
-  local timestamp, item = timestamp_of(record), item_of(field)
-  local held = call('HMGET', prefix .. owner, field, ERASE)
-  if not beats(record, timestamp, held[1]) or not (field == ERASE or outlives(timestamp, held[2])) then return end
+  local item, held = item_of(field), call('HMGET', prefix .. owner, field, ERASE)
+  if (held[1] and not beats(record, held[1])) or (field ~= ERASE and not outlives(record, held[2])) then return end
+  call('SADD', tombstoned, owner)
+  anyone_tombstoned = true
   drop(owner, function(other_field, other)
-    return (field == ERASE or item_of(other_field) == item) and timestamp_of(other) <= timestamp
+    return (field == ERASE or item_of(other_field) == item) and not outlives(other, record)
   end)
   call('HSET', prefix .. owner, field, record)
 end
 
+-- The record of a retraction starts with the first and the last arrival to take out.
 local function retract(owner, range)
   drop(owner, function(_, record)
-    return not is_later(range, 1, record, 17) and not is_later(record, 17, range, 9)
+    return not is_later(range, 1, record, ARRIVAL) and not is_later(record, ARRIVAL, range, 9)
   end)
 end
 
-local function add(owner, first, count)
-  local profile, wanted, items = prefix .. owner, { ERASE }, {}
-  for n = 1, count do
-    local field = ARGV[first + 2 * n - 2]
-    items[n] = item_of(field)
-    wanted[2 * n], wanted[2 * n + 1] = field, DELETE .. items[n]
+-- Most events are a user's first of their item and type, and most users have no tombstone: one command.
+local function add(owner, field, record)
+  local profile = prefix .. owner
+  if anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1 then
+    local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
+    if not outlives(record, tombstones[1]) or not outlives(record, tombstones[2]) then return end
   end
-  local held = call('HMGET', profile, unpack(wanted))
-  local written, writes = {}, {}
+  if call('HSETNX', profile, field, record) == 0 then
+    local held = call('HGET', profile, field)
+    if not beats(record, held) then return end
+    leave_recent(owner, field, held)
+    call('HSET', profile, field, record)
+  end
+  if decode('<i8', record, TIMESTAMP) >= floor then
+    entering[entering_count + 1], entering[entering_count + 2] = '0', reverse(record) .. owner .. field
+    entering_count = entering_count + 2
+    if entering_count >= 1000 then flush_recent() end
+  end
+end
+
+local owners, records, fields = {}, {}, {}
+
+local function read_packed(packed)
+  local count, at, last = 0, 1, #packed
+  while at <= last do
+    count = count + 1
+    owners[count], records[count], fields[count], at = decode('<c32c32Hc0', packed, at)
+    assert(find(fields[count], '|', 1, true))
+  end
+  return count
+end
+
+local function apply(count)
   for n = 1, count do
-    local field, record = wanted[2 * n], ARGV[first + 2 * n - 1]
-    local timestamp, before = timestamp_of(record), written[field] or held[2 * n]
-    if outlives(timestamp, held[1]) and outlives(timestamp, held[2 * n + 1]) and beats(record, timestamp, before) then
-      if before then leave_recent(owner, items[n], before) end
-      if timestamp >= floor then entering[member_of(owner, items[n], record)] = timestamp end
-      written[field] = record
-      writes[#writes + 1] = field
-      writes[#writes + 1] = record
+    local field = fields[n]
+    if byte(field) ~= RESERVED then
+      add(owners[n], field, records[n])
+    elseif field == RETRACT then
+      retract(owners[n], records[n])
+    else
+      bury(owners[n], field, records[n])
     end
   end
-  if writes[1] then call('HSET', profile, unpack(writes)) end
 end
 
-local at = 4 + ack_count
-while ARGV[at] do
-  local owner, count, field = ARGV[at], tonumber(ARGV[at + 1]), ARGV[at + 2]
-  if field == RETRACT then
-    retract(owner, ARGV[at + 3])
-  elseif sub(field, 1, 1) == '$' then
-    bury(owner, field, ARGV[at + 3])
-  else
-    add(owner, at + 2, count)
+local cursor, entry_count, event_count, unreadable = '0-0', 0, 0, {}
+if ARGV[3] == 'packed' then
+  apply(read_packed(ARGV[4]))
+else
+  local enough = tonumber(ARGV[5])
+  cursor = call('HGET', state, 'applied') or cursor
+  for _, entry in ipairs(call('XRANGE', stream, '(' .. cursor, '+', 'COUNT', ARGV[4])) do
+    -- Only reading is guarded. A failed write must end the script, with the cursor where it was.
+    local is_readable, count = pcall(read_packed, entry[2][1] == 'v1' and entry[2][4])
+    if is_readable then apply(count) else unreadable[#unreadable + 1] = entry[1] end
+    cursor, entry_count, event_count = entry[1], entry_count + 1, event_count + (is_readable and count or 1)
+    if event_count >= enough then break end
   end
-  at = at + 2 + 2 * count
 end
 
-local scored = {}
-for member, timestamp in pairs(entering) do
-  scored[#scored + 1] = string.format('%d', timestamp)
-  scored[#scored + 1] = member
-end
-if scored[1] then
-  call('ZADD', recent, unpack(scored))
+flush_recent()
+if changed then
   call('ZREMRANGEBYRANK', recent, 0, -keep - 1)
+  call('HINCRBY', state, 'revision', 1)
 end
-if scored[1] or changed then call('INCR', revision) end
-if ack_count > 0 then call('XACK', stream, 'worker', unpack(ARGV, 4, 3 + ack_count)) end
+if entry_count > 0 then call('HSET', state, 'applied', cursor) end
+return { cursor, entry_count, event_count, unreadable }

@@ -1,6 +1,7 @@
 """The worker process: an applier per partition, the archiver, and the catch-up with the log."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +16,7 @@ from vicino_core.store.connection import connect
 from vicino_core.store.keys import Keys
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
-from vicino_streaming.groups import prepare
+from vicino_streaming.epochs import prepare
 from vicino_streaming.restore import Restorer
 
 _ARCHIVE_SECONDS = 1.0
@@ -31,6 +32,8 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     with suppress(redis.ConnectionError, redis.TimeoutError):
         check_durability(client, required=settings.durable_redis)
         prepare(client, home, keys)
+    # An applier needs the interpreter only for a moment, but Redis idles while it waits for its turn.
+    sys.setswitchinterval(0.000_2)
     archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys)
 
     def apply(applier: Applier) -> float:

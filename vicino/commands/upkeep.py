@@ -18,7 +18,7 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
     """It is safe while Vicino runs. The worker does the same by itself when it finds Redis empty."""
     from vicino_core.store.connection import connect
     from vicino_core.store.keys import Keys
-    from vicino_streaming.groups import prepare
+    from vicino_streaming.epochs import prepare
     from vicino_streaming.restore import Restorer
 
     home = Home.open(home_path)

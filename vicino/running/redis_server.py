@@ -14,7 +14,8 @@ from vicino.running.supervisor import Child
 from vicino_core.durable import locked
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.store.connection import private_socket
+from vicino_core.settings import Settings
+from vicino_core.store.connection import connect, private_socket
 
 VALKEY_VERSION = "9.1.0"
 CONFIGURATION = {
@@ -66,7 +67,7 @@ def redis_child(home: Home) -> Child:
     """The caller holds the home's `up` lock, so any Redis still on this socket is an earlier run's orphan."""
     socket = private_socket(home)
     command = server_command(home.path / "redis", socket)
-    with suppress(redis.RedisError), redis.Redis(unix_socket_path=str(socket), retry=None) as orphan:
+    with suppress(redis.RedisError), connect(home, Settings()) as orphan:
         orphan.shutdown()
     # Redis inherits this lock, so that two never write to one append-only file.
     descriptor = os.open(home.path / "redis", os.O_RDONLY)

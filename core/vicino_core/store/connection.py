@@ -3,7 +3,7 @@
 import os
 import stat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import redis
@@ -19,6 +19,8 @@ from vicino_core.settings import Settings
 # Unix socket paths end at 108 bytes on Linux, and at 104 on macOS.
 _LONGEST_SOCKET_PATH = 100
 _OPTIONS: dict[str, Any] = {"protocol": 2, "socket_connect_timeout": 2}
+
+Client = TypeVar("Client", redis.Redis, redis.asyncio.Redis)
 
 
 def private_socket(home: Home) -> Path:
@@ -45,12 +47,19 @@ def redis_url(home: Home, settings: Settings) -> str:
 
 def connect(home: Home, settings: Settings) -> redis.Redis:
     """One immediate retry replaces a stale connection. Every command that Vicino sends is safe to repeat."""
-    return redis.from_url(
-        redis_url(home, settings), retry=Retry(NoBackoff(), 1), socket_timeout=30, **_OPTIONS
-    )
+    url, retry = redis_url(home, settings), Retry(NoBackoff(), 1)
+    return _with_raw_entries(redis.from_url(url, retry=retry, socket_timeout=30, **_OPTIONS))
 
 
 def connect_async(home: Home, settings: Settings) -> redis.asyncio.Redis:
     """Without a timeout per reply, which costs more than the reply: callers set one per round trip."""
     url, retry = redis_url(home, settings), AsyncRetry(NoBackoff(), 1)
-    return redis.asyncio.from_url(url, retry=retry, socket_timeout=None, max_connections=2**14, **_OPTIONS)
+    client = redis.asyncio.from_url(url, retry=retry, socket_timeout=None, max_connections=2**14, **_OPTIONS)
+    return _with_raw_entries(client)
+
+
+def _with_raw_entries(client: Client) -> Client:
+    """Turning each stream entry into a dict would take longer than all else that is done with it."""
+    for command in ("XRANGE", "XREVRANGE", "XREAD"):
+        client.set_response_callback(command, lambda reply, **_: reply)
+    return client

@@ -1,6 +1,9 @@
 """What the streams hold. An entry is one request's writes, as JSON in a field named for its format."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import orjson
@@ -9,11 +12,15 @@ from pydantic import Field, Json, TypeAdapter
 from vicino_core.catalogue import ItemChange
 from vicino_core.events import ERASE, Event
 from vicino_core.limits import RATING_MAGNITUDE
+from vicino_core.records import pack_record
+from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 
 FORMAT_FIELD = b"v1"
 # How long an archived notice stays in its stream. A server that is further behind reads the log.
 NOTICE_SECONDS = 600
-Entry = tuple[bytes, Mapping[bytes, bytes]]
+EVENTS_PER_ENTRY = 100
+# As Redis sends it: the id, and then names and values in turn.
+Entry = tuple[bytes, Sequence[bytes]]
 Content = TypeVar("Content")
 
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -21,6 +28,9 @@ _Timestamp = Annotated[int, Field(ge=0, lt=2**53)]
 _Rating = Annotated[float, Field(ge=-RATING_MAGNITUDE, le=RATING_MAGNITUDE)]
 _Type = Annotated[str, Field(pattern=r"^(\$delete|\$erase|\w[^|]*)$")]
 _EVENTS = TypeAdapter(list[tuple[str | None, str | None, str, _Type, _Rating | None, _Timestamp, _Count]])
+_validate_events = _EVENTS.validator.validate_json
+_DIGEST = re.compile("[0-9a-f]{32}")
+_pack_head = struct.Struct("<32s32sH").pack
 _Action = Literal["put", "patch", "remove"]
 _ItemRow = tuple[str, _Action, str | None, list[str] | None, bool | None, str | None]
 _NOTICE = TypeAdapter(tuple[list[_ItemRow], dict[str, _Count]])
@@ -34,18 +44,41 @@ class Notice(NamedTuple):
     erased: Mapping[str, int] = {}  # the arrival of each erasure, by digest
 
 
-def encode_events(events: Iterable[Event]) -> dict[Any, Any]:
-    return {FORMAT_FIELD: orjson.dumps([tuple(event) for event in events])}
+def pack(owner: str, record: bytes, field: str) -> bytes:
+    """One change to a profile, as merge.lua reads it."""
+    name = field.encode()
+    return _pack_head(owner.encode(), record, len(name)) + name
 
 
-def decode_events(entry: Entry) -> list[Event]:
-    events = list(map(Event._make, _EVENTS.validate_json(entry[1].get(FORMAT_FIELD, b""))))
+def pack_event(event: Event) -> bytes:
+    return pack(event.owner, pack_record(event), event.type + FIELD_SEPARATOR + event.item_id)
+
+
+def encode_events(events: Iterable[Event], keys: Keys) -> Iterator[tuple[int, dict[Any, Any]]]:
+    """Each entry, with its partition. It has its events as JSON for the log, and packed for the script."""
+    by_partition = defaultdict(list)
     for event in events:
-        if event.user_id is None and event.session_id is None:
+        by_partition[keys.partition_of(event.owner)].append(event)
+    for partition, own in by_partition.items():
+        for first in range(0, len(own), EVENTS_PER_ENTRY):
+            some = own[first : first + EVENTS_PER_ENTRY]
+            rows, packed = orjson.dumps([*map(tuple, some)]), b"".join(map(pack_event, some))
+            yield partition, {FORMAT_FIELD: rows, b"packed": packed}
+
+
+def decode_rows(entry: Entry) -> list[Any]:
+    """The fields of each event, in the order of `Event`."""
+    rows = _validate_events(_content(entry))
+    for row in rows:
+        if row[0] is None and row[1] is None:
             raise ValueError("an event has neither a user nor a session")
-        if event.type == ERASE:
-            int(event.owner[:8], 16)
-    return events
+        if row[3] == ERASE and not _DIGEST.fullmatch(row[0] or ""):
+            raise ValueError("an erasure has no digest")
+    return rows
+
+
+def _content(entry: Entry) -> bytes:
+    return entry[1][1] if entry[1][0] == FORMAT_FIELD else b""
 
 
 def encode_notice(notice: Notice) -> dict[Any, Any]:
@@ -54,7 +87,7 @@ def encode_notice(notice: Notice) -> dict[Any, Any]:
 
 def decode_notice(entry: Entry) -> Notice:
     """An item change takes its arrival from the entry's id, so that all readers order changes alike."""
-    rows, erased = _NOTICE.validate_json(entry[1].get(FORMAT_FIELD, b""))
+    rows, erased = _NOTICE.validate_json(_content(entry))
     milliseconds, sequence = id_parts(entry[0])
     changes = [ItemChange(*row, milliseconds * 10**6 + sequence) for row in rows]
     for change in changes:

@@ -9,7 +9,6 @@ from vicino_core.home import Home
 from vicino_core.settings import Settings
 
 REDIS_FORMAT = 1
-WORKER_GROUP, ARCHIVER_GROUP = "worker", "archiver"
 # Ends the type in a profile's field, and starts the item id. No type contains it.
 FIELD_SEPARATOR = "|"
 
@@ -55,8 +54,11 @@ class Keys:
     def recent(self, partition: int) -> str:
         return f"{self.prefix}:{{{partition}}}:recent"
 
-    def revision(self, partition: int) -> str:
-        return f"{self.prefix}:{{{partition}}}:revision"
+    def state(self, partition: int) -> str:
+        return f"{self.prefix}:{{{partition}}}:state"
+
+    def tombstoned(self, partition: int) -> str:
+        return f"{self.prefix}:{{{partition}}}:tombstoned"
 
     @property
     def catalogue(self) -> str:

@@ -7,24 +7,23 @@ import redis.asyncio
 
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.recent import Recent, newest_positions
-from vicino_core.records import RECORD, frozen
-from vicino_core.store.keys import Keys
+from vicino_core.records import RECORD, frozen, view_records
+from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 
-# A member starts with this, and ends with the item id. merge.lua writes it.
-MEMBER = np.dtype([("order", ">u8"), ("record", RECORD), ("owner", "<u8")])
+# merge.lua writes a member as the record backwards, the owner's digest, and the profile's field.
+_OWNER, _FIELD = RECORD.itemsize, RECORD.itemsize + 32
 # Redis answers nobody else while it writes one reply, so replies stay short.
 _MEMBERS_PER_READ = 1_024
 
 
-def view_members(members: list[bytes]) -> np.ndarray:
-    return np.array(members, f"S{MEMBER.itemsize}").view(MEMBER)
+def _fixed_parts(members: list[bytes]) -> np.ndarray:
+    return np.array(members, f"S{_FIELD}").view(np.uint8).reshape(-1, _FIELD)
 
 
 async def read_recent(client: redis.asyncio.Redis, keys: Keys) -> Recent:
     """Read on in whichever partition has the newest unread events, until the window is full."""
     members: list[bytes] = []
-    parts = [view_members([])]
-    timestamps = np.zeros(0, np.int64)
+    parts, timestamps = [_fixed_parts([])], np.zeros(0, np.int64)
     depth = dict.fromkeys(keys.partitions, 0)
     oldest_read = dict.fromkeys(keys.partitions, 2**62)
     while oldest_read:
@@ -35,15 +34,17 @@ async def read_recent(client: redis.asyncio.Redis, keys: Keys) -> Recent:
         depth[partition] += _MEMBERS_PER_READ
         some: Any = await client.zrevrange(keys.recent(partition), first, depth[partition] - 1)
         members += some
-        parts.append(view_members(some))
-        timestamps = np.concatenate([timestamps, parts[-1]["record"]["timestamp"]])
+        parts.append(_fixed_parts(some))
+        timestamps = np.concatenate([timestamps, parts[-1][:, :8].view(">i8")[:, 0]])
         if len(some) == _MEMBERS_PER_READ:
             oldest_read[partition] = timestamps[-1]
 
-    read = np.frombuffer(b"".join(part.tobytes() for part in parts), MEMBER)
-    inside = newest_positions(read["record"])
+    fixed = np.concatenate(parts)
+    records = view_records([fixed[:, _OWNER - 1 :: -1].tobytes()])
+    inside = newest_positions(records)
+    owners = fixed[:, _FIELD - 8 :].view(np.uint64)[inside, 0]
     return Recent(
-        frozen(read["record"].take(inside)),
-        frozen(read["owner"][inside]),
-        lambda position: members[inside[position]][MEMBER.itemsize :].decode(),
+        frozen(records.take(inside)),
+        frozen(owners),
+        lambda position: members[inside[position]][_FIELD:].decode().partition(FIELD_SEPARATOR)[2],
     )

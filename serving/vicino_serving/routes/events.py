@@ -59,7 +59,7 @@ async def add_events(
 async def list_events(live: ForWriters, query: Annotated[UserQuery, Query()]) -> Any:
     """A user's current events, one per item and type, newest first."""
     async with needing_redis():
-        profile = await live.client.hgetall(live.keys.profile(owner_digest(query.user_id)))  # type: ignore[misc]
+        profile: Any = await live.client.hgetall(live.keys.profile(owner_digest(query.user_id)))
     records = view_records(list(profile.values()))
     columns = (
         records["timestamp"].tolist(),

@@ -1,0 +1,79 @@
+"""Events, homes and servers for the benchmarks of the running system."""
+
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import redis
+
+from benchmarks import shapes
+from vicino.running.redis_server import server_command
+from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.home import Home
+from vicino_core.log import Log
+from vicino_core.settings import Settings
+
+YEAR = 365 * 24 * 3600
+
+
+def events_of(name: str, data: Path) -> pa.Table:
+    """A set's ratings as events, spread at random over one year."""
+    matrix = shapes.load(name, data).tocoo()
+    timestamps = 1_600_000_000 + np.random.default_rng(0).integers(YEAR, size=matrix.nnz)
+    columns = {"user_id": matrix.row, "item_id": matrix.col, "timestamp": timestamps}
+    return pa.table(columns | ({"rating": matrix.data} if np.ptp(matrix.data) else {}))
+
+
+def imported_home(name: str, data: Path, work: Path) -> Home:
+    """A home with the set and a title for each item. One that an earlier run left in `work` is reused."""
+    home = Home.create(work / name)
+    if not Log(home).import_ids():
+        events = events_of(name, data)
+        item_ids = events["item_id"].unique().to_pylist()
+        items = pa.table({"item_id": item_ids, "title": [title_of(item_id) for item_id in item_ids]})
+        import_files(home, [events], items, ImportOptions(), Settings())
+    return home
+
+
+def title_of(item_id: object) -> str:
+    return f"The title of item {item_id}"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(check: Callable[[], object], seconds: float = 300, pause: float = 0.01) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(OSError, redis.ConnectionError):
+            if check():
+                return
+        time.sleep(pause)
+    raise TimeoutError
+
+
+@contextmanager
+def started(command: list, **options: object) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def fresh_redis() -> Iterator[str]:
+    """The URL of an empty Redis with the settings that `vicino up` gives it."""
+    with tempfile.TemporaryDirectory() as folder:
+        socket_path = Path(folder) / "redis.sock"
+        with started(server_command(Path(folder), socket_path)):
+            wait_for(lambda: redis.from_url(f"unix://{socket_path}").ping())
+            yield f"unix://{socket_path}"

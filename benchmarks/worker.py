@@ -1,0 +1,141 @@
+"""The worker beside a bare pipelined consumer, and the time from a POST to a changed answer.
+
+Both drain the same events from a fresh Redis with the same settings. The bare consumer only does
+XREADGROUP, HSET and XACK. The worker also orders events, honours tombstones, keeps trending, and archives.
+"""
+
+import argparse
+import http.client
+import os
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import orjson
+import redis
+
+from benchmarks import shapes
+from benchmarks.homes import events_of, free_port, fresh_redis, imported_home, started, wait_for
+from vicino.commands.models import build_if_needed
+from vicino_core.events import Event, now, stamp_arrivals
+from vicino_core.home import Home
+from vicino_core.settings import Settings
+from vicino_core.store.entries import FORMAT_FIELD, encode_events
+from vicino_core.store.keys import Keys
+from vicino_streaming.epochs import prepare
+from vicino_streaming.restore import Restorer
+from vicino_streaming.worker import run_worker
+
+BARE_BATCHES = (100, 1_000)
+
+
+def live_events(name: str, data: Path, count: int) -> list[Event]:
+    """The first events of the set's users, as if they happened now."""
+    rows = events_of(name, data).slice(0, count).sort_by("timestamp").to_pylist()
+    start, arrival = now(), stamp_arrivals(len(rows))
+    return [
+        Event(
+            str(r["user_id"]), None, str(r["item_id"]), "rating", r.get("rating", 1.0), start + n, arrival + n
+        )
+        for n, r in enumerate(rows)
+    ]
+
+
+def fill_streams(client: redis.Redis, keys: Keys, events: list[Event], per_request: int, bare: bool) -> None:
+    pipeline = client.pipeline(transaction=False)
+    for first in range(0, len(events), per_request):
+        for partition, entry in encode_events(events[first : first + per_request], keys):
+            pipeline.xadd(keys.events(partition), {FORMAT_FIELD: entry[FORMAT_FIELD]} if bare else entry)
+    pipeline.execute()
+
+
+def drain_bare(client: redis.Redis, keys: Keys, entries_per_read: int) -> None:
+    for stream in map(keys.events, keys.partitions):
+        client.xgroup_create(stream, "bare", "0")
+        while reply := client.xreadgroup("bare", "one", {stream: ">"}, count=entries_per_read):
+            pipeline = client.pipeline(transaction=False)
+            for _, fields in reply[0][1]:
+                for user_id, _, item_id, _, rating, _, _ in orjson.loads(fields[FORMAT_FIELD]):
+                    pipeline.hset(f"bare:{user_id}", item_id, rating)
+            pipeline.xack(stream, "bare", *(entry_id for entry_id, _ in reply[0][1]))
+            pipeline.execute()
+
+
+def events_per_second(events: list[Event], per_request: int, bare_batch: int | None) -> float:
+    with fresh_redis() as url, tempfile.TemporaryDirectory() as folder:
+        home, settings, client = Home.create(folder), Settings(redis_url=url), redis.from_url(url)
+        keys, stop = Keys.of(home, settings), threading.Event()
+        # As in a running system, so that the worker does not start with a restore.
+        prepare(client, home, keys)
+        Restorer(client, home, keys).catch_up()
+        fill_streams(client, keys, events, per_request, bool(bare_batch))
+        last_ids = [client.xrevrange(keys.events(partition), count=1)[0][0] for partition in keys.partitions]
+
+        def is_applied_and_archived() -> bool:
+            cursors = (
+                client.hmget(keys.state(partition), "applied", "archived") for partition in keys.partitions
+            )
+            return all(both == [last, last] for both, last in zip(cursors, last_ids, strict=True))
+
+        start = time.perf_counter()
+        if bare_batch:
+            drain_bare(client, keys, max(1, bare_batch // max(1, per_request // keys.partition_count)))
+            return len(events) / (time.perf_counter() - start)
+        worker = threading.Thread(target=run_worker, args=(home, settings, stop))
+        worker.start()
+        wait_for(is_applied_and_archived)
+        seconds = time.perf_counter() - start
+        stop.set()
+        worker.join()
+        return len(events) / seconds
+
+
+def freshness(data: Path, name: str, trials: int = 300) -> np.ndarray:
+    """Milliseconds from sending a rating, without `wait`, to an answer that has dropped the rated item."""
+    with tempfile.TemporaryDirectory() as folder:
+        home, port = imported_home(name, data, Path(folder)), free_port()
+        build_if_needed(home, Settings())
+        command = [sys.executable, "-m", "vicino", "up", "--home", home.path, "--port", port]
+        with open(os.devnull, "w") as quiet, started(command, stderr=quiet):
+            wait_for(lambda: call(http.client.HTTPConnection("127.0.0.1", port), "/readyz").get("status"))
+            connection, times = http.client.HTTPConnection("127.0.0.1", port), []
+            for trial in range(trials):
+                route = f"/v1/recommendations?n=1&user_id={trial}"
+                top = call(connection, route)["items"][0]["item_id"]
+                start = time.perf_counter()
+                call(connection, "/v1/events", {"user_id": trial, "item_id": top, "type": "like"})
+                while call(connection, route)["items"][0]["item_id"] == top:
+                    pass
+                times.append(1_000 * (time.perf_counter() - start))
+    return np.array(times)
+
+
+def call(connection: http.client.HTTPConnection, route: str, body: dict | None = None) -> dict:
+    connection.request("POST" if body else "GET", route, body and orjson.dumps(body))
+    return orjson.loads(connection.getresponse().read())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--sets", nargs="*", default=[*shapes.REAL, *shapes.GENERATED])
+    parser.add_argument("--events", type=int, default=100_000)
+    parser.add_argument("--freshness", default="ml-latest-small", help="the set for that measure, or nothing")
+    arguments = parser.parse_args()
+    print("| set | events per request | worker (events/s) | bare (events/s) | ratio |\n|---|--:|--:|--:|--:|")
+    for name in arguments.sets:
+        events = live_events(name, arguments.data, arguments.events)
+        for per_request in (1, 100):
+            ours = events_per_second(events, per_request, None)
+            bare = max(events_per_second(events, per_request, batch) for batch in BARE_BATCHES)
+            print(f"| {name} | {per_request} | {ours:,.0f} | {bare:,.0f} | {ours / bare:.2f}× |", flush=True)
+    if arguments.freshness:
+        middle, p99 = np.percentile(freshness(arguments.data, arguments.freshness), [50, 99])
+        print(f"\nFrom POST to changed answer: median {middle:.1f} ms, p99 {p99:.1f} ms.")
+
+
+if __name__ == "__main__":
+    main()

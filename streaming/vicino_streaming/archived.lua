@@ -1,0 +1,23 @@
+-- Notes how far a stream is archived, and trims what nothing needs any more.
+-- KEYS: the stream and its state. ARGV: the last archived id or '', and the id from which to keep entries
+-- regardless, or '' to keep those that are not applied yet.
+
+local stream, state = KEYS[1], KEYS[2]
+
+local function parts(id)
+  local milliseconds, sequence = string.match(id or '0-0', '(%d+)-(%d+)')
+  return tonumber(milliseconds), tonumber(sequence)
+end
+
+-- If Redis lost its data meanwhile, the id says nothing about the entries that it has now.
+if ARGV[1] ~= '' and redis.call('XRANGE', stream, ARGV[1], ARGV[1])[1] then
+  redis.call('HSET', state, 'archived', ARGV[1])
+end
+
+local cursors = redis.call('HMGET', state, 'archived', 'applied')
+local milliseconds, sequence = parts(cursors[1])
+local other_milliseconds, other_sequence = parts(ARGV[2] ~= '' and ARGV[2] or cursors[2])
+if other_milliseconds < milliseconds or (other_milliseconds == milliseconds and other_sequence < sequence) then
+  milliseconds, sequence = other_milliseconds, other_sequence
+end
+return redis.call('XTRIM', stream, 'MINID', string.format('%.0f-%.0f', milliseconds, sequence + 1))
