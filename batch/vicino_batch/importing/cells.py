@@ -211,7 +211,7 @@ def recode(values: pa.Array, indices: pa.Array | np.ndarray) -> pa.DictionaryArr
 
 def rarely_repeats(coded: pa.DictionaryArray) -> bool:
     """Then a dictionary saves little, and its hash table is too large for the processor's cache."""
-    return len(coded.dictionary) > max(len(coded) // 2, _SMALL_DICTIONARY)
+    return len(coded.dictionary) > max(len(coded) // 4, _SMALL_DICTIONARY)
 
 
 def keep_rows(coded: pa.DictionaryArray, rows: np.ndarray) -> pa.DictionaryArray:

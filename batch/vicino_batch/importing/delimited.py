@@ -18,7 +18,7 @@ import pyarrow.csv
 from vicino_batch.importing.names import find_header
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
-from vicino_batch.importing.text import Text
+from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
 from vicino_core.log import Kind
 from vicino_core.schemas import EVENT_SCHEMA
@@ -33,7 +33,10 @@ def delimited_sheet(
 ) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     own = _is_own_header(head[0].rstrip("\r\n").split(","), '"')
-    dialect = _dialect(head, "," if own else options.delimiter if kind == "events" else None)
+    dialect = _dialect(
+        [*filter(is_filled, head)][:_SNIFFED_LINES],
+        "," if own else options.delimiter if kind == "events" else None,
+    )
 
     reader = csv.reader(head, skipinitialspace=True, **dialect)
     rows, last_lines = zip(*((row, reader.line_num) for row in reader), strict=True)
@@ -66,10 +69,10 @@ def _is_own_header(cells: list[str], quote: str) -> bool:
 
 
 def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
-    sample = "".join(line for line in head[:_SNIFFED_LINES] if len(line) < 2**13) or head[0][: 2**13]
+    sample = "".join(line for line in head if len(line) < 2**13) or head[0][: 2**13]
     sample = sample.replace("\0", "")
     # A bar that comes after another delimiter separates tags, however many there are.
-    candidates = ",;\t|" if re.search(r"^[^,;\t\r\n]*\|", "".join(head[:_SNIFFED_LINES]), re.M) else ",;\t"
+    candidates = ",;\t|" if re.search(r"^[^,;\t\r\n]*\|", "".join(head), re.M) else ",;\t"
     found = clevercsv.Detector().detect(sample, delimiters=list(delimiter or candidates))
     delimiter = delimiter or (found and found.delimiter) or ","
     # A sample may hold no quotes, or just the apostrophes of a title.

@@ -44,10 +44,9 @@ class EventReader:
     def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
         self.mapping = mapping = map_events(sheet, options)
+        compact |= "title_column" in mapping  # names are counted by item
         self.ids = {
-            r: IdColumn(sheet, mapping[r], options.exact_ids, compact or r == "item_column")
-            for r in _ID_ROLES
-            if r in mapping
+            r: IdColumn(sheet, mapping[r], options.exact_ids, compact) for r in _ID_ROLES if r in mapping
         }
         position = mapping.get("timestamp_column")
         self.times = None if position is None else TimeColumn(sheet, position, options.date_format)

@@ -12,7 +12,7 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.records import json_sheet, parquet_sheet, workbook_sheets
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.sources import File, first_bytes
-from vicino_batch.importing.text import Text
+from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
 from vicino_core.log import Kind
 
@@ -36,7 +36,7 @@ def open_sheets(
 
     text = Text.of(source, options.encoding, scratch)
     head = text.head()
-    if not any(line.strip() for line in head):
+    if not any(map(is_filled, head)):
         return []
     if _JSON_START.match("".join(head)) or _JSON_NAME.search(source.name):
         return [json_sheet(text, head)]

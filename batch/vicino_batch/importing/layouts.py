@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from vicino_batch.importing.names import count_known, find_header
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
-from vicino_batch.importing.text import Text
+from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
 from vicino_core.log import Kind
 
@@ -22,7 +22,7 @@ _WIDEST_TABLE = 4
 
 def line_sheet(text: Text, head: list[str], kind: Kind, options: ImportOptions) -> Sheet | None:
     """The file as a sheet, if it has one of these layouts."""
-    lines = [line.strip() for line in head if line.strip()]
+    lines = [line.strip() for line in head if is_filled(line)]
     if kind == "items":
         if all(re.match(r"\d+,(\d{4}|NULL),", line) for line in lines):
             chunks = partial(_netflix_titles, text)

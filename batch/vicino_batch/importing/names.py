@@ -89,7 +89,7 @@ def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOption
         return None
     filled = {
         index: cells
-        for index, row in enumerate(rows[:_ROWS_ABOVE_HEADER])
+        for index, row in enumerate(rows)
         if (cells := [cell.strip() for cell in row if cell.strip()])
     }
     wide = [index for index, cells in filled.items() if len(cells) > 1] or list(filled)
@@ -99,7 +99,7 @@ def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOption
     def has_number(index: int) -> bool:
         return any(NUMBER.fullmatch(cell) for cell in filled[index])
 
-    for index in wide:
+    for index in wide[:_ROWS_ABOVE_HEADER]:
         if count_known(filled[index], kind, options) > 1 and (index == wide[0] or not has_number(index)):
             return index
     first = wide[0]

@@ -58,13 +58,13 @@ class Reader:
         self.new = {"events": self._new(sources.events, "events"), "items": self._new(sources.items, "items")}
 
     def events(self, compact: bool = True) -> Generator[pa.RecordBatch, None, None]:
-        """Unless `compact`, the dictionaries of users and sessions may list an id more than once."""
+        """Unless `compact`, a dictionary may list an id more than once."""
         count = 0
         for sheet, options, digest, report, large in self._sheets("events"):
             with naming_faults(sheet.name):
                 reader = EventReader(sheet, options, self.settings, compact)
                 reading = self._reading("events", sheet, reader.mapping, options, digest)
-                # Parsing, converting and the caller's writing each get a thread.
+                # Parsing and converting each get a thread.
                 stage = _ahead if large else _in_turn
                 with (
                     closing(stage(sheet.chunks())) as chunks,

@@ -1,18 +1,16 @@
 """An import into the log: whole or absent, and once."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from vicino_batch.importing.cells import rarely_repeats
-from vicino_batch.importing.events import SCHEMA
+from vicino_batch.importing.event_file import EventsWriter, row_groups
 from vicino_batch.importing.history import NAMES_FILE, History
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.reading import Reader
@@ -23,10 +21,7 @@ from vicino_core.durable import staging_folder, sweep_staging
 from vicino_core.home import Home
 from vicino_core.log import Import, Log, open_writer
 from vicino_core.progress import Progress, silent
-from vicino_core.schemas import EVENT_SCHEMA
 from vicino_core.settings import Settings
-
-_SMALLEST_ROW_GROUP = 2**17
 
 
 def import_files(
@@ -103,17 +98,14 @@ class _Importing:
         manifest.details = {"readings": [asdict(reading) for reading in summary.readings]}
 
     def _store_events(self) -> None:
-        with ExitStack() as stack:
-            writer = None
-            for events in _row_groups(stack.enter_context(closing(self.reader.events(compact=False)))):
+        writer = EventsWriter(self.folder / "events.parquet") if self.folder else None
+        with closing(self.reader.events(compact=False)) as batches, writer or nullcontext():
+            for events in row_groups(batches):
+                if writer:
+                    writer.write(events)
                 self.tally.add(events)
                 self.manifest.events += len(events)
                 self._note_arrivals(events)
-                if self.folder:
-                    writer = writer or stack.enter_context(
-                        _events_writer(self.folder / "events.parquet", events)
-                    )
-                    writer.write_batch(events.cast(writer.schema))
 
     def _store_items(self, name: str, tables: Iterable[pa.Table]) -> None:
         with ExitStack() as stack:
@@ -140,40 +132,3 @@ class _Importing:
                     "Most items with events are not in the catalogue. Check its id column "
                     "(--items-id-column), and that neither file lost leading zeros."
                 )
-
-
-def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Small batches joined, so that thousands of small files do not make as many row groups."""
-
-    def joined() -> pa.RecordBatch:
-        if len(waiting) == 1:
-            return waiting[0]
-        return pa.Table.from_batches(waiting).unify_dictionaries().combine_chunks().to_batches()[0]
-
-    waiting: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= _SMALLEST_ROW_GROUP or len(waiting) > 1_000:
-            yield joined()
-            waiting = []
-    if waiting:
-        yield joined()
-
-
-def _events_writer(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
-    """Takes ids that are dictionary-encoded already, and makes a file that reads as plain strings."""
-    plain = [name for name in SCHEMA.names[:3] if rarely_repeats(first[name])]
-    writer = pq.ParquetWriter(
-        path,
-        pa.schema(EVENT_SCHEMA.field(column.name) if column.name in plain else column for column in SCHEMA),
-        compression="zstd",
-        write_page_checksum=True,
-        store_schema=False,
-        use_dictionary=[name for name in SCHEMA.names[:5] if name not in plain],
-        dictionary_pagesize_limit=2**26,
-        column_encoding=dict.fromkeys(["timestamp", "arrival"], "DELTA_BINARY_PACKED"),
-        write_statistics=["type", "timestamp", "arrival"],
-        write_batch_size=2**14,
-    )
-    writer.add_key_value_metadata(EVENT_SCHEMA.metadata)
-    return writer

@@ -9,6 +9,7 @@ import pyarrow as pa
 from vicino_batch.importing.cells import spread
 
 EXACT_UP_TO = 2**21
+EXACT_IDS = 2**18  # lower, since sorting the ids of every chunk would slow a large import
 _SAMPLE_IDS = 3
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
@@ -52,7 +53,7 @@ class Distinct:
 
     def add(self, hashes: np.ndarray) -> None:
         self._waiting.append(hashes[hashes <= self._ceiling] if self._halvings else hashes)
-        if sum(map(len, self._waiting)) > self._limit or len(self._waiting) > 1_000:
+        if sum(map(len, self._waiting)) > 2 * self._limit or len(self._waiting) > 1_000:
             self._settle()
 
     @property
@@ -102,8 +103,8 @@ class Tally:
     period: tuple[int, int] | None = None
     types: Counter[str] = field(default_factory=Counter)
     samples: dict[str, list[str]] = field(default_factory=lambda: {"user_id": [], "item_id": []})
-    users: Distinct = field(default_factory=Distinct)
-    items: Distinct = field(default_factory=Distinct)
+    users: Distinct = field(default_factory=lambda: Distinct(EXACT_IDS))
+    items: Distinct = field(default_factory=lambda: Distinct(EXACT_IDS))
     keys: Distinct = field(default_factory=Distinct)  # (owner, item, type), of which the latest stands
 
     def add(self, events: pa.RecordBatch) -> None:

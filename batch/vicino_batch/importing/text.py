@@ -17,7 +17,7 @@ from vicino_core.errors import VicinoError
 # Legacy code pages cannot be told apart from a few names, so only the commonest is a candidate.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SAMPLE_BYTES = 2**16
-_HEAD_LINES = 200
+_HEAD_LINES, _HEAD_CHARACTERS = 200, 2**20
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,16 @@ class Text:
         return self.path.open(encoding="utf-8-sig", newline="")
 
     def head(self) -> list[str]:
+        """The first lines, down to enough that hold something. A very long one is cut, and is the last."""
+        lines: list[str] = []
+        filled = characters = 0
         with self.open() as file:
-            lines = file.readlines(_SAMPLE_BYTES)[:_HEAD_LINES]
+            while filled < _HEAD_LINES and characters < _HEAD_CHARACTERS:
+                if not (line := file.readline(_HEAD_CHARACTERS)):
+                    break
+                lines.append(line)
+                if is_filled(line):
+                    filled, characters = filled + 1, characters + len(line)
         if lines and "\0\0\0\0" in lines[0]:
             raise VicinoError(f"{self.name} is not CSV, JSON, Parquet or a workbook.")
         return lines
@@ -60,6 +68,10 @@ class Text:
 
     def form(self, layout: str) -> str:
         return layout if self.encoding == "utf-8" else f"{layout}, {self.encoding}"
+
+
+def is_filled(line: str) -> bool:
+    return bool(line.strip(" ,;|\t\r\n\x1a"))
 
 
 def _create(path: Path) -> TextIO:

@@ -54,6 +54,7 @@ FORMS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 1).rstrip(),
     "empty rows": CLEAN + ",,\n" * 5_000 + "\n  \n,,,,\n",
+    "empty rows first": "\n" * 300 + ",,\n" * 5_000 + CLEAN,
     "title rows": "Customer ratings\nExported, 2021\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "sep line, no header": "sep=;\nJosé;007;4.5\nada;Città;0\n",

@@ -178,7 +178,7 @@ def test_counts_are_exact_up_to_a_limit_and_close_beyond_it():
 @pytest.mark.parametrize("first_file", ["user,item\na,x\n", "user,item\n" + "a,x\n" * 40])
 def test_users_who_rarely_repeat_are_stored_and_counted_alike(store, home, monkeypatch, first_file):
     monkeypatch.setattr("vicino_batch.importing.cells._SMALL_DICTIONARY", 0)
-    monkeypatch.setattr("vicino_batch.importing.storing._SMALLEST_ROW_GROUP", 1)
+    monkeypatch.setattr("vicino_batch.importing.event_file._SMALLEST_ROW_GROUP", 1)
     users = [*map(str, range(100)), *map(str, np.random.default_rng(0).integers(0, 5, 200))]
     summary = store(first_file, "user,item\n" + "".join(f"{user},x\n" for user in users))
     assert Log(home).read("events")["user_id"].to_pylist()[-300:] == users
