@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from vicino_batch.evaluation.asking import Questions
 from vicino_batch.evaluation.contestants import NO_ITEM
@@ -30,7 +30,7 @@ def estimate(values: np.ndarray, users: np.ndarray) -> Estimate:
     if len(distinct) < 2:
         return Estimate(mean, -np.inf, np.inf)
     spread = np.square(np.bincount(user_of, values - mean)).sum() * len(distinct) / (len(distinct) - 1)
-    margin = float(stats.t.ppf(0.975, len(distinct) - 1) * np.sqrt(spread) / len(values))
+    margin = float(special.stdtrit(len(distinct) - 1, 0.975) * np.sqrt(spread) / len(values))
     return Estimate(mean, mean - margin, mean + margin)
 
 
