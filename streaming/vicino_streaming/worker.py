@@ -1,7 +1,6 @@
 """The worker process: an applier per partition, the archiver, and the catch-up with the log."""
 
 import logging
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,8 +31,6 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     with suppress(redis.ConnectionError, redis.TimeoutError):
         check_durability(client, required=settings.durable_redis)
         prepare(client, home, keys)
-    # An applier needs the interpreter only for a moment, but Redis idles while it waits for its turn.
-    sys.setswitchinterval(0.000_2)
     archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys)
 
     def apply(applier: Applier) -> float:

@@ -24,8 +24,6 @@ CONFIGURATION = {
     "appendfsync": "always",
     "maxmemory-policy": "noeviction",
     "save": "",
-    # Profiles up to this length are stored packed, at a third of the memory.
-    "hash-max-listpack-entries": "512",
 }
 
 

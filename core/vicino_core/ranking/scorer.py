@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -185,8 +186,8 @@ class Scorer(Scene):
             return []
         seen = set(records["key"].tolist()) if request.exclude_seen else set()
         unwanted = seen | set(map(item_key, request.exclude))
-        unknown = dict.fromkeys(candidates[at] for at in np.flatnonzero(self.shelf.indices(candidates) < 0))
+        unknown = dict.fromkeys(compress(candidates, self.shelf.indices(candidates) < 0))
         item_ids = [item_id for item_id in unknown if item_key(item_id) not in unwanted]
-        taken = np.count_nonzero(lists.item_indices >= 0)
+        taken = int(np.count_nonzero(lists.item_indices >= 0))
         page = item_ids[max(0, request.offset - taken) : request.offset + request.n - taken]
         return [{"item_id": item_id, "score": 0.0, "source": "candidates", "title": None} for item_id in page]

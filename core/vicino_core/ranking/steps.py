@@ -60,7 +60,7 @@ def mark_unwanted(opinions: np.ndarray, choice: Choice, marked: np.ndarray, valu
             marked[opinion.item] = value
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, _nrt=False)
 def choose_best(items: np.ndarray, scratch: Scratch, choice: Choice, floor: float, best: np.ndarray) -> int:
     """Fill `best` with the allowed, unmarked `items` that score highest above `floor`. Returns how many."""
     scores, ties, allowed, marked = scratch.scores, choice.ties, choice.allowed, scratch.marked
@@ -94,7 +94,7 @@ def _beats(one: int, other: int, scores: np.ndarray, ties: np.ndarray) -> bool:
     return scores[one] > scores[other] or (scores[one] == scores[other] and ties[one] < ties[other])
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, _nrt=False)
 def _sink(item: int, heap: np.ndarray, size: int, scores: np.ndarray, ties: np.ndarray) -> None:
     """Replace the top of the heap with `item`."""
     place = 0
@@ -109,7 +109,7 @@ def _sink(item: int, heap: np.ndarray, size: int, scores: np.ndarray, ties: np.n
     heap[place] = item
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, _nrt=False)
 def fill(lists: Lists, row: int, count: int, choice: Choice, marked: np.ndarray) -> None:
     """Complete a list of `count` scored items from trending and then popular items that are not marked.
 

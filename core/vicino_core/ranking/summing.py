@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from vicino_core.knn.native import prefetch
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_core.model.model import Table
 from vicino_core.ranking.lookup import Lookup
@@ -29,7 +30,9 @@ def seeds_of(rows: np.ndarray, weights: np.ndarray, floor: float = 0.0) -> Seeds
 
 NO_SEEDS = seeds_of(np.zeros(0), np.zeros(0))
 PROFILE_SEEDS = NO_SEEDS._replace(from_profile=True)
-EMPTY_TABLE = Table(*map(frozen, (np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))))
+EMPTY_TABLE = Table(
+    frozen(np.zeros(1, np.int64)), frozen(np.zeros(0, np.int32)), frozen(np.zeros(0, np.float32))
+)
 
 
 @njit(nogil=True, cache=True)
@@ -46,7 +49,7 @@ def rank_by_sums(
     for row in range(len(profiles.starts)):
         opinions = condense(profiles.records[profiles.starts[row] : profiles.ends[row]], taste, lookup)
         rows, weights = _newest_rows(opinions, table) if seeds.from_profile else (seeds.rows, seeds.weights)
-        touched = _add_rows(rows, weights, table, scratch, seeds.floor < 0)
+        touched = scratch.touched[: _add_rows(rows, weights, table, scratch)]
 
         mark_unwanted(opinions, choice, scratch.marked, True)
         best = lists.item_indices[row]
@@ -71,34 +74,35 @@ def _newest_rows(opinions: np.ndarray, table: Table) -> tuple[np.ndarray, np.nda
     return rows[:count], weights[:count]
 
 
-@njit(nogil=True, cache=True)
-def _add_rows(
-    rows: np.ndarray, weights: np.ndarray, table: Table, scratch: Scratch, exact: bool
-) -> np.ndarray:
-    """Add the rows into `scratch.scores`. Returns the items touched, and unless `exact` perhaps others."""
+@njit(nogil=True, cache=True, _nrt=False)
+def _add_rows(rows: np.ndarray, weights: np.ndarray, table: Table, scratch: Scratch) -> int:
+    """Add the rows into `scratch.scores`, list their items in `scratch.touched`, and return how many."""
     scores, marked, touched = scratch
+    items, values = table.item_indices, table.values
     work = 0
     for row in rows:
         work += table.indptr[row + 1] - table.indptr[row]
-    # Where the rows outnumber the items, reading every score is cheaper than noting which were touched.
-    reads_all = work > len(scores) and not exact
-    count = 0
+    # Where the rows hold about as many entries as there are items, reading every score afterwards is
+    # cheaper than noting which were touched. Unsigned indices spare the check for negative ones.
+    reads_all = 2 * work > len(scores)
+    count = np.uint32(0)
     for number, row in enumerate(rows):
-        items = table.item_indices[table.indptr[row] : table.indptr[row + 1]]
-        values = table.values[table.indptr[row] : table.indptr[row + 1]]
-        weight = weights[number]
-        for place in range(len(items)):
+        prefetch(items, np.uint64(table.indptr[rows[min(number + 2, len(rows) - 1)]]))
+        prefetch(values, np.uint64(table.indptr[rows[min(number + 2, len(rows) - 1)]]))
+        start, end, weight = np.uint64(table.indptr[row]), np.uint64(table.indptr[row + 1]), weights[number]
+        for place in range(start, end):
             scores[np.uint32(items[place])] += weight * values[place]
         if not reads_all:
-            for item in items:
-                touched[np.uint32(count)] = item
-                count += not marked[np.uint32(item)]
-                marked[np.uint32(item)] = True
+            for place in range(start, end):
+                item = np.uint32(items[place])
+                touched[count] = item
+                count = np.uint32(count + (not marked[item]))
+                marked[item] = True
     if reads_all:
-        count = len(scores)
-        for item in range(count):
-            touched[item] = item
+        for item in range(np.uint32(len(scores))):
+            touched[count] = item
+            count = np.uint32(count + (scores[item] != 0))
     else:
-        for item in touched[:count]:
-            marked[np.uint32(item)] = False
-    return touched[:count]
+        for place in range(count):
+            marked[np.uint32(touched[place])] = False
+    return np.int64(count)
