@@ -1,0 +1,70 @@
+"""What `up --airflow` checks, and what it does when Airflow fails."""
+
+import os
+import socket
+import time
+
+import pytest
+
+from tests.support.airflow import UpWithAirflow
+from tests.support.processes import eventually
+from vicino.running import airflow
+from vicino.running.airflow_home import HISTORY_SECONDS, LOG_BYTES, AirflowHome
+from vicino_core.errors import VicinoError
+from vicino_core.settings import Settings
+
+
+def test_a_busy_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(VicinoError, match=f"port {port} .* --airflow-port"):
+            airflow.check_airflow(Settings(airflow_port=port))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"schedule": "every hour"}, "not a cron expression"),
+        ({"airflow_port": 8000}, "cannot share port 8000"),
+    ],
+)
+def test_bad_settings_are_refused(values, message):
+    with pytest.raises(VicinoError, match=message):
+        airflow.check_airflow(Settings(**values))
+
+
+def test_a_missing_airflow_names_the_extra(monkeypatch):
+    monkeypatch.setattr(airflow, "_DISTRIBUTION", "not-installed")
+    with pytest.raises(VicinoError, match="`airflow` extra"):
+        airflow.check_airflow(Settings())
+
+
+def test_the_api_stays_up_when_airflow_cannot_start(home, ratings_file):
+    folder = AirflowHome(home)
+    folder.create()
+    (folder.path / "migrated").write_text("an earlier release")
+    (folder.path / "airflow.db").write_text("not a database" * 100)
+    with UpWithAirflow(home.path, ratings_file, "--method", "item_knn") as up:
+        eventually(lambda: "Airflow is not running" in up.output, 120)
+        assert str(folder.log("db")) in up.output
+        assert up.http.get("/v1/popular").status_code == 200
+        assert up.stop() == 0
+
+
+def test_logs_level_off(home):
+    folder = AirflowHome(home)
+    folder.create()
+    names = "dag_id=vicino_build/run_id=old", "dag_processor/2020-01-01", "dag_id=vicino_build/run_id=new"
+    *old, new = (folder.path / "logs" / name for name in names)
+    for path in (*old, new):
+        path.mkdir(parents=True)
+    for path in old:
+        os.utime(path, (time.time() - HISTORY_SECONDS - 1,) * 2)
+    with folder.log("scheduler").open("ab", buffering=0) as log:
+        for _ in range(3):
+            log.write(b"x" * (LOG_BYTES + 1))
+            folder.trim_logs()
+        log.write(b"newest")
+    sizes = {path.name: path.stat().st_size for path in folder.path.glob("*.log*")}
+    assert sizes == {"scheduler.log": len(b"newest"), "scheduler.log.1": LOG_BYTES + 1}
+    assert [path.exists() for path in (*old, new)] == [False, False, True]
