@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from vicino_batch.predicting.choice import choose_predictor
 from vicino_batch.tables.registry import TABLES, tables_for, whole_table
 from vicino_batch.training import Training
 from vicino_core.knn.users import UserNeighbors
@@ -31,10 +32,14 @@ def _user_neighbors(training: Training) -> Arrays:
 
 
 def _predictor(training: Training) -> Arrays:
-    name = "item_knn" if training.settings.predictor == "auto" else training.settings.predictor
-    training.notes["predictor"] = {"name": name}
+    name, knn = training.settings.predictor, training.settings.knn
     ratings = ratings_in(training.user_opinions, training.item_count)
-    return PREDICTORS[name].fit(ratings, training.settings.knn).arrays()
+    notes = choose_predictor(ratings, knn, training.progress) if name == "auto" else {"name": name}
+    training.notes["predictor"] = notes
+    training.progress("Predictor", 0, 1)
+    arrays = PREDICTORS[notes["name"]].fit(ratings, knn).arrays()
+    training.progress("Predictor", 1, 1)
+    return arrays
 
 
 PARTS: dict[str, Callable[[Training], Arrays]] = {

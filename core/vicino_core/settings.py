@@ -23,7 +23,9 @@ from vicino_core.errors import VicinoError, first_fault
 from vicino_core.knn.settings import KnnSettings
 
 Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
-PredictorName = Literal["auto", "baseline", "item_knn", "user_knn"]
+PredictorName = Literal[
+    "auto", "baseline", "item_knn", "user_knn", "svd", "mmmf", "asymmetric", "rbm", "blend"
+]
 
 HOME_VARIABLE = "VICINO_HOME"
 SETTINGS_FILE = "vicino.toml"

@@ -12,6 +12,7 @@ import xxhash
 from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.model.model import TABLE_PREFIX, Manifest, Model, Table
+from vicino_core.predictors.parquet import write_predictor
 from vicino_core.records import frozen
 
 MODEL_FORMAT = 1
@@ -28,6 +29,9 @@ def write_model(model: Model, folder: Path) -> None:
             np.save(folder / "arrays" / f"{part}.{name}.npy", array, allow_pickle=False)
         if (name := part.removeprefix(TABLE_PREFIX)) != part:
             _write_table(model.table(name), model.item_ids, folder / "tables" / f"{name}.parquet")
+    if "predictor" in model.parts:
+        predictor = model.manifest.notes["predictor"]["name"]
+        write_predictor(predictor, model.parts["predictor"], model.item_ids, folder / "predictor")
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {str(path.relative_to(folder)): _checksum(path) for path in files}
     write_manifest(model.manifest.model_copy(update={"checksums": checksums}), folder)
@@ -62,7 +66,7 @@ def read_model(folder: Path) -> Model:
     parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, checksum in manifest.checksums.items():
         path = folder / name
-        if path.parent.name == "tables":
+        if path.parent.name in ("tables", "predictor"):
             continue
         if not path.exists() or _checksum(path) != checksum:
             raise VicinoError(f"The model file {path} is damaged or missing. Run `vicino build`.")

@@ -11,7 +11,19 @@ from vicino_core.knn.statistics import Statistics, pick
 from vicino_core.predictors.contract import Predictor, Ratings
 
 
-class Baseline(Predictor):
+class OnStatistics(Predictor):
+    """A predictor that learns only means and biases. The rest of its arrays follow from the ratings."""
+
+    @classmethod
+    def readable(cls, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        overall, items = Statistics.from_arrays(arrays)
+        unrated = {"count": 0, "mean": overall.mean, "spread": overall.spread, "bias": 0}
+        columns = zip(unrated.items(), items, strict=True)
+        by_item = {f"item_{name}": np.append(column, last) for (name, last), column in columns}
+        return by_item | {"mean": np.array([overall.mean])}
+
+
+class Baseline(OnStatistics):
     """r̂ = μ + b_u + b_i, with b_u from the live profile. It falls back where either has no rating."""
 
     def __init__(self, statistics: Statistics) -> None:

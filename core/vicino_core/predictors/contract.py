@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from vicino_core.knn.settings import KnnSettings
+from vicino_core.records import frozen
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,21 @@ class Ratings:
     def user_count(self) -> int:
         return len(self.indptr) - 1
 
+    def only(self, kept: np.ndarray) -> "Ratings":
+        """The entries that are marked, in the same rows."""
+        if kept.all():
+            return self
+        indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
+        items, values, times = (
+            frozen(column[kept]) for column in (self.item_indices, self.values, self.timestamps)
+        )
+        return Ratings(frozen(indptr), items, values, times, self.item_count)
+
+
+def owners_of(indptr: np.ndarray) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
+
 
 class Predictor(ABC):
     """A model that is fitted on a snapshot, and predicts from live profiles."""
@@ -35,6 +51,19 @@ class Predictor(ABC):
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
         """All that was learned, without the training ratings."""
+
+    @classmethod
+    def fit_roughly(cls, ratings: Ratings, knn: KnnSettings) -> Self:
+        """A fit for a trial, which may give up a little accuracy for speed."""
+        return cls.fit(ratings, knn)
+
+    @classmethod
+    @abstractmethod
+    def readable(cls, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """What people may want of the arrays, without caches.
+
+        One named `item_*` has a row per item, and a last row for items without ratings.
+        """
 
     @classmethod
     @abstractmethod

@@ -9,14 +9,15 @@ from vicino_core.knn.native import core_count, even_spans, frozen, in_threads
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.snapshot import Snapshot
 from vicino_core.knn.space import Queries, Space, fill_similarities
-from vicino_core.predictors.contract import Predictor, Ratings
+from vicino_core.predictors.baseline import OnStatistics
+from vicino_core.predictors.contract import Ratings
 
 # An item with fewer co-ratings than this is compared with all others in about 0.2 ms, so on demand.
 STORED_FROM_WORK = 100_000
 _STORED_CELLS_PER_RATING = 2
 
 
-class ItemKnn(Snapshot, Predictor):
+class ItemKnn(Snapshot, OnStatistics):
     """The k nearest among the items of the live profile decide.
 
     A top-k table would not do, as those k may be far down the target's list. So the target's similarities

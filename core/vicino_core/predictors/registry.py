@@ -1,12 +1,7 @@
 """Every predictor, by the name that the `predictor` setting takes."""
 
-from vicino_core.predictors.baseline import Baseline
+from vicino_core.predictors.blend import Blend
 from vicino_core.predictors.contract import Predictor
-from vicino_core.predictors.item_knn import ItemKnn
-from vicino_core.predictors.user_knn import UserKnn
+from vicino_core.predictors.members import MEMBERS
 
-PREDICTORS: dict[str, type[Predictor]] = {
-    "baseline": Baseline,
-    "item_knn": ItemKnn,
-    "user_knn": UserKnn,
-}
+PREDICTORS: dict[str, type[Predictor]] = {**MEMBERS, "blend": Blend}

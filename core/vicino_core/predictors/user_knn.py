@@ -4,10 +4,11 @@ import numpy as np
 
 from vicino_core.knn.averaging import StoredRows
 from vicino_core.knn.users import UserNeighbors
-from vicino_core.predictors.contract import Predictor, Ratings
+from vicino_core.predictors.baseline import OnStatistics
+from vicino_core.predictors.contract import Ratings
 
 
-class UserKnn(UserNeighbors, Predictor):
+class UserKnn(UserNeighbors, OnStatistics):
     """The live profile is compared with the snapshot's users; the k nearest who rated the item decide."""
 
     def predict(

@@ -12,7 +12,6 @@ from vicino_core.predictors.contract import Predictor, Ratings
 from vicino_core.predictors.registry import PREDICTORS
 from vicino_core.ranking.profile import Opinions, Profiles, one_profile, opinions_of
 from vicino_core.ranking.shelf import Shelf
-from vicino_core.records import frozen
 from vicino_core.settings import Settings
 from vicino_core.taste import Scale, Taste
 
@@ -30,16 +29,13 @@ def comparable(opinions: Opinions, item_count: int, rated: bool) -> Ratings:
 
 
 def _kept(opinions: Opinions, values: np.ndarray, kept: np.ndarray, item_count: int) -> Ratings:
-    if kept.all():
-        return Ratings(opinions.indptr, opinions.item_indices, values, opinions.timestamps, item_count)
-    indptr = opinions.indptr - np.searchsorted(np.flatnonzero(~kept), opinions.indptr)
-    columns = indptr, opinions.item_indices[kept], values[kept], opinions.timestamps[kept]
-    return Ratings(*map(frozen, columns), item_count=item_count)
+    return Ratings(opinions.indptr, opinions.item_indices, values, opinions.timestamps, item_count).only(kept)
 
 
 class People:
     def __init__(self, model: Model, settings: Settings, taste: Taste, shelf: Shelf) -> None:
         self._model, self._settings, self._taste, self._shelf = model, settings, taste, shelf
+        self._scale = Scale.resolve(model.manifest.scale, settings)
 
     @cached_property
     def opinions(self) -> Opinions:
@@ -90,7 +86,7 @@ class People:
         live = ratings_in(self._live(profiles), modelled)
         ratings, fell_back = predictor.predict(live, user_indices, rows, known, timestamps)
         if self._settings.clip:
-            ratings = ratings.clip(*Scale.resolve(self._model.manifest.scale, self._settings)[:2])
+            ratings = np.minimum(np.maximum(ratings, self._scale.low), self._scale.high)
         return ratings, fell_back
 
     def _live(self, profiles: Profiles) -> Opinions:

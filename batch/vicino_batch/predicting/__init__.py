@@ -1,0 +1,1 @@
+"""Trains the predictor of a build, and for `auto` chooses it."""

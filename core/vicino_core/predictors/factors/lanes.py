@@ -1,0 +1,104 @@
+"""Sixteen floats as one value of compiled code.
+
+Factor rows are too short for the compiler to vectorise well. With these operations a kernel keeps its sums
+in registers, on any processor, and compiles faster too. Arrays are contiguous float32, addressed as if flat.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT32 = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _Lanes()
+
+
+@register_model(_Lanes)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(data, [arguments[1]])
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, LANES)(order))
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    return _shuffled(builder, builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0)), [0] * LANES)
+
+
+@intrinsic
+def repeat(typing_context: Any, value: Any) -> Any:
+    """A number in every lane."""
+    return _LANES(types.float32), lambda context, builder, signature, values: _repeated(builder, values[0])
+
+
+@intrinsic
+def repeat_at(typing_context: Any, array: Any, at: Any) -> Any:
+    """An array's element in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _repeated(builder, builder.load(_address(context, builder, signature, arguments)))
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic
+def times(typing_context: Any, left: Any, right: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, values: builder.fmul(*values)
+
+
+@intrinsic
+def times_plus(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    """left × right + addend."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+@intrinsic
+def total(typing_context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for half in (8, 4, 2, 1):
+            vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ half for lane in range(LANES)]))
+        return builder.extract_element(vector, _INT32(0))
+
+    return types.float32(_LANES), generate
