@@ -1,7 +1,6 @@
-"""Rows into catalogue changes: from an items file, and from the product names among events."""
+"""The rows of an items file as catalogue changes."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_batch.importing.cells import DECIMAL_COMMA, MISSING_WORDS, Faults, IdColumn, by_row, mask
-from vicino_batch.importing.events import Converted, EventReader
 from vicino_batch.importing.mapping import map_items
 from vicino_batch.importing.names import plain_name, positions_named
 from vicino_batch.importing.options import ImportOptions
@@ -24,8 +22,8 @@ from vicino_core.events import stamp_arrivals
 from vicino_core.schemas import ITEM_SCHEMA
 
 # Fewer than for ids, since there are films called `None` and `NaN`.
-_NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
-_NO_TAG = _NO_VALUE | {"(no genres listed)"}
+NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
+_NO_TAG = NO_VALUE | {"(no genres listed)"}
 _AVAILABILITY = dict.fromkeys(["true", "t", "yes", "y", "1.0"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0.0"], False
 )
@@ -66,7 +64,7 @@ class ItemReader:
         if (position := self.mapping.get("items_tags_column")) is not None:
             tags = read_tags(chunk.values(position), self.sheet.names[position])
             cause = f"has more than {limits.TAGS_PER_ITEM} tags, or one of over {limits.ID_LENGTH} characters"
-            faults.add(_rows(tags, _too_many_tags), position, cause)
+            faults.add(_rows(tags, too_many_tags), position, cause)
         if (position := self.mapping.get("items_available_column")) is not None:
             words = [_word(value) for value in chunk.values(position)]
             faults.add(
@@ -96,44 +94,10 @@ class ItemReader:
         return [json_of(row) if row else None for row in rows]
 
 
-class ProductNames:
-    """The titles among events. An item's commonest wins, since shops also write remarks in that column."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._tags: dict[str, list[str] | None] = {}
-
-    def add(self, reader: EventReader, converted: Converted) -> None:
-        position, chunk = reader.mapping.get("title_column"), converted.faults.chunk
-        if position is None or not len(converted.events):
-            return
-        good, items = converted.faults.good, converted.events["item_id"]
-        titles = pc.dictionary_encode(chunk.array(position).cast(pa.string()).filter(good).fill_null(""))
-        pairs = items.indices.to_numpy().astype(np.int64) * len(titles.dictionary) + titles.indices.to_numpy()
-        _, rows, counts = np.unique(pairs, return_index=True, return_counts=True)
-        item_ids = items.take(rows).dictionary_decode().to_pylist()
-        words = map(_word, titles.take(rows).dictionary_decode().to_pylist())
-        for item_id, title, count in zip(item_ids, words, counts.tolist(), strict=True):
-            if title:
-                self._counts[item_id, title[: limits.TITLE_LENGTH]] += count
-        for position in positions_named(reader.sheet.names, "genres?")[:1]:
-            tags = read_tags(chunk.array(position).filter(good).take(rows).to_pylist(), "genres")
-            self._tags.update(
-                (i, t) for i, t in zip(item_ids, tags, strict=True) if t and not _too_many_tags(t)
-            )
-
-    def changes(self) -> pa.Table:
-        titles: dict[str, str] = {}
-        for (item_id, title), _ in self._counts.most_common():
-            titles.setdefault(item_id, title)
-        nothing = [None] * len(titles)
-        return patches(list(titles), list(titles.values()), [*map(self._tags.get, titles)], nothing, nothing)
-
-
 def patches(item_ids: Sequence[Any], *values: Sequence[Any]) -> pa.Table:
     """Changes that leave alone what they do not state, such as that an item was hidden over HTTP."""
     first = stamp_arrivals(len(item_ids))
-    columns = [item_ids, [PATCH] * len(item_ids), *values, np.arange(first, first + len(item_ids))]
+    columns = [item_ids, pa.repeat(PATCH, len(item_ids)), *values, np.arange(first, first + len(item_ids))]
     return pa.table(columns, schema=ITEM_SCHEMA)
 
 
@@ -153,7 +117,7 @@ def read_tags(values: list[Any], name: str) -> list[list[str] | None]:
 
     def tags_of(value: Any) -> list[str] | None:
         if isinstance(value, str):
-            if value.strip() in _NO_VALUE:
+            if value.strip() in NO_VALUE:
                 return None
             if isinstance(parsed := _parsed(value), list):
                 value = parsed
@@ -176,14 +140,14 @@ def _parsed(value: Any) -> Any:
 
 def _word(value: Any) -> str | None:
     word = (value if isinstance(value, str) else text_of(value) or "").strip()
-    return None if word in _NO_VALUE else word
+    return None if word in NO_VALUE else word
 
 
 def _rows(values: list[Any], test: Callable[[Any], bool]) -> np.ndarray:
     return np.array([value is not None and test(value) for value in values], bool)
 
 
-def _too_many_tags(tags: list[str]) -> bool:
+def too_many_tags(tags: list[str]) -> bool:
     return len(tags) > limits.TAGS_PER_ITEM or any(len(tag) > limits.ID_LENGTH for tag in tags)
 
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 from vicino_batch.importing.events import EventReader
 from vicino_batch.importing.formats import naming_faults, open_sheets
 from vicino_batch.importing.history import History, digest_of, stated_flags
-from vicino_batch.importing.items import ItemReader, ProductNames
+from vicino_batch.importing.items import ItemReader
 from vicino_batch.importing.options import ImportOptions, flag
+from vicino_batch.importing.product_names import ProductNames
 from vicino_batch.importing.records import table_sheet
 from vicino_batch.importing.rejects import Rejects
 from vicino_batch.importing.sheets import Sheet

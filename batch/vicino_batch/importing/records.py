@@ -1,6 +1,7 @@
 """Sources whose values have types: in-memory tables, Parquet, JSON and workbooks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -57,7 +58,9 @@ def table_sheet(table: Any, name: str) -> Sheet:
 
 
 def _pandas_column(series: Any) -> Any:
-    if series.dtype == object or series.dtype.name == "category":
+    if (series.cat.categories if series.dtype.name == "category" else series).dtype == object:
+        with suppress(pa.ArrowException, UnicodeError):
+            return pa.array(series.astype(object), pa.string())
         return series.astype(object).where(series.notna(), None).tolist()
     return pa.array(series)
 

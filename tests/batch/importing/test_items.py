@@ -90,3 +90,13 @@ def test_going_back_to_an_earlier_catalogue(store, home):
     stored = [store(items=f"id,title\n1,{title}\n").stored for title in ("Old", "New", "Old", "Old")]
     assert stored == [True, True, True, False]
     assert Catalogue(Log(home).read("items")).get("1").title == "Old"
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_the_commonest_name_wins_across_a_long_file(catalogue):
+    rows = "u,1,damaged,\n" * 150 + "u,1,Mug,Home|Gift\nu,2,,\nu,3, Pot ,\n" * 200 + "u,1,found,\n" * 150
+    items = catalogue(None, "user,item,title,genres\n" + rows)
+    assert {key: (item.title, item.tags) for key, item in items.items()} == {
+        "1": ("Mug", ("Home", "Gift")),
+        "3": ("Pot", ()),
+    }
