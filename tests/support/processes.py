@@ -81,10 +81,12 @@ class Up:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def child(self, word):
-        """The direct child whose command line has this word."""
-        children = psutil.Process(self.process.pid).children()
-        return next(c for c in children if is_running(c) and any(word in part for part in c.cmdline()[:5]))
+    def child(self, name):
+        """The process of `redis`, or of the command `worker` or `serve`."""
+        for child in filter(is_running, psutil.Process(self.process.pid).children()):
+            if name in child.cmdline() or (name == "redis" and child.name().endswith("-server")):
+                return child
+        return None
 
     def kill_everything(self):
         processes = [psutil.Process(self.process.pid), *self.descendants()]

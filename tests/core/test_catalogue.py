@@ -1,0 +1,30 @@
+from vicino_core.catalogue import PATCH, PUT, REMOVE, Catalogue, ItemChange
+from vicino_core.schemas import ITEM_SCHEMA, table_of
+
+FIRST = ItemChange("x", PUT, "Cat", ["Drama"], None, '{"price":1,"size":2}', 1)
+
+
+def item_after(*changes):
+    return Catalogue(table_of(changes, ITEM_SCHEMA)).get("x")
+
+
+def test_a_patch_changes_only_what_it_gives_in_whatever_order_it_is_read():
+    item = item_after(ItemChange("x", PATCH, available=False, fields='{"size":null,"a":3}', arrival=2), FIRST)
+    assert (item.title, item.tags, item.shown) == ("Cat", ("Drama",), False)
+    assert item.field_values() == {"price": 1, "a": 3}
+
+
+def test_a_put_replaces_everything():
+    item = item_after(FIRST, ItemChange("x", PUT, "Dog", arrival=2))
+    assert (item.title, item.tags, item.field_values()) == ("Dog", (), {})
+
+
+def test_a_removed_item_stays_out_until_it_is_put_again():
+    removed = FIRST, ItemChange("x", REMOVE, arrival=2), ItemChange("x", PATCH, "Cat", arrival=3)
+    assert not item_after(*removed).shown
+    assert item_after(*removed, ItemChange("x", PUT, arrival=4)).shown
+
+
+def test_a_catalogue_is_rebuilt_from_its_own_changes():
+    catalogue = Catalogue(table_of([FIRST, ItemChange("y", REMOVE, arrival=2)], ITEM_SCHEMA))
+    assert Catalogue(table_of(catalogue.changes(), ITEM_SCHEMA)).items == catalogue.items

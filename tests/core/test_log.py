@@ -1,0 +1,77 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.data import event
+from vicino_core.compaction import merge_small_files
+from vicino_core.durable import staging_folder, sweep_staging
+from vicino_core.errors import VicinoError
+from vicino_core.events import deletion, erasure
+from vicino_core.home import Home
+from vicino_core.log import Log, events_in, write_file
+from vicino_core.schemas import EVENT_SCHEMA, table_of
+
+
+def append(log, *events):
+    log.append("events", table_of(events, EVENT_SCHEMA))
+
+
+def test_an_import_is_invisible_until_complete_and_gone_if_interrupted(home):
+    log = Log(home)
+
+    def interrupted():
+        with log.new_import() as (_, folder):
+            write_file(folder / "events.parquet", table_of([event("a", "x")], EVENT_SCHEMA), "events")
+            assert (log.imports(), len(log.read("events"))) == ([], 0)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert list(log.imports_folder.iterdir()) == []
+
+
+def test_tombstones_are_read_without_the_events(home):
+    log, tombstones = Log(home), [deletion("a", "x"), erasure("b")]
+    append(log, event("a", "x"))
+    append(log, event("a", "y"), *tombstones)
+    assert events_in(log.tombstones()) == tombstones
+
+
+def test_the_number_of_live_files_levels_off(home):
+    log, events = Log(home), [event("a", str(number)) for number in range(60)]
+    for one in events:
+        append(log, one)
+        merge_small_files(log, "events")
+    assert len(log.live_files("events")) < 20
+    assert sorted(events_in(log.read("events")), key=lambda e: e.arrival) == events
+
+
+def test_a_damaged_file_is_named(home):
+    log = Log(home)
+    append(log, *(event("a", f"item {number}") for number in range(500)))
+    (path,) = log.files("events")
+    content = bytearray(path.read_bytes())
+    content[400] ^= 0xFF
+    path.write_bytes(content)
+    with pytest.raises(VicinoError, match=path.name):
+        log.read("events")
+
+
+def test_another_format_is_refused(home):
+    log = Log(home)
+    append(log, event("a", "x"))
+    (path,) = log.files("events")
+    pq.write_table(pq.read_table(path).replace_schema_metadata({"vicino.format": "2"}), path)
+    with pytest.raises(VicinoError, match="has format 2"):
+        log.read("events")
+    (home.path / "home.json").write_text(json.dumps({"format": 2, "id": "x"}))
+    with pytest.raises(VicinoError, match="has format 2"):
+        Home.open(home.path)
+
+
+def test_a_sweep_takes_abandoned_scratch_folders_only(tmp_path):
+    (tmp_path / ".staging-dead").mkdir()
+    with staging_folder(tmp_path) as in_use:
+        sweep_staging(tmp_path)
+        assert list(tmp_path.iterdir()) == [in_use]

@@ -1,0 +1,69 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.data import event
+from tests.support.histories import USERS, histories, standing
+from vicino_core.events import DELETE, ERASE
+from vicino_core.log import events_in
+from vicino_core.memory import Memory
+from vicino_core.merge import newest_first
+from vicino_core.records import RECORD, frozen, type_code
+from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.snapshot import Snapshot
+
+
+def snapshot_of(events):
+    return Snapshot.of(table_of(events, EVENT_SCHEMA))
+
+
+def current(snapshot):
+    events = events_in(snapshot.to_table(np.flatnonzero(snapshot.current)))
+    return sorted(events, key=lambda event: (event.timestamp, event.arrival))
+
+
+@given(histories())
+def test_a_snapshot_follows_the_rules_in_any_order(events):
+    assert current(snapshot_of(events)) == standing(events)
+
+
+@given(histories(), st.integers(0, 25))
+def test_observing_later_equals_one_snapshot(events, cut):
+    memory = Memory(snapshot_of(events[:cut]))
+    memory.recent()
+    memory.observe(events[cut:])
+    expected = standing(events)
+    for user in USERS:
+        profile = memory.profile(user)
+        kept = profile[~np.isin(profile["type"], [type_code(DELETE), type_code(ERASE)])]
+        assert kept["arrival"].tolist() == [e.arrival for e in expected if e.user_id == user]
+    assert memory.recent().records["arrival"].tolist() == [e.arrival for e in expected[::-1] if e.timestamp]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), max_size=70))
+def test_newest_first_sorts_by_time_and_then_arrival(moments):
+    records = np.zeros(len(moments), RECORD)
+    records["timestamp"], records["arrival"] = np.array(moments).reshape(-1, 2).T
+    assert [moments[position] for position in newest_first(frozen(records))] == sorted(moments, reverse=True)
+
+
+def test_a_replaced_event_stays_in_the_snapshot_once():
+    first, second = event("ada", "x", 2, timestamp=1), event("ada", "x", 5, timestamp=2)
+    snapshot = snapshot_of([second, first, first, second])
+    assert snapshot.records["rating"].tolist() == [2, 5]
+    assert snapshot.current.tolist() == [False, True]
+
+
+def test_ids_are_opaque_and_sessions_are_nobody():
+    events = [event("7", "7", 0), event("007", "7", 0.1), event(None, "007", session_id="7")]
+    snapshot = snapshot_of(events)
+    assert (snapshot.user_ids.to_pylist(), snapshot.owner_count) == (["007", "7"], 3)
+    assert current(snapshot) == events
+
+
+def test_a_saved_snapshot_loads_whole(tmp_path):
+    events = [event("ada", "x", 4, 5), event("ada", "y", kind=DELETE), event(None, "x", session_id="s")]
+    snapshot_of(events).save(tmp_path / "snapshot")
+    loaded = Snapshot.load(tmp_path / "snapshot")
+    assert current(loaded) == standing(events)
+    assert events_in(loaded.tombstones) == [events[1]]

@@ -1,0 +1,78 @@
+"""merge.lua against its twin in the core."""
+
+import asyncio
+import uuid
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.data import event
+from tests.support.histories import USERS, histories
+from vicino_core.events import DELETE, ERASE, owner_digest
+from vicino_core.limits import RECENT_EVENTS
+from vicino_core.memory import Memory
+from vicino_core.records import view_records
+from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.snapshot import Snapshot
+from vicino_core.store.connection import connect_async
+from vicino_core.store.entries import encode_events
+from vicino_core.store.keys import Keys
+from vicino_core.store.recent import read_recent
+from vicino_streaming.applier import Applier
+from vicino_streaming.profiles import ProfileWriter
+
+
+def through_the_stream(client, keys, events):
+    for partition, entry in encode_events(events, keys):
+        client.xadd(keys.events(partition), entry)
+    for partition in keys.partitions:
+        applier = Applier(client, keys, partition)
+        while applier.step(block_ms=None):
+            pass
+
+
+def from_the_log(client, keys, events):
+    writer, tombstones = ProfileWriter(client, keys), [e for e in events if e.type in (DELETE, ERASE)]
+    writer.merge_table(table_of([e for e in events if e.type not in (DELETE, ERASE)], EVENT_SCHEMA))
+    writer.merge_events(tombstones)
+
+
+def recent_in_redis(home, settings, keys):
+    async def read():
+        async with connect_async(home, settings) as client:
+            return await read_recent(client, keys)
+
+    return asyncio.run(read())
+
+
+def assert_same_window(found, expected):
+    assert found.records.tobytes() == expected.records.tobytes()
+    pairs = set(zip(found.owners.tolist(), expected.owners.tolist(), strict=True))
+    assert len(pairs) == len(set(found.owners)) == len(set(expected.owners))
+    for position in range(min(len(found.records), 30)):
+        assert found.item_id_at(position) == expected.item_id_at(position)
+
+
+@pytest.mark.parametrize("send", [through_the_stream, from_the_log])
+@hypothesis_settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(events=histories())
+def test_redis_and_the_core_merge_alike(home, settings, client, send, events):
+    keys = Keys(uuid.uuid4().hex, 2)
+    send(client, keys, events)
+    memory = Memory(Snapshot.of(table_of(events, EVENT_SCHEMA)))
+    for user in USERS:
+        stored = np.sort(view_records(client.hvals(keys.profile(owner_digest(user)))), order="arrival")
+        assert stored.tobytes() == np.sort(memory.profile(user), order="arrival").tobytes()
+    assert_same_window(recent_in_redis(home, settings, keys), memory.recent())
+
+
+def test_the_window_holds_the_newest_events_however_they_fall_among_partitions(home, settings, client, keys):
+    random = np.random.default_rng(0)
+    users = np.where(random.random(45_000) < 0.6, 0, random.integers(500, size=45_000))
+    events = [event(str(user), str(n), timestamp=int(random.integers(50))) for n, user in enumerate(users)]
+    from_the_log(client, keys, events)
+    expected = Memory(Snapshot.of(table_of(events, EVENT_SCHEMA))).recent()
+    assert_same_window(recent_in_redis(home, settings, keys), expected)
+    assert max(client.zcard(keys.recent(partition)) for partition in keys.partitions) == RECENT_EVENTS
