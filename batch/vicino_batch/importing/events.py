@@ -131,9 +131,20 @@ class EventReader:
         if bounds := self.settings.bounds:
             outside = (ratings < bounds[0]) | (ratings > bounds[1])
             faults.add(outside, position, f"is outside the scale {bounds[0]:g} to {bounds[1]:g}")
+        elif not self.sheet.has_header and self.options.rating_column is None:
+            self._refuse_unusual_ratings(chunk, ratings, position)
         limit = limits.RATING_MAGNITUDE
         faults.add(np.abs(ratings) > limit, position, f"is not a finite number within ±{limit:g}")
         return ratings, unrated
+
+    def _refuse_unusual_ratings(self, chunk: Chunk, ratings: np.ndarray, position: int) -> None:
+        """With no header to tell, -1 or 5,000 is more likely a quantity or a count."""
+        for row in np.flatnonzero((ratings < 0) | (ratings > 100))[:1]:
+            raise VicinoError(
+                f"{self.sheet.name}, {self.sheet.unit} {chunk.lines[row]}: "
+                f"{ratings[row]:g} may be no rating. Give --rating-column {position + 1}, "
+                f"--quantity-column {position + 1}, or --rating-column none."
+            )
 
     def _read_types(
         self, chunk: Chunk, faults: Faults, ratings: np.ndarray, unrated: np.ndarray

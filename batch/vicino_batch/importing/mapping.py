@@ -132,8 +132,7 @@ def _by_position(sheet: Sheet, mapping: Mapping, open_roles: list[str]) -> None:
     for role, found in (("timestamp_column", times), ("rating_column", others)):
         if role not in open_roles:
             continue
-        too_large = role == "rating_column" and found and _share(samples[found[0]], _is_large) > 0.5
-        if len(found) > 1 or too_large:
+        if len(found) > 1:
             raise _no_header(sheet)
         if found:
             mapping[role] = found[0]
@@ -166,7 +165,7 @@ def _refuse_unnamed_ratings(sheet: Sheet, mapping: Mapping) -> None:
     if len(unused) == 1:
         position = unused.pop()
         cells = _samples(sheet)[position]
-        if len(set(cells)) > 1 and all(
+        if set(cells) - {"1", "1.0"} and all(
             NUMBER.fullmatch(c) and abs(float(c.replace(",", "."))) <= 10 for c in cells
         ):
             name = sheet.names[position]
@@ -185,10 +184,6 @@ def _samples(sheet: Sheet) -> list[list[str]]:
 
 def _share(cells: list[str], test: Callable[[str], object]) -> float:
     return sum(bool(test(cell)) for cell in cells) / max(len(cells), 1)
-
-
-def _is_large(cell: str) -> bool:
-    return bool(re.match(r"\d{4}|[1-9]\d[1-9]|[2-9]\d\d", cell))
 
 
 def _look_like_dates(cells: list[str]) -> bool:

@@ -31,14 +31,14 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
         ),
         "rating_column": (
             f"({_USER}|{_ITEM}|star|review|my|overall)?ratings?|overall|stars",
-            "(review|user|my)?score|rate|vote|grade|ratingvalue",
+            "(review|user|my)?score|vote|grade|ratingvalue",
         ),
         "timestamp_column": (
             "timestamp|unixreviewtime",
             "(event|rating|review|order|invoice|purchase|transaction|unix)(date|time|datetime|timestamp|ts)"
             "|datetime|ts|epoch|timestamp(ms|us|utc)|(rated|occurred|viewed|ordered|purchased)(at|on)",
             "date|created(at|on)?",
-            "time|day|when|updatedat|.+(date|timestamp)",
+            "time|day|when|updatedat|.+timestamp|date(rated|read|watched)|(watch|watched|view|sale|visit)date",
         ),
         "type_column": ("type|(event|interaction|action|behaviou?r)(type|name)", "event|action|behaviou?r"),
         "session_column": (f"(user)?session{_ID}?", ORDER),

@@ -58,11 +58,10 @@ def table_sheet(table: Any, name: str) -> Sheet:
 
 
 def _pandas_column(series: Any) -> Any:
-    if (series.cat.categories if series.dtype.name == "category" else series).dtype == object:
-        with suppress(pa.ArrowException, UnicodeError):
-            return pa.array(series.astype(object), pa.string())
-        return series.astype(object).where(series.notna(), None).tolist()
-    return pa.array(series)
+    """An Arrow array, or else Python values: objects that are not all strings, or a type that Arrow lacks."""
+    with suppress(pa.ArrowException, UnicodeError):
+        return pa.array(series, pa.string() if series.dtype == object else None)
+    return series.astype(object).where(series.notna(), None).tolist()
 
 
 def _column_sheet(name: str, names: list[str], columns: Sequence[Any], first_row: int = 1) -> Sheet:

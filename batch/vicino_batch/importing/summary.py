@@ -116,7 +116,11 @@ class ImportSummary:
         if self.events:
             yield from self._event_facts()
         if self.catalogue_rows:
-            yield "Catalogue", f"{self.catalogue_rows:,} items{_such_as(self.sample_titles)}"
+            yield (
+                "Catalogue",
+                f"{self.catalogue_rows:,} item{'s' * (self.catalogue_rows > 1)}"
+                + _such_as(self.sample_titles),
+            )
         if self.coverage is not None:
             # Rounded down, so that 100% means all.
             yield (

@@ -83,11 +83,15 @@ class TimeColumn:
                 self.read_as = "YYYYMMDD"
                 return days
         today = _EXCEL_EPOCH_DAYS + now() / _DAY + 1
-        if self.form != "unix" and not self.sheet.exact and low >= _EXCEL_YEAR_2000 and high <= today:
-            raise VicinoError(
-                f"{self._place}: {dated[0]:g} looks like a spreadsheet's day number. "
-                "Give --date-format excel, or --date-format unix if it counts seconds."
-            )
+        for first, last, what, form in (
+            (_EXCEL_YEAR_2000, today, "a spreadsheet's day number", "excel"),
+            (1970, 2100, "a year", "%Y"),
+        ):
+            if self.form != "unix" and not self.sheet.exact and first <= low and high <= last:
+                raise VicinoError(
+                    f"{self._place}: {dated[0]:g} looks like {what}. "
+                    f"Give --date-format {form}, or --date-format unix if it counts seconds."
+                )
         times, floor = np.zeros(len(numbers), np.int64), -np.inf
         for bound, factor in UNIX_TIME_UNITS:
             if floor <= low and high < bound:

@@ -75,7 +75,7 @@ FORMS = {
     "dicts": OBJECTS,
     "dict of columns": pa.Table.from_pylist(OBJECTS).to_pydict(),
     "pandas": pd.DataFrame(OBJECTS),
-    "pandas objects": pd.DataFrame(OBJECTS, dtype=object).assign(junk=[object(), 1]),
+    "pandas objects": pd.DataFrame(OBJECTS, dtype=object).assign(junk=[object(), 1], root=1j),
     "pandas categories and index": pd.DataFrame(OBJECTS).astype("category").set_index("user_id"),
     "Polars": pl.DataFrame(OBJECTS).with_columns(pl.col("user_id").cast(pl.Categorical)),
     "Arrow": pa.concat_tables(

@@ -47,6 +47,7 @@ def test_columns_are_found_by_their_usual_names(events, content, expected):
         ),
         ("1,2,3,4\n", "--rating-column", {"rating_column": 4}, ("1", "2", 4)),
         ("1,2,5000\n", "--rating-column", {"rating_column": "none"}, ("1", "2", None)),
+        ("900,A1,6\nC901,A1,-1\n", "--quantity-column 3", {"quantity_column": 3}, ("900", "A1", None)),
         ("2020-01-01,1,2\n", "--user-column", {"timestamp_column": 1}, ("1", "2", None)),
     ],
 )
@@ -94,3 +95,7 @@ def test_two_id_columns_and_no_events_to_tell_by(catalogue):
     with pytest.raises(VicinoError, match="--items-id-column"):
         catalogue("id,book_id,title\n1,2,Dune\n")
     assert list(catalogue("id,book_id,title\n1,2,Dune\n", items_id_column="book_id")) == ["2"]
+
+
+def test_a_date_that_is_not_the_events_is_left_unused(events):
+    assert events("user,item,release_date\n1,2,1999-01-01\n", "timestamp") == [None]

@@ -32,7 +32,7 @@ def test_the_summary(store):
         "Scale      0 to 5; 33.3% are 0 (if 0 means unrated, give --unrated 0)",
         "Dates      2020-01-02 to 2021-03-04; 1 undated",
         "Duplicates 1 repeat a user, item and type; the latest counts",
-        "Catalogue  1 items, such as 'Up'",
+        "Catalogue  1 item, such as 'Up'",
         "Coverage   50% of the items with events are in the catalogue",
     ]
     assert summary.as_json()["readings"][1]["mapping"] == {"id": "id", "title": "title"}
