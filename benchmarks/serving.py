@@ -45,7 +45,9 @@ def wrk(port: int, route: str, users: list[int], seconds: int) -> tuple[float, f
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(
             f"local users = {{{','.join(map(str, users))}}}\n"
-            f"request = function() return wrk.format('GET', '{route}user_id=' .. users[math.random(#users)]) end"
+            "request = function()\n"
+            f"  return wrk.format('GET', '{route}user_id=' .. users[math.random(#users)])\n"
+            "end"
         )
         script.flush()
         command = ["wrk", "-t1", "-c32", f"-d{seconds}s", "--latency", "-s", script.name]
@@ -125,9 +127,8 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--prepare-only", action="store_true")
     arguments = parser.parse_args()
-    print(
-        "| set | route | requests/s | p99 (ms) | requests/s ÷ baseline | p99 ÷ baseline |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| set | route | requests/s | p99 (ms) | requests/s ÷ baseline | p99 ÷ baseline |")
+    print("|---|---|--:|--:|--:|--:|")
     for name in arguments.sets:
         measure(name, arguments)
 

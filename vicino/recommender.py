@@ -21,7 +21,7 @@ from vicino_core.home import Home
 from vicino_core.inputs import EventInput, accept_events
 from vicino_core.local import Local
 from vicino_core.log import events_in, sortable_name
-from vicino_core.memory import Memory
+from vicino_core.memory import Memory, memory_for
 from vicino_core.model.files import read_model
 from vicino_core.model.versions import Versions
 from vicino_core.ranking.scorer import Scorer
@@ -142,8 +142,10 @@ class Recommender:
         return f"<Recommender {self._local.scorer.method}: {counts}, {len(self._observed):,} events since>"
 
 
-def open_local(home: Home, settings: Settings) -> Local:
+def open_local(home: Home, settings: Settings, user_ids: Sequence[str] | None = None) -> Local:
+    """A home's live model with its events. Naming the `user_ids` that will be asked about saves time."""
     versions = Versions(home)
     model = read_model(versions.folder(versions.live().version))
     scorer = Scorer(model, read_listing(home, settings).catalogue, settings)
-    return Local(scorer, Memory(Snapshot.of(read_events(home, settings))))
+    events = read_events(home, settings)
+    return Local(scorer, Memory(Snapshot.of(events)) if user_ids is None else memory_for(events, user_ids))

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from vicino_core.events import DELETE, ERASE, Event, owner_digest
+from vicino_core.limits import RECENT_EVENTS
 from vicino_core.log import events_in
 from vicino_core.merge import merge
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, joined_profiles
@@ -130,6 +133,28 @@ class Memory:
     def _stored_item_ids(self) -> dict[int, str]:
         item_ids = self.snapshot.item_ids.to_pylist()
         return dict(zip(item_keys(item_ids).tolist(), item_ids, strict=True))
+
+
+def memory_for(events: pa.Table, user_ids: Sequence[str]) -> Memory:
+    """Only what answers about these users depend on: their events, the newest of all, and the tombstones.
+
+    Whatever replaces an event is no older than it, so the newest events merge as they would in the whole log.
+    """
+    timestamps = events["timestamp"].cast(pa.int64()).to_numpy()
+    needed = pc.or_(
+        _is_among(events["user_id"], user_ids), _is_among(events["type"], [DELETE, ERASE])
+    ).to_numpy()
+    newest = 2 * RECENT_EVENTS
+    while True:
+        cut = max(1, np.partition(timestamps, -newest)[-newest]) if newest < len(events) else 1
+        snapshot = Snapshot.of(events.filter(needed | (timestamps >= cut)))
+        if cut == 1 or np.count_nonzero(snapshot.profiles[1]["timestamp"] >= cut) >= RECENT_EVENTS:
+            return Memory(snapshot)
+        newest *= 4
+
+
+def _is_among(column: pa.ChunkedArray, values: Sequence[str]) -> pa.ChunkedArray:
+    return pc.is_in(column, pa.array(values, pa.string()))
 
 
 def _without_tombstones(records: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from tests.support.data import event
 from tests.support.histories import USERS, histories, standing
 from vicino_core.events import DELETE, ERASE
 from vicino_core.log import events_in
-from vicino_core.memory import Memory
+from vicino_core.memory import Memory, memory_for
 from vicino_core.merge import newest_first
 from vicino_core.records import RECORD, frozen, type_code
 from vicino_core.schemas import EVENT_SCHEMA, table_of
@@ -45,6 +45,18 @@ def test_newest_first_sorts_by_time_and_then_arrival(moments):
     records = np.zeros(len(moments), RECORD)
     records["timestamp"], records["arrival"] = np.array(moments).reshape(-1, 2).T
     assert [moments[position] for position in newest_first(frozen(records))] == sorted(moments, reverse=True)
+
+
+def test_a_memory_for_some_users_has_their_profiles_and_the_whole_window():
+    # Most of the newest events are repeats, so the first guess at how many to read falls short.
+    rows = np.random.default_rng(0).integers([300, 100], size=(90_000, 2)).tolist()
+    events = [
+        event(str(user), str(item if n < 50_000 else 0), timestamp=n) for n, (user, item) in enumerate(rows)
+    ]
+    table = table_of([*events, event("7", "3", kind=DELETE, timestamp=10**6)], EVENT_SCHEMA)
+    whole, part = Memory(Snapshot.of(table)), memory_for(table, ["7"])
+    assert part.profile("7").tobytes() == whole.profile("7").tobytes()
+    assert part.recent().records.tobytes() == whole.recent().records.tobytes()
 
 
 def test_a_replaced_event_stays_in_the_snapshot_once():

@@ -58,7 +58,7 @@ def test_a_new_rating_changes_neighbours_and_predictions(films):
 @pytest.mark.parametrize("method", [*PERSONAL_METHODS, "trending", "popular"])
 def test_who_has_seen_all_but_three_gets_those_three(films, method):
     names = [film["item_id"] for film in data.films()]
-    left = set(names[::40])
+    left, names = set(names[::40]), [*names, "not in the model"]
     found = films.recommend(history=[name for name in names if name not in left], method=method)
     assert sorted(ids(found)) == sorted(left)
 

@@ -84,7 +84,9 @@ class Up:
     def child(self, name):
         """The process of `redis`, or of the command `worker` or `serve`."""
         for child in filter(is_running, psutil.Process(self.process.pid).children()):
-            if name in child.cmdline() or (name == "redis" and child.name().endswith("-server")):
+            # Granian renames its processes where setproctitle is installed.
+            titles = {"redis": "-server", "serve": "granian"}
+            if name in child.cmdline() or titles.get(name, name) in child.name():
                 return child
         return None
 

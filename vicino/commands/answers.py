@@ -44,7 +44,7 @@ def recommend(
     user_ids = [] if user is None else [checked_id("USER", user)]
     if users is not None:
         user_ids = read_columns(users, {"user_id": pa.string()})["user_id"].drop_null().unique().to_pylist()
-    local = open_local(Home.open(home_path), settings)
+    local = open_local(Home.open(home_path), settings, None if everyone else user_ids)
     if output is None:
         _show(
             "items", local.fresh_scorer().recommend(local.memory.profile(user), request, user), local, as_json
@@ -82,7 +82,8 @@ def similar(
 ) -> None:
     if user and request.model_fields_set - {"n"}:
         raise VicinoError("With --user, only --n applies.")
-    name, local = checked_id("ITEM", item), open_local(Home.open(home_path), settings)
+    name = checked_id("ITEM", item)
+    local = open_local(Home.open(home_path), settings, [name] if user else [])
     if user:
         found = local.scorer.similar_users(local.memory.profile(name), name, request.n, local.memory.erased)
         _show("users", [asdict(other) for other in found], local, as_json)
@@ -98,7 +99,7 @@ def predict(
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
-    local = open_local(Home.open(home_path), settings)
+    local = open_local(Home.open(home_path), settings, [user])
     predictions = local.scorer.predict(local.memory.profile(user), user, items)
     _show("predictions", [asdict(prediction) for prediction in predictions], local, as_json)
 

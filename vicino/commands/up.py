@@ -8,7 +8,7 @@ import typer
 
 from vicino.commands.models import build_if_needed
 from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, with_options, with_settings
-from vicino.output import progress_bar, say
+from vicino.output import printable, progress_bar, say
 from vicino.running.stack import run_stack
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.errors import VicinoError
@@ -76,4 +76,4 @@ def _import(
 ) -> None:
     with progress_bar() as progress:
         summary = import_files(home, sources, items, options, settings, progress=progress)
-    say("\n".join(summary.lines()))
+    say("\n".join(map(printable, summary.lines())))
