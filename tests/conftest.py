@@ -10,6 +10,7 @@ import redis
 
 from tests.support import data
 from tests.support.processes import eventually
+from tests.support.redis_servers import RedisServers
 from tests.support.tiers import running_api, running_worker
 from vicino.running.redis_server import answers, server_command
 from vicino_batch import steps
@@ -35,8 +36,16 @@ def _no_settings_from_outside():
         del os.environ[name]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="use a Redis Cluster of three primaries")
+
+
 @pytest.fixture(scope="session")
-def redis_url():
+def redis_url(request):
+    if request.config.getoption("--cluster"):
+        with RedisServers() as servers:
+            yield servers.cluster_url(replicas=0)
+        return
     # Not under pytest's own folder, whose path may be too long for a socket.
     with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
         socket = Path(folder) / "redis.sock"

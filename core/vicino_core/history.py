@@ -12,7 +12,7 @@ from vicino_core.home import Home
 from vicino_core.log import Log, join_tables
 from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
-from vicino_core.store.connection import connect
+from vicino_core.store.connection import UNREACHABLE, connect
 from vicino_core.store.entries import Notice
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, retained_events, retained_notices
@@ -22,13 +22,18 @@ from vicino_core.store.retained import START, retained_events, retained_notices
 
 
 def read_events(home: Home, settings: Settings) -> pa.Table:
+    retained = read_retained_events(home, settings)
+    return join_tables([Log(home).read("events"), retained], "events")
+
+
+def read_retained_events(home: Home, settings: Settings) -> pa.Table:
     retained = []
-    with suppress(redis.ConnectionError, redis.TimeoutError), connect(home, settings) as client:
+    with suppress(*UNREACHABLE), connect(home, settings) as client:
         if is_ours(client, home, settings):
             retained = [
                 table_of(some, EVENT_SCHEMA) for some in retained_events(client, Keys.of(home, settings))
             ]
-    return join_tables([Log(home).read("events"), *retained], "events")
+    return join_tables(retained, "events")
 
 
 @dataclass
@@ -43,7 +48,7 @@ class Listing:
 def read_listing(home: Home, settings: Settings) -> Listing:
     notices: list[Notice] = []
     position = START
-    with suppress(redis.ConnectionError, redis.TimeoutError), connect(home, settings) as client:
+    with suppress(*UNREACHABLE), connect(home, settings) as client:
         if is_ours(client, home, settings):
             notices, position = retained_notices(client, Keys.of(home, settings))
     log = Log(home)

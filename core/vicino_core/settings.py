@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from vicino_core.errors import VicinoError, first_fault
+from vicino_core.experiments.declaration import Experiment
 from vicino_core.knn.settings import KnnSettings
 
 Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
@@ -75,6 +76,14 @@ class Settings(BaseModel):
     )
 
     shards: int = Field(default=0, ge=0, le=1_000, description="Parts per table in a build; 0 goes by size.")
+    engine: Literal["local", "spark"] = Field(default="local", description="Where a build runs.")
+    master: str = Field(default="local[*]", min_length=1, description="Spark's master URL.")
+    memory_gb: float | None = Field(
+        default=None,
+        gt=0,
+        description="Memory for the data of one build task. With more events than fit, `item_knn` streams "
+        "over them and the other parts learn from a sample of users. By default there is no limit.",
+    )
     gate_tolerance: float = Field(
         default=0.1, ge=0, le=1, description="The share of the live model's NDCG that a build may lose."
     )
@@ -97,6 +106,14 @@ class Settings(BaseModel):
         default=100_000, ge=1, description="Stream entries per partition past which writes answer 503."
     )
 
+    kafka: str | None = Field(
+        default=None, description="Kafka brokers, as host:port,..., for the worker to read."
+    )
+    kafka_topic: str = Field(default="vicino-events", description="The topic that has the events.")
+    kafka_options: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = Field(
+        default={}, repr=False, description="More librdkafka settings, such as group.id or sasl.password."
+    )
+
     host: str = Field(default="127.0.0.1", description="The API's address. Beyond loopback it needs keys.")
     port: int = Field(default=8000, ge=1, le=65_535, description="The API's port.")
     workers: int = Field(default=1, ge=1, le=256, description="API processes.")
@@ -110,6 +127,9 @@ class Settings(BaseModel):
         default=(), description="Web origins, such as https://shop.example, whose pages may call the API."
     )
     airflow_port: int = Field(default=8080, ge=1, le=65_535, description="Airflow's port under `--airflow`.")
+    experiment: Experiment | None = Field(
+        default=None, description="A test on live traffic: a table in vicino.toml, or JSON in the variable."
+    )
 
     @field_validator("weights")
     @classmethod

@@ -8,11 +8,12 @@ from typing import Any
 
 import redis.asyncio
 
+from vicino_core.store.connection import REDIS_ERRORS
 from vicino_core.store.keys import Keys
 from vicino_serving.loading import Loaded
 
 ROUND_TRIP_SECONDS = 2.0
-REDIS_FAULTS = (redis.RedisError, OSError, TimeoutError)
+REDIS_FAULTS = (*REDIS_ERRORS, OSError, TimeoutError)
 
 logger = logging.getLogger("vicino.api")
 
@@ -65,9 +66,9 @@ class Reader:
         pipeline = self._client.pipeline(transaction=False)
         for owner in owners:
             pipeline.execute_command("HVALS", self._keys.profile(owner))
-        pipeline.execute_command("XREAD", "STREAMS", self._keys.catalogue, loaded.position)
+        pipeline.execute_command("XRANGE", self._keys.catalogue, b"(" + loaded.position, "+")
         *profiles, notices = await pipeline.execute()
         if notices:
-            loaded.catch_up(notices[0][1])
+            loaded.catch_up(notices)
         loaded.checked_at = time.monotonic()
         return profiles

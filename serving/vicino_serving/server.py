@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import redis
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
@@ -16,7 +15,7 @@ from vicino_core.home import Home
 from vicino_core.logs import configure_logging
 from vicino_core.settings import Settings
 from vicino_core.store.claim import check_durability, claim
-from vicino_core.store.connection import connect
+from vicino_core.store.connection import UNREACHABLE, connect
 from vicino_core.store.keys import Keys
 from vicino_serving.access import check_exposure
 
@@ -35,7 +34,7 @@ def check_port_is_free(host: str, port: int, flag: str) -> None:
 def run_server(home: Home, settings: Settings) -> None:
     check_exposure(settings)
     check_port_is_free(settings.host, settings.port, "--port")
-    with suppress(redis.ConnectionError, redis.TimeoutError), connect(home, settings) as client:
+    with suppress(*UNREACHABLE), connect(home, settings) as client:
         check_durability(client, required=settings.durable_redis)
         claim(client, home, Keys.of(home, settings))
     serve_app(partial(_load_app, home, settings), settings.host, settings.port, settings.workers)

@@ -1,6 +1,5 @@
 """Moves stream entries into the log: write, sync, rename, acknowledge, and only then trim."""
 
-import logging
 import time
 from typing import Any
 
@@ -13,12 +12,10 @@ from vicino_core.schemas import table_of
 from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, entries_after
+from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.scripts import load_script
 
 _ROWS_PER_STREAM = 50_000
-_DEAD_LETTERS_KEPT = 10_000
-
-logger = logging.getLogger("vicino.archiver")
 
 
 class Archiver:
@@ -61,11 +58,5 @@ class Archiver:
             try:
                 rows += decode_rows(entry) if kind == "events" else decode_notice(entry).items
             except ValueError:
-                letter = ["stream", stream, "entry", entry[0], *entry[1]]
-                self._client.execute_command(
-                    "XADD", self._keys.dead_letters, "MAXLEN", _DEAD_LETTERS_KEPT, "*", *letter
-                )
-                logger.error(
-                    "Entry %s of %s is unreadable, and is now a dead letter.", entry[0].decode(), stream
-                )
+                keep_dead_letter(self._client, self._keys, stream, entry[0].decode(), entry[1])
         return rows

@@ -6,6 +6,7 @@ import redis
 
 from vicino_core.home import Home
 from vicino_core.store.claim import claim
+from vicino_core.store.connection import primary_of
 from vicino_core.store.keys import Keys
 
 
@@ -13,7 +14,9 @@ def prepare(client: redis.Redis, home: Home, keys: Keys) -> None:
     """Claim the keys. A partition without its mark is new or wiped, so an epoch starts: see `Merged`."""
     claim(client, home, keys)
     for state in map(keys.state, keys.partitions):
-        if not client.hexists(state, "prepared"):
+        # A replica that has taken over may lack events that are in the log already.
+        primary = primary_of(client, state)
+        if client.hget(state, "prepared") != primary.encode():
             client.hdel(keys.meta, "epoch")
-            client.hset(state, "prepared", "1")
+            client.hset(state, "prepared", primary)
     client.hsetnx(keys.meta, "epoch", uuid.uuid4().hex)

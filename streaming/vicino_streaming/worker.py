@@ -6,16 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import redis
-
 from vicino_core.home import Home
 from vicino_core.settings import Settings
 from vicino_core.store.claim import check_durability
-from vicino_core.store.connection import connect
+from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
 from vicino_core.store.keys import Keys
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
 from vicino_streaming.epochs import prepare
+from vicino_streaming.kafka import KafkaSource
 from vicino_streaming.restore import Restorer
 
 _ARCHIVE_SECONDS = 1.0
@@ -28,7 +27,7 @@ logger = logging.getLogger("vicino.worker")
 def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     """Run until `stop` is set. A task that fails is tried again, so Redis may come and go."""
     client, keys = connect(home, settings), Keys.of(home, settings)
-    with suppress(redis.ConnectionError, redis.TimeoutError):
+    with suppress(*UNREACHABLE):
         check_durability(client, required=settings.durable_redis)
         prepare(client, home, keys)
     archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys)
@@ -51,11 +50,13 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
         "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
         **{f"Applying partition {p}": partial(apply, Applier(client, keys, p)) for p in keys.partitions},
     }
+    if settings.kafka:
+        tasks["Reading from Kafka"] = KafkaSource(client, keys, settings).step
     for name, task in tasks.items():
         # Any task may be cut off at any point, so none is waited for.
         threading.Thread(target=_repeat, args=(name, task, stop), name=name, daemon=True).start()
     stop.wait()
-    with suppress(redis.RedisError):
+    with suppress(*REDIS_ERRORS):
         while archiver.step():
             pass
 
@@ -68,7 +69,7 @@ def _repeat(name: str, task: Callable[[], float], stop: threading.Event) -> None
             pause = task()
         except Exception as error:
             if str(error) != fault and not stop.is_set():
-                expected = isinstance(error, redis.RedisError | OSError | ValueError)
+                expected = isinstance(error, (*REDIS_ERRORS, OSError, ValueError))
                 logger.error("%s failed, and will be tried again: %s", name, error, exc_info=not expected)
             fault, pause = str(error), _RETRY_SECONDS
         else:

@@ -6,6 +6,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.store.claim import check_durability
+from vicino_core.store.connection import each_server
 from vicino_streaming.epochs import prepare
 from vicino_streaming.restore import Restorer
 
@@ -73,9 +74,10 @@ def test_two_homes_cannot_share_keys(home, client, keys, tmp_path):
 
 def test_a_redis_that_could_lose_events_is_refused(client):
     check_durability(client, required=True)
-    client.config_set("appendfsync", "everysec")
+    server = each_server(client)[-1]
+    server.config_set("appendfsync", "everysec")
     try:
         with pytest.raises(VicinoError, match=r"`appendfsync always` \(it has everysec\)"):
             check_durability(client, required=True)
     finally:
-        client.config_set("appendfsync", "always")
+        server.config_set("appendfsync", "always")

@@ -18,7 +18,7 @@ def serve(settings: Settings, home_path: HomeOption = DEFAULT_HOME) -> None:
     run_server(Home.create(home_path), settings)
 
 
-@with_settings()
+@with_settings("kafka", "kafka_topic")
 def worker(settings: Settings, home_path: HomeOption = DEFAULT_HOME) -> None:
     """It needs a running Redis: set VICINO_REDIS_URL."""
     from vicino_streaming.worker import run_worker

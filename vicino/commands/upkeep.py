@@ -3,14 +3,13 @@
 from dataclasses import asdict
 from pathlib import Path
 
-import redis
-
 import vicino
 from vicino.flags import DEFAULT_HOME, HomeOption, JsonOption, with_settings
 from vicino.output import print_json, progress_bar
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
+from vicino_core.store.connection import REDIS_ERRORS
 
 
 @with_settings()
@@ -27,7 +26,7 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
         with connect(home, settings) as client, progress_bar() as progress:
             prepare(client, home, keys)
             count = Restorer(client, home, keys, progress).catch_up(everything=True)
-    except redis.RedisError as error:
+    except REDIS_ERRORS as error:
         raise VicinoError(
             f"Redis cannot be used ({error}). Start `vicino up`, or set VICINO_REDIS_URL."
         ) from None

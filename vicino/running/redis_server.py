@@ -15,7 +15,8 @@ from vicino_core.durable import locked
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
-from vicino_core.store.connection import connect, private_socket
+from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.store.urls import private_socket
 
 VALKEY_VERSION = "9.1.0"
 CONFIGURATION = {
@@ -65,7 +66,7 @@ def redis_child(home: Home) -> Child:
     """The caller holds the home's `up` lock, so any Redis still on this socket is an earlier run's orphan."""
     socket = private_socket(home)
     command = server_command(home.path / "redis", socket)
-    with suppress(redis.RedisError), connect(home, Settings()) as orphan:
+    with suppress(*REDIS_ERRORS), connect(home, Settings()) as orphan:
         orphan.shutdown()
     # Redis inherits this lock, so that two never write to one append-only file.
     descriptor = os.open(home.path / "redis", os.O_RDONLY)
@@ -76,5 +77,5 @@ def redis_child(home: Home) -> Child:
 def answers(client: redis.Redis) -> bool:
     try:
         return bool(client.ping())
-    except (redis.ConnectionError, redis.TimeoutError):
+    except UNREACHABLE:
         return False

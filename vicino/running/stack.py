@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from urllib.parse import urlencode
 
-import redis
-
 from vicino.output import say
 from vicino.running.redis_server import answers, redis_child
 from vicino.running.supervisor import Child, Supervisor
@@ -18,7 +16,7 @@ from vicino_core.model.files import read_ids
 from vicino_core.model.versions import Versions
 from vicino_core.settings import Settings
 from vicino_core.store.claim import check_durability, claim
-from vicino_core.store.connection import connect
+from vicino_core.store.connection import REDIS_ERRORS, connect
 from vicino_core.store.keys import Keys
 from vicino_serving.access import check_exposure
 from vicino_serving.server import check_port_is_free
@@ -64,7 +62,7 @@ def _start_redis(supervisor: Supervisor, home: Home, settings: Settings) -> None
         try:
             check_durability(client, required=settings.durable_redis)
             claim(client, home, Keys.of(home, settings))
-        except redis.RedisError as error:
+        except REDIS_ERRORS as error:
             raise VicinoError(f"Redis cannot be used: {error}") from None
 
 

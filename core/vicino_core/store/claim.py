@@ -8,6 +8,7 @@ import redis
 from vicino_core.durable import check_format
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.store.connection import each_server
 from vicino_core.store.keys import REDIS_FORMAT, Keys
 
 _NEEDED = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
@@ -30,8 +31,13 @@ def claim(client: redis.Redis, home: Home, keys: Keys) -> None:
 
 def check_durability(client: redis.Redis, *, required: bool) -> None:
     """Refuse a Redis that could lose an acknowledged event, unless the user has accepted that."""
+    for server in each_server(client):
+        _check_server(server, required)
+
+
+def _check_server(server: redis.Redis, required: bool) -> None:
     try:
-        found: Any = client.config_get(*_NEEDED)
+        found: Any = server.config_get(*_NEEDED)
     except redis.ResponseError:
         wanted = ", ".join(f"{name} {value}" for name, value in _NEEDED.items())
         logger.warning("Redis does not show its settings. Make sure that it has: %s.", wanted)

@@ -1,65 +1,69 @@
-"""Where a home's Redis is, and clients for it."""
+"""Redis clients. One server, a cluster and a primary behind sentinels all answer the same commands."""
 
-import os
-import stat
-from pathlib import Path
-from typing import Any, TypeVar
-from urllib.parse import quote
+from types import ModuleType
+from typing import Any
 
 import redis
-import redis.asyncio
-from redis.asyncio.retry import Retry as AsyncRetry
+import redis.asyncio.cluster
+import redis.asyncio.retry
+import redis.asyncio.sentinel
+import redis.retry
 from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis.exceptions import ClusterError, RedisClusterException
 
-from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
+from vicino_core.store.urls import redis_url, several_servers
 
-# Unix socket paths end at 108 bytes on Linux, and at 104 on macOS.
-_LONGEST_SOCKET_PATH = 100
-_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_connect_timeout": 2}
-
-Client = TypeVar("Client", redis.Redis, redis.asyncio.Redis)
-
-
-def private_socket(home: Home) -> Path:
-    """Where the Redis that `vicino up` starts for this home listens."""
-    path = home.run / "redis.sock"
-    if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
-        return path
-    # Not the temporary folder of the moment: every process must find the same place.
-    folder = Path(f"/tmp/vicino-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if found.st_uid != os.getuid() or stat.S_IMODE(found.st_mode) != 0o700:
-        raise VicinoError(f"{folder} is not private to you, so Redis cannot listen there.")
-    # A copied home keeps its id, but must not share the original's Redis.
-    return folder / f"{home.id}-{home.path.stat().st_ino}.sock"
-
-
-def redis_url(home: Home, settings: Settings) -> str:
-    url = settings.redis_url or f"unix://{quote(str(private_socket(home)))}"
-    if not url.startswith(("redis://", "rediss://", "unix://")):
-        raise VicinoError("redis_url must start with redis://, rediss:// or unix://.")
-    return url
+REDIS_ERRORS = (redis.RedisError, RedisClusterException)
+UNREACHABLE = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException)
 
 
 def connect(home: Home, settings: Settings) -> redis.Redis:
-    """One immediate retry replaces a stale connection. Every command that Vicino sends is safe to repeat."""
-    url, retry = redis_url(home, settings), Retry(NoBackoff(), 1)
-    return _with_raw_entries(redis.from_url(url, retry=retry, socket_timeout=30, **_OPTIONS))
+    """A cluster's client connects at once, and any other at its first command."""
+    client: redis.Redis = _client(redis, redis_url(home, settings), socket_timeout=30)
+    return client
 
 
 def connect_async(home: Home, settings: Settings) -> redis.asyncio.Redis:
     """Without a timeout per reply, which costs more than the reply: callers set one per round trip."""
-    url, retry = redis_url(home, settings), AsyncRetry(NoBackoff(), 1)
-    client = redis.asyncio.from_url(url, retry=retry, socket_timeout=None, max_connections=2**14, **_OPTIONS)
-    return _with_raw_entries(client)
+    url = redis_url(home, settings)
+    client: redis.asyncio.Redis = _client(redis.asyncio, url, socket_timeout=None, max_connections=2**14)
+    return client
 
 
-def _with_raw_entries(client: Client) -> Client:
-    """Turning each stream entry into a dict would take longer than all else that is done with it."""
+def _client(package: ModuleType, url: str, **options: Any) -> Any:
+    # One immediate retry replaces a stale connection. Every command that Vicino sends is safe to repeat.
+    options |= {"protocol": 2, "socket_connect_timeout": 2, "retry": package.retry.Retry(NoBackoff(), 1)}
+    servers = several_servers(url)
+    if servers is None:
+        client = package.from_url(url, **options)
+    elif servers.kind == "cluster":
+        nodes = [package.cluster.ClusterNode(*address) for address in servers.addresses]
+        client = package.RedisCluster(startup_nodes=nodes, **options | servers.options)
+    else:
+        tls = {name: value for name, value in servers.options.items() if name.startswith("ssl")}
+        login = {name: servers.options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        asking = options | tls | login | {"socket_timeout": 2}
+        sentinels = package.Sentinel(servers.addresses, sentinel_kwargs=asking)
+        client = sentinels.master_for(servers.service, **options | servers.options)
+    # Turning each stream entry into a dict would take longer than all else that is done with it.
     for command in ("XRANGE", "XREVRANGE", "XREAD"):
         client.set_response_callback(command, lambda reply, **_: reply)
     return client
+
+
+def each_server(client: Any) -> list[redis.Redis]:
+    """A client per server, for commands that concern a server and not a key."""
+    if not isinstance(client, redis.RedisCluster):
+        return [client]
+    return [client.get_redis_connection(node) for node in client.get_nodes()]
+
+
+def primary_of(client: Any, key: str) -> str:
+    """Names the server that has this key, where that can change by a failover."""
+    if isinstance(client, redis.RedisCluster):
+        node = client.get_node_from_key(key)
+        return node.name if node else ""
+    pool = client.connection_pool
+    return str(pool.get_master_address()) if isinstance(pool, redis.SentinelConnectionPool) else "single"

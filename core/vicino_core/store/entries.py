@@ -68,7 +68,7 @@ def encode_events(events: Iterable[Event], keys: Keys) -> Iterator[tuple[int, di
 
 def decode_rows(entry: Entry) -> list[Any]:
     """The fields of each event, in the order of `Event`."""
-    rows = _validate_events(_content(entry))
+    rows = _validate_events(content_of(entry))
     for row in rows:
         if row[0] is None and row[1] is None:
             raise ValueError("an event has neither a user nor a session")
@@ -77,7 +77,7 @@ def decode_rows(entry: Entry) -> list[Any]:
     return rows
 
 
-def _content(entry: Entry) -> bytes:
+def content_of(entry: Entry) -> bytes:
     return entry[1][1] if entry[1][0] == FORMAT_FIELD else b""
 
 
@@ -87,7 +87,7 @@ def encode_notice(notice: Notice) -> dict[Any, Any]:
 
 def decode_notice(entry: Entry) -> Notice:
     """An item change takes its arrival from the entry's id, so that all readers order changes alike."""
-    rows, erased = _NOTICE.validate_json(_content(entry))
+    rows, erased = _NOTICE.validate_json(content_of(entry))
     milliseconds, sequence = id_parts(entry[0])
     changes = [ItemChange(*row, milliseconds * 10**6 + sequence) for row in rows]
     for change in changes:

@@ -73,5 +73,13 @@ class Keys:
         return f"{self.prefix}:{{home}}:merged"
 
     @property
+    def exposures(self) -> str:
+        return f"{self.prefix}:{{exposures}}:stream"
+
+    @property
+    def exposures_state(self) -> str:
+        return f"{self.prefix}:{{exposures}}:state"
+
+    @property
     def dead_letters(self) -> str:
         return f"{self.prefix}:{{home}}:dead"

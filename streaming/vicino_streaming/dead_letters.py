@@ -1,0 +1,21 @@
+"""What came in but cannot be used, kept for a person to look at."""
+
+import logging
+from collections.abc import Sequence
+
+import redis
+
+from vicino_core.store.keys import Keys
+
+_KEPT = 10_000
+
+logger = logging.getLogger("vicino.worker")
+
+
+def keep_dead_letter(
+    client: redis.Redis, keys: Keys, source: str, place: str, content: Sequence[str | bytes]
+) -> None:
+    """`content` is names and values in turn."""
+    letter = ["stream", source, "entry", place, *content]
+    client.execute_command("XADD", keys.dead_letters, "MAXLEN", _KEPT, "*", *letter)
+    logger.error("Entry %s of %s cannot be used, and is now a dead letter.", place, source)

@@ -1,0 +1,93 @@
+"""Takes events from a Kafka topic into the streams. Offsets are committed only after Redis has them."""
+
+import logging
+from typing import Any
+
+import orjson
+import redis
+
+from vicino_core import limits
+from vicino_core.errors import VicinoError
+from vicino_core.events import Event, now
+from vicino_core.inputs import EventInput, accept_events
+from vicino_core.requests import checked_list
+from vicino_core.settings import Settings
+from vicino_core.store.entries import encode_events
+from vicino_core.store.keys import Keys
+from vicino_streaming.dead_letters import keep_dead_letter
+
+_RECORDS_PER_POLL = 500
+_POLL_SECONDS = 0.05
+_FULL_BACKLOG_SECONDS = 0.5
+
+logger = logging.getLogger("vicino.kafka")
+
+
+class KafkaSource:
+    """A record's value is what `POST /v1/events` takes: one event or a list, as JSON."""
+
+    def __init__(self, client: redis.Redis, keys: Keys, settings: Settings) -> None:
+        try:
+            import confluent_kafka
+        except ImportError:
+            raise VicinoError("Reading from Kafka needs Vicino's `kafka` extra.") from None
+        self._client, self._keys, self._settings = client, keys, settings
+        options = {
+            "group.id": settings.redis_prefix,
+            "auto.offset.reset": "earliest",
+            **settings.kafka_options,
+        }
+        fixed = {"bootstrap.servers": settings.kafka, "enable.auto.commit": False, "logger": logger}
+        try:
+            self._consumer = confluent_kafka.Consumer(options | fixed)
+        except confluent_kafka.KafkaException as error:
+            raise VicinoError(f"kafka_options: {error.args[0].str()}") from None
+        self._consumer.subscribe([settings.kafka_topic])
+        self._unstored: list[Any] = []
+
+    def step(self) -> float:
+        """Move some records, and return the seconds to wait. After a fault, the same ones are tried again."""
+        client, keys = self._client, self._keys
+        if not self._unstored:
+            self._unstored = self._consumer.consume(_RECORDS_PER_POLL, _POLL_SECONDS)
+        if not self._unstored:
+            return 0
+        if (
+            max(client.xlen(keys.events(partition)) for partition in keys.partitions)
+            >= self._settings.max_backlog
+        ):
+            return _FULL_BACKLOG_SECONDS
+
+        records = [record for record in self._unstored if not record.error()]
+        pipeline = client.pipeline(transaction=False)
+        for partition, entry in encode_events(
+            [e for record in records for e in self._events_of(record)], keys
+        ):
+            pipeline.xadd(keys.events(partition), entry)
+        pipeline.execute()
+        faults, self._unstored = [record.error() for record in self._unstored if record.error()], []
+        if records:
+            self._consumer.commit(asynchronous=False)
+        if faults:
+            raise VicinoError(f"Kafka: {faults[0].str()}")
+        return 0
+
+    def _events_of(self, record: Any) -> list[Event]:
+        value = record.value() or b""
+        try:
+            if len(value) > limits.BODY_BYTES:
+                raise VicinoError("the record is too large")
+            parsed = orjson.loads(value)
+            inputs = checked_list(EventInput, parsed if isinstance(parsed, list) else [parsed])
+            # The record's own time, and not now: one that comes again must not outlive a deletion.
+            milliseconds = record.timestamp()[1]
+            for given in inputs:
+                if given.timestamp is None and milliseconds > 0:
+                    given.timestamp = min(1_000 * milliseconds, now())
+            return accept_events(inputs, self._settings)
+        except ValueError as error:
+            source = f"{record.topic()}[{record.partition()}]"
+            keep_dead_letter(
+                self._client, self._keys, source, str(record.offset()), ["cause", str(error), "value", value]
+            )
+            return []

@@ -1,0 +1,82 @@
+"""Against librdkafka's own mock brokers, which speak the real protocol."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from tests.support.processes import VICINO, eventually
+from vicino_core.events import owner_digest
+from vicino_core.log import Log
+
+TOPIC, USERS = "vicino-events", 50
+
+
+@pytest.fixture
+def producer():
+    return Producer({"test.mock.num.brokers": 1, "log_level": 0})
+
+
+def brokers_of(producer):
+    (broker,) = producer.list_topics(timeout=10).brokers.values()
+    return f"{broker.host}:{broker.port}"
+
+
+def send(producer, numbers):
+    for number in numbers:
+        producer.produce(TOPIC, json.dumps({"user_id": number % USERS, "item_id": number}), key=str(number))
+    assert producer.flush(30) == 0
+
+
+def committed(producer, group):
+    partitions = [
+        TopicPartition(TOPIC, number) for number in producer.list_topics(TOPIC).topics[TOPIC].partitions
+    ]
+    observer = Consumer({"bootstrap.servers": brokers_of(producer), "group.id": group})
+    try:
+        return sum(max(partition.offset, 0) for partition in observer.committed(partitions, timeout=10))
+    finally:
+        observer.close()
+
+
+@contextmanager
+def worker(home, settings, producer):
+    """It ends by `kill -9`."""
+    variables = {
+        "VICINO_REDIS_URL": settings.redis_url,
+        "VICINO_REDIS_PREFIX": settings.redis_prefix,
+        "VICINO_MAX_BACKLOG": str(settings.max_backlog),
+        "VICINO_KAFKA_OPTIONS": "session.timeout.ms=3000,heartbeat.interval.ms=300",
+    }
+    command = [*VICINO, "worker", "--home", home.path, "--kafka", brokers_of(producer)]
+    with subprocess.Popen(command, env=os.environ | variables) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def test_a_worker_crash_loses_nothing_and_bad_records_become_dead_letters(
+    home, settings, client, keys, producer
+):
+    def in_profiles():
+        return sum(client.hlen(keys.profile(owner_digest(str(user)))) for user in range(USERS))
+
+    send(producer, range(20_000))
+    # With so small a backlog the worker takes its time, and is killed in the middle of the topic.
+    with worker(home, settings.model_copy(update={"max_backlog": 5}), producer):
+        eventually(lambda: in_profiles() > 1_000, 60)
+    assert 0 < committed(producer, settings.redis_prefix) < 20_000
+
+    for bad in (b"not json", b'{"user_id": "a"}', None):
+        producer.produce(TOPIC, bad)
+    send(producer, range(20_000, 21_000))
+    with worker(home, settings, producer):
+        eventually(lambda: in_profiles() == 21_000, 60)
+        eventually(lambda: len(set(Log(home).read("events")["item_id"].to_pylist())) == 21_000)
+        eventually(lambda: committed(producer, settings.redis_prefix) == 21_003)
+    letters = b" ".join(b" ".join(fields) for _, fields in client.xrange(keys.dead_letters))
+    assert (client.xlen(keys.dead_letters), b"item_id: Field required" in letters) == (3, True)
