@@ -34,7 +34,7 @@ def write_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, destination
         )
     if destination.is_dir():
         raise VicinoError(f"{destination} is a folder.")
-    with staged(destination) as draft:
+    with staged(destination, private=False) as draft:
         write((batch.cast(schema) for batch in batches), schema, draft)
 
 
