@@ -67,9 +67,8 @@ def fit_and_predict(data: Path) -> None:
             errors = " | ".join(
                 f"{np.sqrt(np.mean((g - test['rating']) ** 2)):.4f}" for g in (our_guess, their_guess)
             )
-            print(
-                f"| {label} | {axis} | {our_time:.3f} | {their_time:.2f} | {their_time / our_time:.0f}× | {errors} |"
-            )
+            times = f"{our_time:.3f} | {their_time:.2f} | {their_time / our_time:.0f}×"
+            print(f"| {label} | {axis} | {times} | {errors} |")
 
 
 def bulk(name: str, data: Path, most_users: int) -> None:

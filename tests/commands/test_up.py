@@ -16,9 +16,9 @@ def test_up_serves_restarts_what_dies_and_leaves_nothing(tmp_path, ratings_file,
     with Up(home_path, ratings_file, "--items", films_file) as up:
         assert f"curl 'http://127.0.0.1:{up.port}/v1/recommendations?user_id=u0'" in up.output
         for number, word in enumerate(["redis", "worker", "serve"]):
-            victim = up.child(word)
-            victim.kill()
-            eventually(lambda victim=victim: not is_running(victim))
+            group = [up.child(word), *up.child(word).children()]
+            group[0].kill()
+            eventually(lambda group=group: not any(map(is_running, group)))
             eventually(lambda number=number: rate(up, f"cartoon-{number}"), 60)
         assert data.genres_of(item_ids(up.http.get("/v1/recommendations?user_id=ada&n=3"))) == {"cartoon"}
 

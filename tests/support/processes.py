@@ -33,7 +33,9 @@ def eventually(check, seconds=30):
 
 def run(*arguments, env=None, check=True):
     command = [*VICINO, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(env or {})})
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=120, env={**os.environ, **(env or {})}
+    )
     assert not check or done.returncode == 0, done.stderr
     return done
 

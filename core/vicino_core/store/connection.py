@@ -1,5 +1,6 @@
 """Redis clients. One server, a cluster and a primary behind sentinels all answer the same commands."""
 
+from itertools import chain
 from types import ModuleType
 from typing import Any
 
@@ -19,9 +20,9 @@ REDIS_ERRORS = (redis.RedisError, RedisClusterException)
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException)
 
 
-def connect(home: Home, settings: Settings) -> redis.Redis:
+def connect(home: Home, settings: Settings, timeout: float = 30) -> redis.Redis:
     """A cluster's client connects at once, and any other at its first command."""
-    client: redis.Redis = _client(redis, redis_url(home, settings), socket_timeout=30)
+    client: redis.Redis = _client(redis, redis_url(home, settings), socket_timeout=timeout)
     return client
 
 
@@ -48,9 +49,16 @@ def _client(package: ModuleType, url: str, **options: Any) -> Any:
         sentinels = package.Sentinel(servers.addresses, sentinel_kwargs=asking)
         client = sentinels.master_for(servers.service, **options | servers.options)
     # Turning each stream entry into a dict would take longer than all else that is done with it.
-    for command in ("XRANGE", "XREVRANGE", "XREAD"):
-        client.set_response_callback(command, lambda reply, **_: reply)
+    for command in ("XRANGE", "XREVRANGE"):
+        client.set_response_callback(command, _as_sent)
     return client
+
+
+def _as_sent(entries: Any, **_: Any) -> Any:
+    if not entries or not isinstance(entries[0][1], dict):
+        return entries
+    # The blocking cluster client calls this only after its nodes' clients have made dicts.
+    return [(entry_id, [*chain.from_iterable(fields.items())]) for entry_id, fields in entries]
 
 
 def each_server(client: Any) -> list[redis.Redis]:
