@@ -18,6 +18,7 @@ COMMANDS = {
     "similar": ("answers:similar", "List the items, or users, most like a given one."),
     "predict": ("answers:predict", "Predict a user's ratings."),
     "evaluate": ("evaluate:evaluate", "Compare methods on your data."),
+    "experiments": ("experiments:experiments", "Show the results of experiments on live traffic."),
     "export": ("export:export", "Write the current events to a file."),
     "serve": ("tiers:serve", "Run the API alone."),
     "worker": ("tiers:worker", "Run the worker and the archiver alone."),

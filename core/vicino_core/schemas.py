@@ -37,6 +37,16 @@ ITEM_SCHEMA = pa.schema(
     metadata=_METADATA,
 )
 
+# One list that a user was given in an experiment.
+EXPOSURE_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("recommendation_id", "experiment", "variant", "user_id", "model"), pa.string()),
+        "item_ids": pa.list_(pa.string()),
+        "timestamp": pa.timestamp("us", "UTC"),
+    },
+    metadata=_METADATA,
+)
+
 
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     if not rows:

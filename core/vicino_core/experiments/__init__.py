@@ -1,0 +1,1 @@
+"""Experiments on live traffic: their declaration, the lists that users were shown, and the results."""

@@ -1,0 +1,64 @@
+"""An exposure is one list that a user was given in an experiment. It goes through a stream into the log."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, TypeAdapter
+
+from vicino_core.columns import Coded
+from vicino_core.events import owner_digest
+from vicino_core.history import is_ours
+from vicino_core.home import Home
+from vicino_core.log import Log, read_batches
+from vicino_core.schemas import EXPOSURE_SCHEMA, table_of
+from vicino_core.settings import Settings
+from vicino_core.store.connection import UNREACHABLE, connect
+from vicino_core.store.entries import FORMAT_FIELD, Entry, content_of, readable
+from vicino_core.store.keys import Keys
+from vicino_core.store.retained import entries_after
+
+_ROWS = TypeAdapter(list[tuple[str, str, str, str, str, list[str], Annotated[int, Field(ge=0, lt=2**53)]]])
+
+
+def encode_exposures(rows: Sequence[bytes]) -> dict[Any, Any]:
+    """Each row is a JSON list in the order of `EXPOSURE_SCHEMA`."""
+    return {FORMAT_FIELD: b"[" + b",".join(rows) + b"]"}
+
+
+def decode_exposures(entry: Entry) -> list[Any]:
+    return _ROWS.validate_json(content_of(entry))
+
+
+def read_exposures(home: Home, settings: Settings) -> Any:
+    """All exposures as an Arrow data set, to be scanned under `Log.reading`.
+
+    One that the archiver is moving may be in it twice.
+    """
+    from pyarrow import dataset
+
+    rows: list[Any] = []
+    with suppress(*UNREACHABLE), connect(home, settings) as client:
+        if is_ours(client, home, settings):
+            for entries in entries_after(client, Keys.of(home, settings).exposures):
+                rows += (row for some in readable(entries, decode_exposures) for row in some)
+    paths = Log(home).files("exposures")
+    for path in paths:
+        next(read_batches(path, 1), None)  # refuses a damaged file, or one of another format
+    stored = dataset.dataset(list(map(str, paths)), EXPOSURE_SCHEMA)
+    return dataset.dataset([stored, dataset.dataset(table_of(rows, EXPOSURE_SCHEMA))])
+
+
+def erasure_times(user_ids: Sequence[str], erased: Mapping[str, int]) -> np.ndarray:
+    """Up to when, in Unix microseconds, each user's exposures are erased. -1 where none is."""
+    if not erased:
+        return np.full(len(user_ids), -1, np.int64)
+    return np.array([erased.get(owner_digest(user_id), -1) // 1_000 for user_id in user_ids], np.int64)
+
+
+def outlive_erasures(exposures: pa.Table, erased: Mapping[str, int]) -> np.ndarray:
+    users = Coded.of(exposures["user_id"])
+    erased_until = erasure_times(users.values.to_pylist(), erased)[users.indices]
+    return exposures["timestamp"].cast(pa.int64()).to_numpy() > erased_until
