@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 import tomli_w
 
-from vicino_core.durable import staging_folder
+from vicino_core.durable import staged, staging_folder
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event
 from vicino_core.home import Home
@@ -43,4 +43,5 @@ def save_home(path: str | os.PathLike[str], local: Local, observed: list[Event])
 
     defaults = recipe_of(Settings())
     chosen = {key: value for key, value in recipe_of(scorer.settings).items() if value != defaults[key]}
-    (home.path / SETTINGS_FILE).write_text(tomli_w.dumps(chosen), "utf-8")
+    with staged(home.path / SETTINGS_FILE) as draft:
+        draft.write_text(tomli_w.dumps(chosen), "utf-8")

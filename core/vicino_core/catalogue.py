@@ -85,7 +85,7 @@ def _changed(before: Item, change: ItemChange) -> Item:
         return Item(removed=True, arrival=change.arrival)
     base = before if change.action == PATCH else UNLISTED
     fields = change.fields or base.fields
-    if change.fields and base.fields:
+    if change.fields and change.action == PATCH:
         merged = base.field_values() | orjson.loads(change.fields)
         fields = orjson.dumps({name: value for name, value in merged.items() if value is not None}).decode()
     return Item(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from math import log as logarithm
 
 from vicino_core.log import Kind, Log, join_tables, read_file
+from vicino_core.spares import remove_with_spare
 
 _FAN_IN = 16
 _SMALLEST_BYTES, _LARGEST_BYTES = 2**12, 2**23
@@ -25,4 +26,4 @@ def merge_small_files(log: Log, kind: Kind) -> None:
             if len(paths) >= _FAN_IN:
                 log.append(kind, join_tables([read_file(path, kind) for path in paths], kind))
                 for path in paths:
-                    path.unlink()
+                    remove_with_spare(path)

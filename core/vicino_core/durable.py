@@ -15,12 +15,6 @@ from vicino_core.errors import VicinoError
 STAGING_PREFIX = ".staging-"
 
 
-def sync(path: Path) -> None:
-    """Flush a file, or a folder and all that is in it, to disk."""
-    for entry in [*path.rglob("*"), path]:
-        _sync_one(entry)
-
-
 def _sync_one(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -29,20 +23,24 @@ def _sync_one(path: Path) -> None:
         os.close(descriptor)
 
 
-def move_into_place(source: Path, target: Path) -> None:
-    sync(source)
+def move_into_place(source: Path, target: Path, *, private: bool = True) -> None:
+    """Flush a file, or a folder and all in it, and rename it. Only its owner may read a `private` one."""
+    for entry in [*source.rglob("*"), source]:
+        if private:
+            entry.chmod(0o700 if entry.is_dir() else 0o600)
+        _sync_one(entry)
     os.replace(source, target)
     _sync_one(target.parent)
 
 
 @contextmanager
-def staging_folder(parent: Path) -> Iterator[Path]:
+def staging_folder(parent: Path, *, private: bool = True) -> Iterator[Path]:
     """A hidden scratch folder, removed at the end. It is locked, so a sweep can tell when it is abandoned."""
-    parent.mkdir(parents=True, exist_ok=True)
+    parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
     folder = parent / f"{STAGING_PREFIX}{uuid.uuid4().hex}"
     # The parent's lock keeps a sweep out until the new folder holds its own.
     with _locked_descriptor(os.open(parent, os.O_RDONLY), fcntl.LOCK_SH):
-        folder.mkdir()
+        folder.mkdir(0o700)
         descriptor = os.open(folder, os.O_RDONLY)
         fcntl.flock(descriptor, fcntl.LOCK_SH)
     try:
@@ -66,11 +64,11 @@ def sweep_staging(parent: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def staged(target: Path, *, private: bool = True) -> Iterator[Path]:
     """A path at which to write a file or a folder, which becomes `target` only if the block succeeds."""
-    with staging_folder(target.parent) as folder:
+    with staging_folder(target.parent, private=private) as folder:
         yield folder / target.name
-        move_into_place(folder / target.name, target)
+        move_into_place(folder / target.name, target, private=private)
 
 
 def remove_folder(folder: Path) -> None:
@@ -92,7 +90,7 @@ def _locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
 @contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Hold a lock file. With `wait=False`, raises BlockingIOError if another holder has it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
     with _locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), mode):
         yield

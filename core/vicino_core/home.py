@@ -60,3 +60,15 @@ class Home:
 
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         return locked(self.path / "locks" / name, shared=shared, wait=wait)
+
+    def running(self, role: str) -> AbstractContextManager[None]:
+        """Each process of a role holds this for as long as it lives."""
+        return self.lock(f"running-{role}", shared=True)
+
+    def is_running(self, role: str) -> bool:
+        # One asks at a time, or each would take the other for a running process.
+        try:
+            with self.lock("asking"), self.lock(f"running-{role}", wait=False):
+                return False
+        except BlockingIOError:
+            return True

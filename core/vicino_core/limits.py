@@ -7,6 +7,8 @@ FIELDS_BYTES = 64 * 2**10
 FIELDS_NESTING = 16
 RATING_MAGNITUDE = 1e9
 CLOCK_LEAD_SECONDS = 300
+# A snapshot reads the partitions in turn, so it may lack an erasure that came a little before its last event.
+SNAPSHOT_BLUR_SECONDS = 600
 
 BODY_BYTES = 8 * 2**20
 WRITES_PER_REQUEST = 10_000
@@ -16,4 +18,6 @@ LIST_OFFSET = 10_000
 
 # Older items of a profile count as seen, but add nothing to the scores.
 SCORED_PROFILE_LENGTH = 300
+# Redis may drop a profile's events past the newest this many. The log keeps them, and builds use them.
+PROFILE_LENGTH = 50_000
 RECENT_EVENTS = 16_384

@@ -1,15 +1,17 @@
 """The Parquet log: every event, catalogue change and deletion. All else is derived from it.
 
-log/imports/<id>/ holds one import, and log/live/ what came through the streams.
+log/imports/<id>/ holds one import, and log/live/ what came through the streams. Each file gets
+a spare beside it, and a reader that meets damage mends the file from that.
 """
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,12 +20,16 @@ from vicino_core.durable import check_format, read_json, remove_folder, staged, 
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event
 from vicino_core.home import Home
-from vicino_core.schemas import EVENT_SCHEMA, FORMAT_KEY, ITEM_SCHEMA, LOG_FORMAT
+from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, FORMAT_KEY, ITEM_SCHEMA, LOG_FORMAT
+from vicino_core.spares import damaged_files, mend, staged_with_spare, unpaired_files
 
-Kind = Literal["events", "items"]
-SCHEMAS = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA}
-_REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": []}
+Kind = Literal["events", "items", "exposures"]
+SCHEMAS = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
+_REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": [], "exposures": []}
 _MANIFEST = "import.json"
+_DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
+
+Content = TypeVar("Content")
 
 
 @dataclass
@@ -87,7 +93,7 @@ class Log:
             remove_folder(self.imports_folder / import_id)
 
     def append(self, kind: Kind, rows: pa.Table) -> None:
-        with staged(self.live_folder / f"{kind}-{sortable_name()}.parquet") as path:
+        with staged_with_spare(self.live_folder / f"{kind}-{sortable_name()}.parquet") as path:
             write_file(path, rows, kind)
 
     def import_files(self, kind: Kind, import_id: str = "[!.]*") -> list[Path]:
@@ -98,6 +104,19 @@ class Log:
 
     def files(self, kind: Kind) -> list[Path]:
         return self.import_files(kind) + self.live_files(kind)
+
+    def folders(self) -> list[Path]:
+        return [self.live_folder, *(self.imports_folder / name for name in self.import_ids())]
+
+    def pair_files(self) -> None:
+        """Give a spare to each file that has none, and bring back a file of which only the spare is left."""
+        with self.reading():
+            for folder in self.folders():
+                for path in set(unpaired_files(folder)) - set(damaged_files(folder)):
+                    mend(path, _is_whole)
+
+    def damaged_files(self) -> list[Path]:
+        return [path for folder in self.folders() for path in damaged_files(folder)]
 
     def read(self, kind: Kind) -> pa.Table:
         with self.reading():
@@ -137,29 +156,74 @@ def open_writer(path: Path, kind: Kind) -> pq.ParquetWriter:
     return pq.ParquetWriter(path, SCHEMAS[kind], compression="zstd", write_page_checksum=True)
 
 
-@contextmanager
-def _naming_damage(path: Path) -> Iterator[None]:
-    try:
-        found = (pq.read_metadata(path).metadata or {}).get(FORMAT_KEY.encode())
-        check_format(found and int(found), LOG_FORMAT, path)
-        yield
-    except (pa.ArrowInvalid, OSError) as error:
-        raise VicinoError(f"The log file {path} cannot be read: {error}") from None
-
-
 def read_file(path: Path, kind: Kind, filters: list[tuple[str, str, Any]] | None = None) -> pa.Table:
-    with _naming_damage(path):
-        return pq.read_table(
+    return _mending(
+        path,
+        lambda: pq.read_table(
             path,
             filters=filters,
             read_dictionary=None if filters else _REPEATING_COLUMNS[kind],
             page_checksum_verification=True,
             partitioning=None,
+        ),
+    )
+
+
+def row_group_sizes(path: Path) -> list[int]:
+    metadata = _mending(path, lambda: pq.read_metadata(path))
+    return [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
+
+
+def read_batches(path: Path, rows: int = 2**18, row_groups: list[int] | None = None) -> Iterator[pa.Table]:
+    """A file in parts, so that memory does not follow its size."""
+    given = 0
+    try:
+        for batch in _batches(path, rows, row_groups):
+            given += 1
+            yield batch
+    except _DAMAGE:
+        mend_file(path)
+        yield from islice(_batches(path, rows, row_groups), given, None)
+
+
+def mend_file(path: Path) -> None:
+    """Make a file and its spare whole, or refuse: going on without it could bring back what was deleted."""
+    if not mend(path, _is_whole):
+        raise VicinoError(
+            f"The log file {path} is damaged, and has no whole spare. Put it back from a backup, "
+            "or delete it and its spare to go on without its rows."
         )
 
 
-def read_batches(path: Path, rows: int = 2**18) -> Iterator[pa.Table]:
-    """A file in parts, so that memory does not follow its size."""
-    with _naming_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
-        for batch in file.iter_batches(rows):
+def _mending(path: Path, read: Callable[[], Content]) -> Content:
+    try:
+        _check_footer(path)
+        return read()
+    except _DAMAGE:
+        mend_file(path)
+        return read()
+
+
+def _batches(path: Path, rows: int, row_groups: list[int] | None = None) -> Iterator[pa.Table]:
+    _check_footer(path)
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        for batch in file.iter_batches(rows, row_groups):
             yield pa.Table.from_batches([batch])
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return sum(map(len, _batches(path, 2**16))) == pq.read_metadata(path).num_rows
+    except _DAMAGE:
+        return False
+
+
+def _check_footer(path: Path) -> None:
+    """Pages have checksums, but the footer has none."""
+    metadata = pq.read_metadata(path)
+    found = (metadata.metadata or {}).get(FORMAT_KEY.encode(), b"")
+    if found.isdigit():
+        check_format(int(found), LOG_FORMAT, path)
+    names = metadata.schema.to_arrow_schema().names
+    if not found.isdigit() or all(names != schema.names for schema in SCHEMAS.values()):
+        raise pa.ArrowInvalid("the footer is not that of a log file")

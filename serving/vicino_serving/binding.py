@@ -18,9 +18,9 @@ from vicino_serving.errors import Refusal
 class Binding:
     """A route's declaration, read once."""
 
-    def __init__(self, endpoint: Callable[..., Any]) -> None:
+    def __init__(self, endpoint: Callable[..., Any], name: str) -> None:
         hints = get_type_hints(endpoint, include_extras=True)
-        self.endpoint = endpoint
+        self.endpoint, self.name = endpoint, name
         self.access: Access = get_args(hints["live"])[1]
         self._query: type[BaseModel] | None = get_args(hints["query"])[0] if "query" in hints else None
         fields = self._query.model_fields if self._query else {}

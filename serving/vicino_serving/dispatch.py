@@ -6,6 +6,7 @@ solving cost more than ranking does, so a request goes from one dictionary looku
 
 import logging
 from collections.abc import Iterable
+from time import perf_counter
 from typing import Any
 
 import orjson
@@ -23,6 +24,7 @@ from vicino_serving.routing import Reply
 
 _JSON_HEADERS = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
 _HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_OTHER = "other other"  # a path that callers choose must not become a metric's label
 
 logger = logging.getLogger("vicino.api")
 
@@ -32,14 +34,14 @@ class Dispatcher:
         self._live, self._pages, self._guard = live, pages, Guard(live.settings)
         self._routes: dict[str, dict[str, Binding]] = {}
         for route in (route for router in routers for route in router.routes if isinstance(route, APIRoute)):
-            self._routes.setdefault(route.path, {}).update(
-                dict.fromkeys(route.methods or (), Binding(route.endpoint))
-            )
+            for method in route.methods or ():
+                binding = Binding(route.endpoint, f"{method} {route.path}")
+                self._routes.setdefault(route.path, {})[method] = binding
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._pages(scope, receive, send)
-        headers = _JSON_HEADERS
+        headers, started = _JSON_HEADERS, perf_counter()
         answer: Any
         try:
             methods = self._routes.get(scope["path"])
@@ -61,11 +63,13 @@ class Dispatcher:
             logger.exception("%s %s failed.", scope["method"], scope["path"])
             answer = Reply(500, Refusal(500, "An internal error; the server's log has it.").body)
 
+        status = answer.status if type(answer) is Reply else getattr(answer, "status_code", 200)
+        self._live.monitor.count_request(
+            binding.name if binding else _OTHER, status, perf_counter() - started
+        )
         if isinstance(answer, Response):
             return await answer(scope, receive, send)
-        status = 200
         if type(answer) is Reply:
-            status, answer = answer.status, answer.body
-            headers = headers + _HEADERS_BY_STATUS.get(status, [])
+            answer, headers = answer.body, headers + _HEADERS_BY_STATUS.get(status, [])
         await send({"type": "http.response.start", "status": status, "headers": headers})
         return await send({"type": "http.response.body", "body": orjson.dumps(answer)})

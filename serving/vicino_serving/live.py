@@ -5,26 +5,31 @@ import gc
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any
 
+from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.model.versions import Versions
 from vicino_core.recent import NOTHING_RECENT
 from vicino_core.settings import Settings
+from vicino_core.store.claim import check_fitness
 from vicino_core.store.connection import connect_async
 from vicino_core.store.entries import NOTICE_SECONDS
 from vicino_core.store.keys import Keys
-from vicino_core.store.merged import Merged
+from vicino_core.store.merged import LIVE, Merged
 from vicino_core.store.recent import read_recent
 from vicino_serving.errors import Refusal
 from vicino_serving.loading import Loaded, load
+from vicino_serving.metrics import Monitor
 from vicino_serving.reader import REDIS_FAULTS, Reader
-from vicino_serving.writer import Writer
+from vicino_serving.variants import FLUSH_SECONDS, Recorder
+from vicino_serving.writer import UNAVAILABLE, Writer
 
 _WATCH_SECONDS = 0.2
 _TRENDING_SECONDS = 1.0
+_METRICS_SECONDS = 1.0
 _RELOAD_RETRY_SECONDS = 10.0
 
 logger = logging.getLogger("vicino.api")
@@ -36,8 +41,11 @@ class Live:
         self.client = connect_async(home, settings)
         self.reader = Reader(self.client, self.keys, self.current)
         self.writer = Writer(self.client, self.keys, settings.max_backlog)
+        self.monitor = Monitor(home, settings)
+        self.recorder = Recorder(self.client, self.keys)
         self.loaded: Loaded | None = None
         self.has_profiles = False  # whether Redis has been level with the log since this process started
+        self.is_restoring = False  # whether Redis is new or wiped, and the worker is still filling it
         self.applied_writes = 0  # those whose caller was told that the next read reflects them
         self._writes_in_trending = 0
         self._epoch = ""
@@ -60,14 +68,24 @@ class Live:
     async def running(self) -> AsyncIterator[None]:
         turns = [(self._watch_redis, _WATCH_SECONDS), (self._watch_home, _WATCH_SECONDS)]
         turns.append((self.refresh_trending, _TRENDING_SECONDS))
+        turns.append((self.monitor.flush, _METRICS_SECONDS))
+        pins = ExitStack()
+        if self.settings.experiment:
+            turns.append((self.recorder.flush, FLUSH_SECONDS))
+            for version in self.settings.experiment.versions:
+                pins.enter_context(Versions(self.home).pinning(version))
         for turn, _ in turns:
             await _take_turn(turn)
         tasks = [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
         try:
-            yield
+            with self.home.running("api"):
+                yield
         finally:
             for task in tasks:
                 task.cancel()
+            await self.monitor.flush()
+            pins.close()
+            await self.recorder.flush()
             await self.client.aclose()
 
     async def settle_trending(self) -> None:
@@ -76,6 +94,8 @@ class Live:
 
     async def refresh_trending(self) -> None:
         """Read the recent events again, if they have changed."""
+        if self.writer.obstacle:
+            return
         with suppress(*REDIS_FAULTS):
             async with self._trending_lock, asyncio.timeout(10):
                 writes_before = self.applied_writes
@@ -93,25 +113,46 @@ class Live:
                 self._writes_in_trending = writes_before
 
     def _show_recent(self, loaded: Loaded) -> None:
-        loaded.scorer.set_recent(self._recent)
-        loaded.scorer.ranker(loaded.scorer.method)
+        for scorer in loaded.scorers:
+            scorer.set_recent(self._recent)
+            scorer.ranker(scorer.method)
 
     async def _watch_redis(self) -> None:
-        if self.loaded and time.monotonic() - self.loaded.checked_at < NOTICE_SECONDS / 2:
-            await self.reader.read(None, probe=True)
-        with suppress(*REDIS_FAULTS):
-            async with asyncio.timeout(5):
-                pipeline = self.client.pipeline(transaction=False)
-                pipeline.hget(self.keys.meta, "epoch")
-                pipeline.hgetall(self.keys.merged)
-                merged = Merged.of(*await pipeline.execute())
+        try:
+            merged = await self._read_merged()
+        except (*REDIS_FAULTS, VicinoError) as error:
+            obstacle = str(error) if isinstance(error, VicinoError) else UNAVAILABLE
+            if self.reader.is_up or obstacle != self.writer.obstacle:
+                logger.error("Redis cannot be used, so writes fail and lists are not personal: %s", error)
+            self.writer.obstacle, self.reader.is_up = obstacle, False
+            return
+        self.writer.obstacle, self.is_restoring = None, not merged.has(LIVE)
+        # After a loss the catalogue is read anew, but only once all that an archiver held is in the log.
+        if not self.is_restoring or not self._epoch:
+            if self.loaded and merged.epoch != self._epoch:
+                self.loaded.newest.clear()
             self._epoch = merged.epoch
-            if self.loaded and time.monotonic() - self.loaded.checked_at >= NOTICE_SECONDS / 2:
-                # Notices may have been trimmed meanwhile, so only the log has them all.
-                self._loaded_from = None
-            if not self.has_profiles and merged.is_level_with(Log(self.home).import_ids()):
-                await self.refresh_trending()
-                self.has_profiles = True
+        if self.loaded is None:
+            self.reader.is_up = True
+        elif time.monotonic() - self.loaded.checked_at < NOTICE_SECONDS / 2:
+            await self.reader.read(None, probe=True)
+        else:
+            # Notices may have been trimmed meanwhile, so only the log has them all.
+            self._loaded_from = None
+        if not self.has_profiles and merged.is_level_with(Log(self.home).import_ids()):
+            await self.refresh_trending()
+            self.has_profiles = True
+
+    async def _read_merged(self) -> Merged:
+        async with asyncio.timeout(5):
+            pipeline = self.client.pipeline(transaction=False)
+            pipeline.hmget(self.keys.meta, ["home", "epoch"])
+            pipeline.hgetall(self.keys.merged)
+            (owner, epoch), marks = await pipeline.execute()
+        # Whatever answers at the address after an outage may be another home's Redis, or an unsafe one.
+        if self.writer.obstacle or owner != self.home.id.encode():
+            await asyncio.to_thread(check_fitness, self.home, self.settings)
+        return Merged.of(epoch, marks)
 
     async def _watch_home(self) -> None:
         """Load beside the old version when the model, the imports or Redis itself have changed."""
@@ -119,12 +160,11 @@ class Live:
         pointer = versions.pointer()
         if pointer is None:
             return
-        wanted = pointer.version, log.import_files("items"), self._epoch
+        wanted = pointer.version, versions.rewritten_at(), log.import_files("items"), self._epoch
         if wanted == self._loaded_from and not 0 < self._retry_at < time.monotonic():
             return
         self._loaded_from, self._retry_at = wanted, 0
-        older = [] if self.loaded else [name for name in reversed(versions.all()) if name < pointer.version]
-        for version in [pointer.version, *older]:
+        for version in [pointer.version, *([] if self.loaded else versions.nearest_to(pointer.version))]:
             try:
                 loaded = await asyncio.to_thread(load, self.home, self.settings, version)
             except Exception as error:
@@ -139,6 +179,8 @@ class Live:
     def _switch_to(self, loaded: Loaded) -> None:
         if self.loaded is None or self.loaded.scorer.version != loaded.scorer.version:
             logger.info("Serving model %s.", loaded.scorer.version)
+        if self.loaded:
+            loaded.take_over_from(self.loaded)
         self._show_recent(loaded)
         self.loaded = loaded
         # A full collection walks every long-lived object, and would stall requests for tens of

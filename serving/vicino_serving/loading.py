@@ -1,10 +1,14 @@
 """Loads a model version with the catalogue, and warms it before any request meets it."""
 
+import logging
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from vicino_core.errors import FieldError
+from vicino_core.catalogue import Catalogue
+from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events import RATING, Event
 from vicino_core.history import read_listing
 from vicino_core.home import Home
@@ -16,7 +20,13 @@ from vicino_core.ranking.scorer import Scorer
 from vicino_core.records import pack_record, view_records
 from vicino_core.requests import RecommendRequest
 from vicino_core.settings import Settings
-from vicino_core.store.entries import Entry, decode_notice, readable
+from vicino_core.store.entries import Entry, decode_notice, id_parts, readable
+from vicino_serving.titles import Titles
+from vicino_serving.variants import Arms
+
+_HANDED_ON = 256
+
+logger = logging.getLogger("vicino.api")
 
 
 @dataclass
@@ -27,13 +37,35 @@ class Loaded:
     erased: dict[str, int]
     position: bytes  # in the catalogue stream
     checked_at: float = field(default_factory=time.monotonic)
+    newest: deque[Entry] = field(default_factory=lambda: deque(maxlen=_HANDED_ON))  # of the catalogue stream
+    arms: Arms | None = None  # the variants of an experiment
+
+    @property
+    def scorers(self) -> set[Scorer]:
+        """The live version's, and those of the versions that variants name."""
+        return {self.scorer, *(self.arms.scorers if self.arms else ())}
+
+    @cached_property
+    def titles(self) -> Titles:
+        return Titles(self.scorer.shelf)
+
+    def take_over_from(self, older: "Loaded") -> None:
+        """Redis may be down now, or have been during the load, and a hidden item must stay hidden."""
+        position, self.erased = self.position, older.erased | self.erased
+        self.newest.extend(entry for entry in older.newest if id_parts(entry[0]) <= id_parts(position))
+        if missed := [entry for entry in older.newest if id_parts(entry[0]) > id_parts(position)]:
+            self.catch_up(missed)
+        self.position = position
 
     def catch_up(self, entries: list[Entry]) -> None:
         notices = readable(entries, decode_notice)
         if changes := [change for notice in notices for change in notice.items]:
-            self.scorer.shelf.apply(changes)
+            for scorer in self.scorers:
+                scorer.shelf.apply(changes)
+            self.titles.note(changes)
         for notice in notices:
             self.erased |= notice.erased
+        self.newest.extend(entries)
         self.position = entries[-1][0]
 
 
@@ -41,7 +73,25 @@ def load(home: Home, settings: Settings, version: str) -> Loaded:
     model, listing = read_model(Versions(home).folder(version)), read_listing(home, settings)
     scorer = Scorer(model, listing.catalogue, settings)
     warm(scorer)
-    return Loaded(scorer, listing.erased, listing.position)
+    return Loaded(scorer, listing.erased, listing.position, arms=_load_arms(home, settings, scorer))
+
+
+def _load_arms(home: Home, settings: Settings, live: Scorer) -> Arms | None:
+    """A variant that can no longer be served pauses the experiment, and never the lists."""
+    if settings.experiment is None:
+        return None
+    scorers = {None: live, live.version: live}
+    try:
+        for version in settings.experiment.versions - {live.version}:
+            # A shelf changes its catalogue, so each needs its own.
+            catalogue = Catalogue()
+            catalogue.items = dict(live.shelf.catalogue.items)
+            scorers[version] = Scorer(read_model(Versions(home).folder(version)), catalogue, settings)
+            warm(scorers[version])
+        return Arms(settings.experiment, scorers)
+    except (VicinoError, OSError) as error:
+        logger.error("The experiment %s is paused: %s", settings.experiment.name, error)
+        return None
 
 
 def warm(scorer: Scorer) -> None:

@@ -14,9 +14,8 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.logs import configure_logging
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_durability, claim
-from vicino_core.store.connection import UNREACHABLE, connect
-from vicino_core.store.keys import Keys
+from vicino_core.store.claim import check_fitness
+from vicino_core.store.connection import UNREACHABLE
 from vicino_serving.access import check_exposure
 
 
@@ -34,9 +33,12 @@ def check_port_is_free(host: str, port: int, flag: str) -> None:
 def run_server(home: Home, settings: Settings) -> None:
     check_exposure(settings)
     check_port_is_free(settings.host, settings.port, "--port")
-    with suppress(*UNREACHABLE), connect(home, settings) as client:
-        check_durability(client, required=settings.durable_redis)
-        claim(client, home, Keys.of(home, settings))
+    if settings.experiment:
+        from vicino_core.experiments.register import register_experiment
+
+        register_experiment(home, settings)
+    with suppress(*UNREACHABLE):
+        check_fitness(home, settings)
     serve_app(partial(_load_app, home, settings), settings.host, settings.port, settings.workers)
 
 

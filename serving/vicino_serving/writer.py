@@ -16,6 +16,7 @@ from vicino_serving.reader import REDIS_FAULTS
 
 _STORE_SECONDS = 10.0
 WAIT_SECONDS = 5.0
+UNAVAILABLE = "Redis is unavailable. It is safe to send the request again."
 
 # Each partition that took entries, and the id of the last.
 Receipt = dict[int, bytes]
@@ -27,12 +28,13 @@ async def needing_redis() -> AsyncIterator[None]:
         async with asyncio.timeout(_STORE_SECONDS):
             yield
     except REDIS_FAULTS:
-        raise Refusal(503, "Redis is unavailable. It is safe to send the request again.") from None
+        raise Refusal(503, UNAVAILABLE) from None
 
 
 class Writer:
     def __init__(self, client: redis.asyncio.Redis, keys: Keys, max_backlog: int) -> None:
         self._client, self._keys, self._max_backlog = client, keys, max_backlog
+        self.obstacle: str | None = UNAVAILABLE  # why nothing may be stored, until Redis is known to be fit
 
     async def add_events(self, events: Sequence[Event]) -> Receipt:
         entries = list(encode_events(events, self._keys))
@@ -43,6 +45,8 @@ class Writer:
         await self._add([(self._keys.catalogue, encode_notice(notice))])
 
     async def _add(self, entries: list[tuple[str, dict[Any, Any]]]) -> list[bytes]:
+        if self.obstacle:
+            raise Refusal(503, self.obstacle)
         async with needing_redis():
             pipeline = self._client.pipeline(transaction=False)
             for stream in {stream for stream, _ in entries}:

@@ -6,9 +6,11 @@ from typing import Any
 import redis
 
 from vicino_core.compaction import merge_small_files
+from vicino_core.experiments.exposures import decode_exposures
 from vicino_core.home import Home
 from vicino_core.log import SCHEMAS, Kind, Log
 from vicino_core.schemas import table_of
+from vicino_core.store.claim import claim
 from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, entries_after
@@ -16,6 +18,12 @@ from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.scripts import load_script
 
 _ROWS_PER_STREAM = 50_000
+_KEEP_NONE = f"{2**53}-0"  # later than any entry
+_DECODERS: dict[Kind, Any] = {
+    "events": decode_rows,
+    "items": lambda entry: decode_notice(entry).items,
+    "exposures": decode_exposures,
+}
 
 
 class Archiver:
@@ -29,7 +37,10 @@ class Archiver:
         """Archive what is waiting, up to a limit. Returns whether more is waiting."""
         keys, notices_from = self._keys, f"{int((time.time() - NOTICE_SECONDS) * 1_000)}-0"
         with self._home.lock("archive"):
+            # Archiving another home's entries would take them from its log, and put them in ours.
+            claim(self._client, self._home, keys)
             more = self._archive("events", {keys.events(p): keys.state(p) for p in keys.partitions}, "")
+            more |= self._archive("exposures", {keys.exposures: keys.exposures_state}, _KEEP_NONE)
             return self._archive("items", {keys.catalogue: keys.meta}, notices_from) or more
 
     def _archive(self, kind: Kind, states: dict[str, str], keep_from: str) -> bool:
@@ -56,7 +67,7 @@ class Archiver:
         rows: list[Any] = []
         for entry in entries:
             try:
-                rows += decode_rows(entry) if kind == "events" else decode_notice(entry).items
+                rows += _DECODERS[kind](entry)
             except ValueError:
                 keep_dead_letter(self._client, self._keys, stream, entry[0].decode(), entry[1])
         return rows

@@ -4,7 +4,8 @@
 -- KEYS: the event stream, the partition's state, its recent events, and the owners who have tombstones.
 -- ARGV: the prefix of profile keys, how many recent events to keep, and then one of
 --   'packed', and packed events;
---   'stream', how many entries to read at most, and after how many events to stop.
+--   'stream', how many entries to read at most, and after how many events to stop;
+-- and last, how many events a profile keeps.
 -- Returns the stream's cursor, the counts of entries and events, and the ids of unreadable entries.
 
 local stream, state, recent, tombstoned = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
@@ -56,8 +57,8 @@ local function leave_recent(owner, field, record)
   changed = call('ZREM', recent, reverse(record) .. owner .. field) > 0 or changed
 end
 
-local function drop(owner, is_dropped)
-  local all = call('HGETALL', prefix .. owner)
+local function drop(owner, is_dropped, all)
+  all = all or call('HGETALL', prefix .. owner)
   for at = 1, #all, 2 do
     if is_dropped(all[at], all[at + 1]) then
       leave_recent(owner, all[at], all[at + 1])
@@ -86,6 +87,27 @@ local function retract(owner, range)
   end)
 end
 
+-- A read takes a whole profile, and Redis serves nobody else meanwhile. So one that has grown a fifth past
+-- its length loses its oldest events. Tombstones stay.
+local function shorten(owner)
+  local length = tonumber(ARGV[#ARGV])
+  if call('HLEN', prefix .. owner) <= 1.2 * length then return end
+  local all, times = call('HGETALL', prefix .. owner), {}
+  for at = 1, #all, 2 do
+    if byte(all[at]) ~= RESERVED then times[#times + 1] = timestamp_of(all[at + 1]) end
+  end
+  if #times <= 1.1 * length then return end
+  table.sort(times)
+  local excess, tied = #times - length, 0
+  while tied < excess and times[excess - tied] == times[excess] do tied = tied + 1 end
+  drop(owner, function(field, record)
+    if byte(field) == RESERVED then return false end
+    if timestamp_of(record) ~= times[excess] then return timestamp_of(record) < times[excess] end
+    tied = tied - 1
+    return tied >= 0
+  end, all)
+end
+
 -- Most events are a user's first of their item and type, and most users have no tombstone: one command.
 local function add(owner, field, record)
   local profile = prefix .. owner
@@ -104,6 +126,8 @@ local function add(owner, field, record)
     entering_count = entering_count + 2
     if entering_count >= 1000 then flush_recent() end
   end
+  -- A record starts with a hash, so the length is looked at for one event in 256.
+  if byte(record) == 0 then shorten(owner) end
 end
 
 local owners, records, fields = {}, {}, {}

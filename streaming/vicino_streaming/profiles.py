@@ -12,7 +12,7 @@ import redis
 
 from vicino_core.columns import EventColumns
 from vicino_core.events import Event, owner_digest
-from vicino_core.limits import RECENT_EVENTS
+from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
 from vicino_core.store.entries import EVENTS_PER_ENTRY, pack, pack_event
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 from vicino_streaming.scripts import load_script
@@ -74,7 +74,7 @@ class ProfileWriter:
     def _run(self, partition: int, *arguments: Any) -> Any:
         keys = self._keys
         named = [name(partition) for name in (keys.events, keys.state, keys.recent, keys.tombstoned)]
-        return self._merge(named, [keys.profile_prefix(partition), RECENT_EVENTS, *arguments])
+        return self._merge(named, [keys.profile_prefix(partition), RECENT_EVENTS, *arguments, PROFILE_LENGTH])
 
 
 def _bytes(array: np.ndarray) -> pa.Array:

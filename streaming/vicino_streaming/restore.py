@@ -13,6 +13,7 @@ from vicino_core.events import DELETE, ERASE
 from vicino_core.home import Home
 from vicino_core.log import Import, Log, events_in, read_batches
 from vicino_core.progress import Progress, silent
+from vicino_core.store.claim import claim
 from vicino_core.store.keys import Keys
 from vicino_core.store.merged import LIVE, Merged, mark
 from vicino_core.store.retained import retained_events
@@ -36,6 +37,7 @@ class Restorer:
             imports = log.imports()
             undone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}
             for import_id in undone:
+                claim(client, log.home, keys)
                 self._retract(*merged.arrivals[import_id])
             # What an undone import had replaced is only in the log now.
             everything = everything or bool(undone) or not merged.has(LIVE)
@@ -43,6 +45,7 @@ class Restorer:
             if not lacking and not everything:
                 return 0
 
+            claim(client, log.home, keys)
             # Marked before they are merged, so that one undone after a crash half way is still retracted.
             self._mark(lacking, "")
             paths = (path for manifest in lacking for path in log.import_files("events", manifest.id))

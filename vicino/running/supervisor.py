@@ -125,6 +125,8 @@ class Supervisor:
 
 def _launch(child: Child) -> None:
     with ExitStack() as stack:
+        if child.log:
+            child.log.touch(0o600)
         output = stack.enter_context(child.log.open("ab")) if child.log else None
         child.started_at = time.monotonic()
         child.process = subprocess.Popen(
@@ -135,6 +137,7 @@ def _launch(child: Child) -> None:
             env={name: value for name, value in {**os.environ, **child.env}.items() if value is not None},
             pass_fds=child.descriptors,
             start_new_session=True,
+            umask=0o077,
         )
 
 

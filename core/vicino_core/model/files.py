@@ -63,6 +63,17 @@ def read_ids(folder: Path, name: str) -> pa.Array:
 def read_model(folder: Path) -> Model:
     """Map a model into memory. Compiled code trusts its indices, so every byte is checked first."""
     manifest = read_manifest(folder)
+    try:
+        model = _map_model(folder, manifest)
+    except (VicinoError, OSError):
+        if read_manifest(folder).checksums == manifest.checksums:
+            raise
+        return read_model(folder)
+    # If a tidy has swapped the folder meanwhile, the arrays may be a mix of old and new.
+    return model if read_manifest(folder).checksums == manifest.checksums else read_model(folder)
+
+
+def _map_model(folder: Path, manifest: Manifest) -> Model:
     parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, checksum in manifest.checksums.items():
         path = folder / name

@@ -1,13 +1,16 @@
 """The published versions, and the pointer that says which one is live."""
 
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from vicino_core.durable import move_into_place, read_json, remove_folder, write_json
+from vicino_core.durable import move_into_place, read_json, remove_folder, staging_folder, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.settings import load_settings
 
 POINTER_FORMAT = 1
+_NEXT = ".next-"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Versions:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._pointer_path = home.models / "live.json"
+        self._rewritten_path = home.models / "rewritten.json"
 
     def folder(self, version: str) -> Path:
         return self.home.models / version
@@ -82,14 +86,58 @@ class Versions:
         rejected = read_json(path, POINTER_FORMAT) if path.exists() else None
         return rejected if rejected and rejected["version"] > max(self.all(), default="") else None
 
+    def pinning(self, version: str) -> AbstractContextManager[None]:
+        """While this is held, the version is not removed."""
+        return self.home.lock(f"pinned-{version}", shared=True)
+
+    def is_pinned(self, version: str) -> bool:
+        """Whether an experiment needs it: one that a server runs, or one that waits in the settings."""
+        try:
+            if (self.home.path / "locks" / f"pinned-{version}").exists():
+                with self.home.lock(f"pinned-{version}", wait=False):
+                    pass
+            experiment = load_settings(self.home.path).experiment
+        except (BlockingIOError, VicinoError):
+            # Settings that cannot be read may name it too.
+            return True
+        return experiment is not None and version in experiment.versions
+
     def remove(self, versions: list[str]) -> list[str]:
-        """Delete these versions, except the live one. Servers that have one mapped keep its pages."""
+        """Delete these versions, except the live and pinned ones. Servers keep the pages they mapped."""
         with self.home.lock("models"):
             live = self.live().version if versions else None
             removed = [name for name in versions if name != live and self.folder(name).exists()]
+            removed = [name for name in removed if not self.is_pinned(name)]
             for name in removed:
                 remove_folder(self.folder(name))
             return removed
+
+    def nearest_to(self, version: str) -> list[str]:
+        """The others, in the order in which they would stand in for it: back in time, and then forward."""
+        stored = self.all()
+        return [name for name in reversed(stored) if name < version] + [n for n in stored if n > version]
+
+    def rewrite(self, version: str, built: Path) -> None:
+        """The one change that a version undergoes: it forgets erased users. It keeps its name."""
+        with self.home.lock("models"):
+            if self.folder(version).exists():
+                move_into_place(built, self.home.models / f"{_NEXT}{version}")
+        self.finish_rewrites()
+
+    def finish_rewrites(self) -> None:
+        """Two folders cannot be swapped in one step, so a crash may leave this to do."""
+        with self.home.lock("models"):
+            for rewritten in self.home.models.glob(f"{_NEXT}*"):
+                folder = self.folder(rewritten.name.removeprefix(_NEXT))
+                with staging_folder(self.home.models) as scratch:
+                    with suppress(FileNotFoundError):
+                        folder.rename(scratch / "old")
+                    rewritten.rename(folder)
+                    write_json(self._rewritten_path, {}, POINTER_FORMAT)
+
+    def rewritten_at(self) -> int:
+        """When this changes, servers load their versions again, and so let go of the old files."""
+        return self._rewritten_path.stat().st_mtime_ns if self._rewritten_path.exists() else 0
 
     def _point(self, pointer: Pointer) -> None:
         write_json(self._pointer_path, asdict(pointer), POINTER_FORMAT)

@@ -12,6 +12,7 @@ from vicino_core.catalogue import UNLISTED, Catalogue
 from vicino_core.errors import FieldError
 from vicino_core.events import owner_digest
 from vicino_core.inputs import accept_events
+from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
 from vicino_core.ranking.profile import Profiles, one_profile
@@ -105,7 +106,8 @@ class Scorer(Scene):
         self, records: np.ndarray, user_id: str | None, n: int, erased: dict[str, int]
     ) -> list[SimilarUser]:
         """`erased` has the arrival of each erasure by digest. The model may be older, and still know them."""
-        gone = {digest for digest, arrival in erased.items() if arrival > self.model.manifest.last_arrival}
+        known_until = self.model.manifest.last_arrival - SNAPSHOT_BLUR_SECONDS * 10**9
+        gone = {digest for digest, arrival in erased.items() if arrival > known_until}
         indices, scores = self.people.nearest(records, user_id, n + len(gone))
         found = map(SimilarUser, self.model.user_ids.take(indices).to_pylist(), scores.tolist())
         return [user for user in found if owner_digest(user.user_id) not in gone][:n]

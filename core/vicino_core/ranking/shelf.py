@@ -25,6 +25,10 @@ def ranked(item_indices: np.ndarray, scores: np.ndarray) -> Ranked:
     return Ranked(frozen(item_indices.astype(np.int32)), frozen(scores.astype(np.float32)))
 
 
+def _alters_lists(old: Item, new: Item) -> bool:
+    return old is UNLISTED or (old.shown, old.tags, old.title) != (new.shown, new.tags, new.title)
+
+
 class Filtered(NamedTuple):
     allowed: np.ndarray  # one flag per item
     popular: Ranked  # all the allowed items that the model or the catalogue has
@@ -77,7 +81,10 @@ class Shelf:
     def apply(self, changes: Sequence[ItemChange]) -> None:
         before = {change.item_id: self.catalogue.get(change.item_id) for change in changes}
         self.catalogue.apply(changes)
-        self._describe(before)
+        # A new price or stock count alters no list, and working the filters out again takes every item.
+        altered = {name: old for name, old in before.items() if _alters_lists(old, self.catalogue.get(name))}
+        if altered:
+            self._describe(altered)
 
     def _describe(self, before: dict[str, Item]) -> None:
         indices = self.add(before)

@@ -8,7 +8,8 @@ import redis
 from vicino_core.durable import check_format
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.store.connection import each_server
+from vicino_core.settings import Settings
+from vicino_core.store.connection import connect, each_server
 from vicino_core.store.keys import REDIS_FORMAT, Keys
 
 _NEEDED = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
@@ -23,10 +24,20 @@ def claim(client: redis.Redis, home: Home, keys: Keys) -> None:
     meta: Any = client.hgetall(keys.meta)
     check_format(int(meta.get(b"format", REDIS_FORMAT)), REDIS_FORMAT, "The data in Redis")
     if meta.get(b"home", home.id.encode()) != home.id.encode():
-        raise VicinoError(
-            f"The Redis keys under `{keys.prefix}:` belong to another Vicino home. "
-            "Give this home its own with the redis_prefix setting, or another database."
-        )
+        raise foreign_keys(keys)
+
+
+def check_fitness(home: Home, settings: Settings) -> None:
+    with connect(home, settings, timeout=5) as client:
+        check_durability(client, required=settings.durable_redis)
+        claim(client, home, Keys.of(home, settings))
+
+
+def foreign_keys(keys: Keys) -> VicinoError:
+    return VicinoError(
+        f"The Redis keys under `{keys.prefix}:` belong to another Vicino home. "
+        "Give this home its own with the redis_prefix setting, or another database."
+    )
 
 
 def check_durability(client: redis.Redis, *, required: bool) -> None:

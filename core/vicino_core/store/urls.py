@@ -15,6 +15,7 @@ from vicino_core.settings import Settings
 
 # Unix socket paths end at 108 bytes on Linux, and at 104 on macOS.
 _LONGEST_SOCKET_PATH = 100
+_UNREADABLE = "redis_url has a host, a port or an option that cannot be read."
 _SEVERAL_SERVERS = re.compile(
     r"(?P<scheme>rediss?)\+(?P<kind>cluster|sentinel)://(?P<login>[^/]*@)?(?P<hosts>[^/?]+)"
     r"/?(?P<service>[^/?]*)(?P<rest>.*)"
@@ -50,7 +51,13 @@ def redis_url(home: Home, settings: Settings) -> str:
 def several_servers(url: str) -> Servers | None:
     """The parts of a `+cluster` or `+sentinel` URL, or None for a URL of one server."""
     # No message repeats the URL, which may hold a password.
+    if not url.startswith("unix:") and re.search(r"://[^@/?#]*[/?#][^=]*@|://[^@]*#", url):
+        raise VicinoError("In redis_url, write a password's /, ? and # as %2F, %3F and %23.")
     if url.startswith(("redis://", "rediss://", "unix://")):
+        try:
+            parse_url(url)
+        except ValueError:
+            raise VicinoError(_UNREADABLE) from None
         return None
     parts = _SEVERAL_SERVERS.fullmatch(url)
     if parts is None:
@@ -70,7 +77,7 @@ def several_servers(url: str) -> Servers | None:
             (one.pop("host"), one.pop("port", 6379 if parts["kind"] == "cluster" else 26379)) for one in each
         ]
     except (ValueError, KeyError):
-        raise VicinoError("redis_url has a host, a port or an option that cannot be read.") from None
+        raise VicinoError(_UNREADABLE) from None
     options = each[0] | {"ssl": parts["scheme"] == "rediss"}
     options.pop("connection_class", None)
     return Servers(parts["kind"], addresses, parts["service"], options)

@@ -1,8 +1,10 @@
 """Adding, reading and deleting events."""
 
+import asyncio
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, NotRequired
 
 from fastapi import Query
 from typing_extensions import TypedDict
@@ -14,8 +16,8 @@ from vicino_core.store.entries import Notice
 from vicino_core.store.keys import FIELD_SEPARATOR
 from vicino_serving.answers import WRITE_ROUTE, WriteQuery, written
 from vicino_serving.live import Live
+from vicino_serving.reader import REDIS_FAULTS, ROUND_TRIP_SECONDS
 from vicino_serving.routing import ForWriters, Reply, new_router
-from vicino_serving.writer import needing_redis
 
 router = new_router("Events")
 
@@ -43,7 +45,10 @@ class StoredEvent(TypedDict):
 
 
 class StoredEvents(TypedDict):
+    """`degraded` says why the list is not the whole history, where it is not."""
+
     events: list[StoredEvent]
+    degraded: NotRequired[str]
 
 
 @router.post("/v1/events", **WRITE_ROUTE)
@@ -58,8 +63,13 @@ async def add_events(
 @router.get("/v1/events", response_model=StoredEvents)
 async def list_events(live: ForWriters, query: Annotated[UserQuery, Query()]) -> Any:
     """A user's current events, one per item and type, newest first."""
-    async with needing_redis():
-        profile: Any = await live.client.hgetall(live.keys.profile(owner_digest(query.user_id)))
+    profile: Any = None
+    if not live.writer.obstacle:
+        with suppress(*REDIS_FAULTS):
+            async with asyncio.timeout(ROUND_TRIP_SECONDS):
+                profile = await live.client.hgetall(live.keys.profile(owner_digest(query.user_id)))
+    if profile is None:
+        return StoredEvents(events=[], degraded="Redis is unavailable, so the user's events cannot be read.")
     records = view_records(list(profile.values()))
     columns = (
         records["timestamp"].tolist(),
@@ -81,6 +91,10 @@ async def list_events(live: ForWriters, query: Annotated[UserQuery, Query()]) ->
                     else timestamp // MICROSECONDS,
                 )
             )
+    if live.is_restoring:
+        return StoredEvents(
+            events=events, degraded="Redis is being filled from the log, so some may be missing."
+        )
     return StoredEvents(events=events)
 
 

@@ -1,11 +1,12 @@
-"""Liveness and readiness."""
+"""Liveness, readiness and metrics."""
 
 from typing import Any
 
+from fastapi.responses import PlainTextResponse
 from typing_extensions import TypedDict
 
 from vicino_serving.errors import Refusal
-from vicino_serving.routing import ForAnyone, new_router
+from vicino_serving.routing import ForAnyone, ForReaders, new_router
 
 router = new_router("Health")
 
@@ -32,3 +33,9 @@ async def readyz(live: ForAnyone) -> Any:
     if not live.has_profiles:
         raise Refusal(503, "Redis does not have all the profiles yet. The worker merges them from the log.")
     return Ready(status="ok", model=version, redis=live.reader.is_up)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(live: ForReaders) -> PlainTextResponse:
+    """Prometheus metrics of all this server's processes."""
+    return PlainTextResponse(await live.monitor.exposition(), media_type="text/plain; version=0.0.4")

@@ -12,7 +12,6 @@ from vicino_core import limits
 from vicino_core.catalogue import PATCH, PUT, REMOVE, ItemChange
 from vicino_core.errors import FieldError
 from vicino_core.inputs import Id, Input, ItemInput
-from vicino_core.ranking.shelf import Shelf
 from vicino_core.requests import Ids, Length
 from vicino_core.store.entries import Notice
 from vicino_serving.answers import WRITE_ROUTE, WriteQuery, written
@@ -77,7 +76,7 @@ async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) ->
             name for name, index in known if name in shelf.catalogue.items or 0 <= index < shelf.modelled
         ]
     else:
-        item_ids = _search(shelf, query.q, query.n)
+        item_ids = await loaded.titles.search(query.q, query.n)
     items = [(item_id, shelf.catalogue.get(item_id)) for item_id in item_ids]
     return StoredItems(
         items=[
@@ -92,18 +91,6 @@ async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) ->
             if not item.removed
         ]
     )
-
-
-def _search(shelf: Shelf, words: str, n: int) -> list[str]:
-    wanted, found = words.casefold().split(), []
-    for index in shelf.filtered().popular.item_indices.tolist():
-        item_id = shelf.item_ids[index]
-        title = (shelf.catalogue.get(item_id).title or item_id).casefold()
-        if all(word in title for word in wanted):
-            found.append(item_id)
-            if len(found) == n:
-                break
-    return found
 
 
 def _changes(body: ItemInput | list[ItemInput], action: str) -> list[ItemChange]:

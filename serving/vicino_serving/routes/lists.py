@@ -3,6 +3,7 @@
 from typing import Annotated, Any, NotRequired
 
 from fastapi import Query
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from vicino_core.events import owner_digest
@@ -26,27 +27,54 @@ class ItemList(TypedDict):
     degraded: NotRequired[str]
 
 
+class PersonalList(ItemList):
+    """In an experiment, it names the user's variant, and the id under which the log has this list."""
+
+    experiment: NotRequired[str]
+    variant: NotRequired[str]
+    recommendation_id: NotRequired[str]
+
+
+Track = Annotated[bool, Field(description="Count the list as shown to the user, in an experiment.")]
+
+
 class UserQuery(RecommendRequest):
     user_id: Id
+    track: Track = True
+
+
+class PersonalBody(PersonalRequest):
+    track: Track = True
 
 
 class SimilarQuery(ListRequest):
     item_id: Id
 
 
-@router.get("/v1/recommendations", response_model=ItemList)
+@router.get("/v1/recommendations", response_model=PersonalList)
 async def recommend(live: ForReaders, query: Annotated[UserQuery, Query()]) -> Any:
     """The best items for a user. One who has no events gets a non-personal list."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))
-    entries = loaded.scorer.recommend(view_records(packed or ()), query, query.user_id)
-    return answer("items", entries, loaded, packed)
+    arm = loaded.arms and packed is not None and loaded.arms.enrol(query.user_id, query)
+    entries = (arm or loaded).scorer.recommend(view_records(packed or ()), query, query.user_id)
+    live.monitor.count_list(entries, query.method or (arm or loaded).scorer.method)
+    reply = answer("items", entries, loaded, packed)
+    if arm:
+        live.recorder.label(reply, arm, query.user_id, query.track)
+    return reply
 
 
-@router.post("/v1/recommendations", response_model=ItemList)
-async def recommend_with_history(live: ForReaders, body: PersonalRequest) -> Any:
+@router.post("/v1/recommendations", response_model=PersonalList)
+async def recommend_with_history(live: ForReaders, body: PersonalBody) -> Any:
     """The same in a body, which may carry a history and candidates. Nothing is stored."""
     loaded, packed = await live.reader.read(body.user_id and owner_digest(body.user_id))
-    return answer("items", loaded.scorer.recommend_for(view_records(packed or ()), body), loaded, packed)
+    arm = loaded.arms and packed is not None and body.user_id and loaded.arms.enrol(body.user_id, body)
+    entries = (arm or loaded).scorer.recommend_for(view_records(packed or ()), body)
+    live.monitor.count_list(entries, body.method or (arm or loaded).scorer.method)
+    reply = answer("items", entries, loaded, packed)
+    if arm and body.user_id:
+        live.recorder.label(reply, arm, body.user_id, body.track)
+    return reply
 
 
 @router.get("/v1/similar-items", response_model=ItemList)
