@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-benchmarks constraints
+.PHONY: demo test lint install-benchmarks references constraints
 
 demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
@@ -17,6 +17,9 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports
 
 install-benchmarks: .venv/installed-benchmark
+
+references: .venv/installed-test
+	$(BIN)/python docs/tools/references.py
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
