@@ -15,9 +15,8 @@ from vicino_core.merge import merge
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, joined_profiles
 from vicino_core.recent import Recent, newest_positions
 from vicino_core.records import (
-    DELETE_CODE,
-    ERASE_CODE,
     frozen,
+    is_tombstone,
     item_key,
     item_keys,
     pack_record,
@@ -158,4 +157,4 @@ def _is_among(column: pa.ChunkedArray, values: Sequence[str]) -> pa.ChunkedArray
 
 
 def _without_tombstones(records: np.ndarray) -> np.ndarray:
-    return records.compress((records["type"] != DELETE_CODE) & (records["type"] != ERASE_CODE))
+    return records.compress(~is_tombstone(records))

@@ -57,11 +57,10 @@ def _is_newer(records: np.ndarray, one: int, other: int) -> bool:
 def merge_owners(
     owner_indices: np.ndarray, records: np.ndarray, owner_count: int = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The events' positions by owner and then by time, where each owner's start, and each one's standing."""
+    """Where each owner's events start, their positions by owner and then time, and each one's standing."""
     owner_count = max(owner_count, int(owner_indices.max(initial=-1)) + 1)
     indptr, positions = _group(frozen(owner_indices.astype(np.int32, copy=False)), owner_count)
-    by_time, standing = _merge_groups(frozen(indptr), frozen(records.take(positions)))
-    return indptr, positions[by_time], standing
+    return indptr, positions, _merge_groups(frozen(indptr), positions, frozen(records))
 
 
 @njit(nogil=True, cache=True)
@@ -80,12 +79,15 @@ def _group(owners: np.ndarray, owner_count: int) -> tuple[np.ndarray, np.ndarray
 
 
 @njit(nogil=True, cache=True)
-def _merge_groups(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    by_time = np.empty(len(records), np.int64)
+def _merge_groups(indptr: np.ndarray, positions: np.ndarray, records: np.ndarray) -> np.ndarray:
+    """Put each owner's `positions` in order of time, and return the standing of the event at each."""
     standing = np.empty(len(records), np.uint8)
     for owner in range(len(indptr) - 1):
         start, end = indptr[owner], indptr[owner + 1]
-        own = records[start:end]
+        own, places = np.empty(end - start, records.dtype), np.empty(end - start, np.int64)
+        for position in range(end - start):
+            places[position] = positions[start + position]
+            own[position] = records[places[position]]
         order = newest_first(own)
 
         fields = np.empty(len(own), np.uint64)
@@ -118,13 +120,14 @@ def _merge_groups(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, 
                 before = order[rank - 1]
                 is_copy = fields[before] == fields[position] and own[before].timestamp == record.timestamp
                 fate = REDUNDANT if is_copy else SUPERSEDED
-            by_time[end - 1 - rank] = start + position
+            positions[end - 1 - rank] = places[position]
             standing[end - 1 - rank] = fate
-    return by_time, standing
+    return standing
 
 
 def merge(*records: np.ndarray) -> np.ndarray:
     """One owner's profile after all these records: its current events and its tombstones, oldest first."""
     joined = view_records([part.tobytes() for part in records])
-    by_time, standing = _merge_groups(frozen(np.array([0, len(joined)])), joined)
+    by_time = np.arange(len(joined))
+    standing = _merge_groups(frozen(np.array([0, len(joined)])), by_time, joined)
     return frozen(joined.take(by_time[standing >= CURRENT]))

@@ -41,6 +41,10 @@ def view_records(packed: Sequence[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join(packed), RECORD)
 
 
+def is_tombstone(records: np.ndarray) -> np.ndarray:
+    return np.logical_or(records["type"] == DELETE_CODE, records["type"] == ERASE_CODE)
+
+
 def plain_ratings(ratings: np.ndarray) -> np.ndarray:
     """Ratings as people wrote them: 0.1, where a plain widening gives 0.10000000149."""
     distinct, positions = np.unique(ratings, return_inverse=True)

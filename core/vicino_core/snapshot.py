@@ -13,8 +13,10 @@ import pyarrow.parquet as pq
 from vicino_core.columns import EventColumns
 from vicino_core.log import compact_schema
 from vicino_core.merge import CURRENT, SUPERSEDED, TOMBSTONE, merge_owners
-from vicino_core.records import frozen, plain_ratings, type_code
+from vicino_core.records import frozen, is_tombstone, plain_ratings, type_code
 from vicino_core.schemas import EVENT_SCHEMA
+
+_NO_EVENTS = EVENT_SCHEMA.empty_table()
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,25 @@ class Snapshot:
     @classmethod
     def of(cls, events: pa.Table) -> Self:
         columns = EventColumns.of(events)
+        tombstone_rows = np.flatnonzero(is_tombstone(columns.records))
+        tombstones = events.take(tombstone_rows).cast(EVENT_SCHEMA) if len(tombstone_rows) else _NO_EVENTS
+        # The table is as large as all that follows, and most callers keep no other hold on it.
+        del events
+        pa.default_memory_pool().release_unused()
+
         users, sessions, items, types = columns.users, columns.sessions, columns.items, columns.types
         user_order, session_order = (pc.sort_indices(coded.values).to_numpy() for coded in (users, sessions))
         owner_order = np.concatenate([user_order, len(user_order) + session_order]).astype(np.int64)
         owner_indices = _positions(owner_order, len(owner_order))[columns.owner_indices()]
         indptr, rows, standing = merge_owners(owner_indices, columns.records, len(owner_order))
-        tombstones = (
-            events.take(rows[standing == TOMBSTONE]).cast(EVENT_SCHEMA) if TOMBSTONE in standing else None
-        )
+        del owner_indices
+        tombstones = tombstones.take(np.searchsorted(tombstone_rows, rows[standing == TOMBSTONE]))
         kept = (standing == CURRENT) | (standing == SUPERSEDED)
         rows, current, indptr = rows[kept], standing[kept] == CURRENT, _kept_indptr(indptr, kept)
 
         item_indices = items.indices[rows]
         counts = np.bincount(item_indices[current], minlength=len(items.values))
-        by_count = pa.table({"count": -counts, "id": items.values})
-        item_order = pc.sort_indices(by_count, [("count", "ascending"), ("id", "ascending")]).to_numpy()
-        item_order = item_order[: np.count_nonzero(counts)]
+        item_order = by_popularity(items.values, counts)
 
         session_indices = sessions.indices[rows]
         used_sessions = np.zeros(len(session_order) + 1, bool)
@@ -72,7 +77,7 @@ class Snapshot:
             item_indices=frozen(_positions(item_order, len(items.values))[item_indices]),
             session_indices=frozen(_positions(session_order, len(sessions.values))[session_indices]),
             current=frozen(current),
-            tombstones=EVENT_SCHEMA.empty_table() if tombstones is None else tombstones,
+            tombstones=tombstones,
         )
 
     @property
@@ -129,6 +134,13 @@ class Snapshot:
         tombstones = tables.pop("tombstones")
         ids = {name: table[name].combine_chunks() for name, table in tables.items()}
         return cls(**arrays, **ids, tombstones=tombstones)
+
+
+def by_popularity(item_ids: pa.Array, counts: np.ndarray) -> np.ndarray:
+    """The positions of the items that have events, by falling count and then by id."""
+    by_count = pa.table({"count": -counts, "id": item_ids})
+    order = pc.sort_indices(by_count, [("count", "ascending"), ("id", "ascending")]).to_numpy()
+    return order[: np.count_nonzero(counts)]
 
 
 def _positions(order: np.ndarray, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from vicino_core.catalogue import Catalogue
+from vicino_core.compiling import announce_compilation
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events import RATING, Event
 from vicino_core.history import read_listing
@@ -72,7 +73,8 @@ class Loaded:
 def load(home: Home, settings: Settings, version: str) -> Loaded:
     model, listing = read_model(Versions(home).folder(version)), read_listing(home, settings)
     scorer = Scorer(model, listing.catalogue, settings)
-    warm(scorer)
+    with announce_compilation(logging.getLogger("vicino.api").info):
+        warm(scorer)
     return Loaded(scorer, listing.erased, listing.position, arms=_load_arms(home, settings, scorer))
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from vicino_batch.steps import Outcome
 
 
-@with_settings(*MODEL_SETTINGS, "shards", "gate_tolerance")
+@with_settings(*MODEL_SETTINGS, "shards", "gate_tolerance", "engine", "master", "memory_gb")
 def build(
     settings: Settings,
     neighbors: Annotated[
@@ -34,6 +34,8 @@ def build(
     home = Home.open(home_path)
     if not Log(home).files("events") and Versions(home).pointer() is None:
         raise VicinoError("There are no events to build from. Run `vicino import FILE`.")
+    if {"master", "engine"} & settings.model_fields_set == {"master"}:
+        raise VicinoError("A master is for Spark. Add `--engine spark`.")
     if neighbors and "method" not in settings.model_fields_set:
         settings = settings.model_copy(update={"method": "item_knn"})
     outcome = _build(home, settings, given_table=neighbors, gate=not force)
@@ -50,10 +52,10 @@ def build_if_needed(home: Home, settings: Settings) -> None:
     versions = Versions(home)
     try:
         read_model(versions.folder(versions.live().version))
+        newest = read_manifest(versions.folder(versions.all()[-1]))
     except (VicinoError, OSError):
         say(_describe(home, _build(home, settings, gate=False)))
         return
-    newest = read_manifest(versions.folder(versions.all()[-1]))
     given = {key: value for key, value in recipe_of(settings).items() if key in settings.model_fields_set}
     same_settings = newest.recipe | given == newest.recipe
     if newest.imports != Log(home).import_ids() or not same_settings:
@@ -67,17 +69,18 @@ def rebuild_after_undo(home: Home, settings: Settings) -> None:
     pointer = versions.pointer()
     if pointer is None:
         return
-    live = read_manifest(versions.folder(pointer.version))
-    if not set(live.imports) <= set(Log(home).import_ids()):
+    # During a rollback, the newest is the one that goes live at its end.
+    live, newest = (read_manifest(versions.folder(name)) for name in (pointer.version, versions.all()[-1]))
+    if not {*live.imports, *newest.imports} <= set(Log(home).import_ids()):
         as_built = Settings.model_validate(settings.given() | live.recipe)
         say(_describe(home, _build(home, as_built, gate=False)))
 
 
 def _build(home: Home, settings: Settings, **options: Any) -> "Outcome":
-    from vicino.compiling import announce_compilation
     from vicino_batch import steps
+    from vicino_core.compiling import announce_compilation
 
-    with progress_bar() as progress, announce_compilation():
+    with progress_bar() as progress, announce_compilation(say):
         return steps.build(home, settings, progress=progress, **options)
 
 
@@ -101,7 +104,10 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
     rows: list[dict[str, Any]] = []
     for version in reversed(versions.all()):
         live = pointer is not None and pointer.version == version
-        manifest = read_manifest(versions.folder(version)).model_dump(mode="json", exclude={"checksums"})
+        try:
+            manifest = read_manifest(versions.folder(version)).model_dump(mode="json", exclude={"checksums"})
+        except FileNotFoundError:
+            continue  # a build has just pruned it
         held = live and pointer is not None and pointer.held
         rows.append({**manifest, "live": live, "held": held, "path": str(versions.folder(version))})
     if as_json:

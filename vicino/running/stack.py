@@ -1,6 +1,7 @@
 """The three tiers on one machine."""
 
 import http.client
+import json
 import shlex
 import sys
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from urllib.parse import urlencode
 
 from vicino.output import say
+from vicino.running.mending import ModelMender
 from vicino.running.redis_server import answers, redis_child
 from vicino.running.supervisor import Child, Supervisor
 from vicino_core.errors import VicinoError
@@ -20,6 +22,8 @@ from vicino_core.store.connection import REDIS_ERRORS, connect
 from vicino_core.store.keys import Keys
 from vicino_serving.access import check_exposure
 from vicino_serving.server import check_port_is_free
+
+_MODEL_CHECK_SECONDS = 2.0
 
 
 def run_stack(
@@ -43,10 +47,11 @@ def run_stack(
         load()
         _start_redis(supervisor, home, settings)
         supervisor.start(_tier("The worker", "worker", home))
-        build()
         supervisor.start(_tier("The API", "serve", home))
-        supervisor.wait_until(lambda: _is_ready(settings))
+        build()
+        supervisor.wait_until(lambda: _is_ready(home, settings))
         _greet(home, settings)
+        supervisor.every(_MODEL_CHECK_SECONDS, ModelMender(supervisor, home).check)
         if airflow:
             from vicino.running.airflow import start_airflow
 
@@ -75,15 +80,22 @@ def _local_host(settings: Settings) -> str:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
 
 
-def _is_ready(settings: Settings) -> bool:
+def _is_ready(home: Home, settings: Settings) -> bool:
+    """The API starts before the build, so it may be ready with the version before."""
+    served, live = _served_version(settings), Versions(home).live()
+    return served is not None and (served == live.version or live.held)
+
+
+def _served_version(settings: Settings) -> str | None:
+    """None until the API is ready."""
     try:
         with closing(
             http.client.HTTPConnection(_local_host(settings), settings.port, timeout=1)
         ) as connection:
             connection.request("GET", "/readyz")
-            return connection.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
+            return json.load(connection.getresponse()).get("model") or None
+    except (OSError, ValueError, http.client.HTTPException):
+        return None
 
 
 def _greet(home: Home, settings: Settings) -> None:
