@@ -12,10 +12,16 @@ from vicino_core.predictors.learned import Units
 from vicino_core.predictors.registry import PREDICTORS
 from vicino_core.progress import Progress, silent
 
+_FEWEST_RATINGS, _MOST_TRIAL_RATINGS, _FOLDS = 120, 1_000_000, 6
 # The budget, cheapest first: up to how many ratings each is tried. It counts ratings and not seconds, so that
 # the same data gives the same choice. The other predictors would not repay their share of every build.
-BUDGET = {"baseline": np.inf, "svd": np.inf, "asymmetric": np.inf, "item_knn": 1_000_000}
-_FEWEST_RATINGS, _MOST_TRIAL_RATINGS, _FOLDS = 120, 1_000_000, 6
+# A trial on a sample understates what factors learn from the whole, so `baseline` may not win one.
+BUDGET = {
+    "baseline": _MOST_TRIAL_RATINGS,
+    "svd": np.inf,
+    "asymmetric": np.inf,
+    "item_knn": _MOST_TRIAL_RATINGS,
+}
 
 
 def choose_predictor(ratings: Ratings, knn: KnnSettings, progress: Progress = silent) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What every entry of `PREDICTORS` must do."""
 
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ import pytest
 from tests.core.knn.reference import to_ratings
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.predictors.registry import PREDICTORS
+from vicino_core.settings import PredictorName
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 USERS, ITEMS = 60, 30
 EVERY_PAIR = tuple(np.indices((USERS, ITEMS)).reshape(2, -1))
@@ -116,3 +120,59 @@ def test_no_training_ratings(name, shape):
     predictions, fell_back = predict_one(model, np.full(shape[1], 3.0), -1, np.array([-1]))
     assert np.isfinite(predictions).all()
     assert fell_back.all()
+
+
+def test_the_setting_names_every_predictor():
+    assert set(get_args(PredictorName)) == {"auto", *PREDICTORS}
+
+
+def test_a_second_fit_gives_the_same_bits(model):
+    again = type(model).fit(RATINGS, KnnSettings()).arrays()
+    assert again.keys() == model.arrays().keys()
+    for name, array in model.arrays().items():
+        np.testing.assert_array_equal(again[name], array)
+
+
+def test_the_training_row_adds_nothing_to_the_live_profile(model):
+    """With all its ratings deleted, a trained user is a stranger."""
+    nothing, items = np.full(ITEMS, np.nan), np.arange(ITEMS)
+    np.testing.assert_array_equal(
+        predict_one(model, nothing, 0, items), predict_one(model, nothing, -1, items)
+    )
+
+
+def test_a_wild_live_rating_gives_no_nan(model):
+    profile = np.concatenate([[1e9, -1e9], KNOWN[0, 2:]])
+    assert np.isfinite(predict_one(model, profile, 0, np.arange(ITEMS))[0]).all()
+
+
+SCALES = {
+    "tiny": lambda ratings: ratings * 1e-6,
+    "huge and negative": lambda ratings: (ratings - 10) * 1e8,
+    "two-valued": lambda ratings: np.sign(ratings - 3),
+    "0 to 10": lambda ratings: np.round(2 * ratings),
+}
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("scale", SCALES)
+def test_any_scale(name, scale):
+    truth, ratings = SCALES[scale](TRUTH), to_ratings(SCALES[scale](KNOWN))
+    errors = (
+        predict_all(PREDICTORS[name].fit(ratings, KnnSettings()), ratings)[0].reshape(truth.shape) - truth
+    )
+    assert np.mean(errors[np.isnan(KNOWN)] ** 2) < 0.8 * truth.var()
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3), (3, 1), (3, 3)])
+def test_a_handful_of_ratings_some_of_them_dated(name, shape):
+    random = np.random.default_rng(sum(shape))
+    dense = random.integers(1, 6, shape).astype(float)
+    times = random.choice([0, -(10**15), 10**15], dense.size)
+    ratings = replace(to_ratings(dense), timestamps=times)
+    pairs = np.indices(shape).reshape(2, -1)
+    model = PREDICTORS[name].fit(ratings, KnnSettings())
+    for asked_at in None, times[::-1]:
+        predictions, _ = model.predict(ratings, np.arange(shape[0]), *pairs, asked_at)
+        assert ((predictions > -2) & (predictions < 8)).all()

@@ -17,8 +17,8 @@ _USER_STEADINESS, _ITEM_STEADINESS = 12.0, 20.0
 _PRIOR_SCATTER = 0.5
 # Until the factors have grown, a drawn prior would shrink them to nothing, so it is held at this.
 _HELD_SWEEPS, _HELD_PRECISION = 4, 8.0
-# Noise below a tenth of the ratings' spread is not believed, which keeps single precision safe.
-_MOST_NOISE_PRECISION = 100.0
+# Ratings without noise would get unbounded weights, which single precision cannot solve with.
+_MOST_NOISE_PRECISION, _MOST_RELIABILITY = 50.0, 5.0
 _CONSTANT = 10.0  # as a feature it is large, so that its coefficient is hardly shrunk
 
 _WIDE_FROM_RATINGS, _WIDE_FROM_PER_ROW = 500_000, 40
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
         blocks = 2 if ratings >= max(_WIDE_FROM_RATINGS, _WIDE_FROM_PER_ROW * rows) else 1
         cost = (2 * ratings + ROW_COST * rows) * blocks**1.5
         # The budget grows with the root of the cost: more data needs fewer draws to average.
-        sweeps = min(450_000 / cost**0.5, _MOST_SWEEPS)
+        sweeps = min(400_000 / cost**0.5, _MOST_SWEEPS)
         return cls(blocks * LANES, max(round(effort * sweeps), _FEWEST_SWEEPS))
 
 
@@ -95,7 +95,8 @@ class Side:
             self._random.standard_normal(self.solved.draws.shape, np.float32),
         )
         drawn = self._random.chisquare(self._steadiness + self.counts)
-        self.reliability = drawn / (self._steadiness + noise_precision * self.solved.errors)
+        misfit = self._steadiness + noise_precision * self.solved.errors
+        self.reliability = np.minimum(drawn / misfit, _MOST_RELIABILITY)
 
     def mean(self) -> np.ndarray:
         """Of the prior, since features other than the constant are centred."""

@@ -8,8 +8,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
-from vicino_core.knn.native import compiled, core_count, even_spans, frozen, in_threads, prefetch, step
+from vicino_core.knn.native import (
+    compiled,
+    core_count,
+    even_spans,
+    frozen,
+    in_threads,
+    prefetch,
+    step,
+    zeroed_sums,
+)
 from vicino_core.knn.rows import Rows
 from vicino_core.predictors.factors.lanes import (
     LANES,
@@ -78,14 +88,15 @@ def solve_rows(
 
     `ridges` adds to the diagonal of each row's precision.
     """
-    shape = rows.row_count, vectors.shape[1]
-    solved = Solved(np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape[0]))
+    count, width = rows.row_count, vectors.shape[1]
+    # Vectors that straddle cache lines would cost half as much again to fetch.
+    both = zeroed_sums(2 * count * width, np.float32).reshape(2, count, width)
+    solved = Solved(both[0], both[1], np.empty(count))
     given = [frozen(array, np.float32) for array in (vectors, *weights, precision, pulls, noise, ridges)]
 
     def work(span: tuple[int, int]) -> None:
-        _solve_span(
-            *span, *rows[:3], *given, np.empty((shape[1] + 1 + _GATHERED, shape[1]), np.float32), *solved
-        )
+        system = zeroed_sums((width + 1 + _GATHERED) * width, np.float32).reshape(-1, width)
+        _solve_span((0,) * (width // LANES), *span, *rows[:3], *given, system, *solved)
 
     over_rows(work, rows.indptr)
     return solved
@@ -140,6 +151,14 @@ def _set_row(target: np.ndarray, target_row: int, factor: float, source: np.ndar
 
 
 @step
+def _fetch_ahead(vectors: np.ndarray, weights: np.ndarray, indices: np.ndarray, at: int) -> None:
+    column, width = indices[uint64(min(int64(at) + 16, len(indices) - 1))], vectors.shape[1]
+    prefetch(weights, column)
+    prefetch(vectors, column * width)
+    prefetch(vectors, column * width + width - 1)
+
+
+@step
 def _add_outer_products(system: np.ndarray, count: int) -> None:
     """Add v·vᵀ of the gathered vectors to the upper triangle, four rows by LANES columns at a time."""
     width = system.shape[1]
@@ -183,6 +202,7 @@ def _eliminate(system: np.ndarray) -> None:
 
 @compiled
 def _solve_span(
+    blocks: tuple[int, ...],
     first: int,
     last: int,
     indptr: np.ndarray,
@@ -201,25 +221,25 @@ def _solve_span(
     draws: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    width = vectors.shape[1]
-    for row in range(first, last):
-        start, stop, count = indptr[row], indptr[row + 1], 0
+    # A tuple's length is part of its type, so past this check the compiler knows every row's width.
+    width = LANES * len(blocks)
+    assert vectors.shape[1] == system.shape[1] == draws.shape[1] == width
+    for row in range(uint64(first), uint64(last)):
+        start, stop, count = uint64(indptr[row]), uint64(indptr[row + 1]), 0
         for line in range(width):
             _set_row(system, line, 1.0, precision, line)
             if len(ridges):
                 system[line, line] += ridges[row, line]
         _set_row(system, width, 1.0, pulls, row)
         for at in range(start, stop):
-            if at + 12 < stop:
-                prefetch(vectors, indices[at + 12] * width)
-                prefetch(vectors, indices[at + 12] * width + width - 1)
+            _fetch_ahead(vectors, column_weights, indices, at)
             weight = row_weights[row] * column_weights[indices[at]]
             if len(entry_weights):
                 weight *= entry_weights[at]
             add_row(system, width, weight * values[at], vectors, indices[at])
             _set_row(system, width + 1 + count, np.sqrt(weight), vectors, indices[at])
             count += 1
-            if count == _GATHERED or at + 1 == stop:
+            if count == _GATHERED or at + uint64(1) == stop:
                 _add_outer_products(system, count)
                 count = 0
         _eliminate(system)
@@ -233,6 +253,7 @@ def _solve_span(
             means[row, line], draws[row, line] = mean / system[line, line], draw / system[line, line]
         error = 0.0
         for at in range(start, stop):
+            _fetch_ahead(vectors, column_weights, indices, at)
             miss = values[at] - dot(draws, row, vectors, indices[at])
             error += column_weights[indices[at]] * miss * miss
         errors[row] = error
