@@ -11,6 +11,8 @@ from typing import Any
 from airflow.sdk import Asset, dag, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from vicino_batch.engines import run_here
+from vicino_batch.spark.engine import engine_of, prepare_spark
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import HOME_VARIABLE, load_settings
@@ -31,12 +33,23 @@ COMMON: dict[str, Any] = {
 }
 
 
-@task
-def snapshot() -> str:
+def task_on_engine(function: Any) -> Any:
+    """Airflow's Spark provider hands such a task a session, as `spark`."""
+    if SETTINGS.engine == "local":
+        return task(function)
+    if not hasattr(task, "pyspark"):
+        raise VicinoError(
+            "Airflow's Spark provider is missing. Install Vicino with its `airflow-spark` extra."
+        )
+    return task.pyspark(config_kwargs=prepare_spark(SETTINGS.master))(function)
+
+
+@task_on_engine
+def snapshot(spark: Any = None) -> str:
     from vicino_batch import steps
 
     home = Home.open(HOME_PATH)
-    version = steps.take_snapshot(home, SETTINGS)
+    version = steps.take_snapshot(home, SETTINGS, engine=engine_of(spark) if spark else run_here)
     if get_current_context()["dag_run"].run_type == "scheduled" and steps.repeats_newest(home, version):
         steps.discard(home, version)
         raise AirflowSkipException("Nothing has changed since the newest version.")
@@ -57,6 +70,13 @@ def build_shard(version: str, shard: list[Any]) -> None:
     home, (name, number, count) = Home.open(HOME_PATH), shard
     get_current_context()["shard_name"] = f"{name} {number + 1} of {count}"  # type: ignore[typeddict-unknown-key]
     steps.build_shard(home, version, name, number, count, steps.open_training(home, version))
+
+
+@task_on_engine
+def spark_shards(version: str, spark: Any = None) -> None:
+    from vicino_batch import steps
+
+    steps.build_shards(Home.open(HOME_PATH), version, engine_of(spark))
 
 
 @task
@@ -111,7 +131,10 @@ def tidy() -> None:
 def vicino_build() -> None:
     """Build a model version from the log and judge it. A scheduled run skips if nothing has changed."""
     version: Any = snapshot()
-    shards = build_shard.partial(version=version).expand(shard=plan_shards(version))
+    if SETTINGS.engine == "spark":
+        shards = spark_shards(version)
+    else:
+        shards = build_shard.partial(version=version).expand(shard=plan_shards(version))
     # A teardown runs whatever became of the others, and does not decide the run's state.
     shards >> assemble(version) >> quality_gate(version) >> clean_up(version).as_teardown(setups=version)
 

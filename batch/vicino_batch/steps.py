@@ -5,39 +5,47 @@ settings beside the snapshot, so the others agree wherever they run.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow.parquet as pq
-import xxhash
 from scipy import sparse
 
+from vicino_batch.blockwise.sampling import rescale
+from vicino_batch.blockwise.similar import rows_per_pass, streamed_item_knn
+from vicino_batch.engines import Engine, open_engine, run_here
+from vicino_batch.freezing import digest_of_inputs, fit_to_budget, save_snapshot
 from vicino_batch.gate import Verdict, judge
 from vicino_batch.parts import model_of
 from vicino_batch.tables.given import read_given_table
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training import Training
-from vicino_core.catalogue import Catalogue, ItemChange
+from vicino_core.catalogue import Catalogue
 from vicino_core.durable import read_json, remove_folder, staged, sweep_staging, write_json
 from vicino_core.errors import VicinoError
-from vicino_core.history import read_events, read_listing
+from vicino_core.history import read_listing
 from vicino_core.home import Home
 from vicino_core.log import Log, sortable_name, write_file
+from vicino_core.model.damage import is_whole
 from vicino_core.model.files import read_manifest, read_model, write_manifest, write_model
-from vicino_core.model.model import RECIPE, recipe_of
+from vicino_core.model.model import RECIPE
 from vicino_core.model.versions import Versions
 from vicino_core.progress import Progress, silent
 from vicino_core.schemas import ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings, make_settings
 from vicino_core.snapshot import Snapshot
+from vicino_core.taste import Scale
 
 BUILD_FORMAT = 1
-_BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models"}
+# Marks a build whose process holds the `building` lock, so that a tidy can tell when it was killed.
+ATTENDED = "attended"
+_BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models", "memory_gb"}
 _EVENTS_PER_SHARD = 25_000_000
+_MOST_SHARDS = 1_000
 
 
 @dataclass(frozen=True)
@@ -47,20 +55,26 @@ class Outcome:
     live: bool
 
 
-def take_snapshot(home: Home, settings: Settings, given_table: Path | None = None) -> str:
+def take_snapshot(
+    home: Home, settings: Settings, given_table: Path | None = None, engine: Engine = run_here
+) -> str:
     """Freeze the events, the catalogue and the settings of a new version, and return its name."""
     version, log = sortable_name(), Log(home)
     sweep_staging(home.builds)
-    with log.reading():
-        imports = log.import_ids()
-        snapshot = Snapshot.of(read_events(home, settings))
     with staged(home.builds / version) as folder:
         (folder / "shards").mkdir(parents=True)
-        snapshot.save(folder / "snapshot")
+        with log.reading():
+            imports = log.import_ids()
+            save_snapshot(home, settings, folder / "snapshot", engine)
+        snapshot = Snapshot.load(folder / "snapshot")
         changes = read_listing(home, settings).catalogue.changes()
         write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
-        plan = {"settings": settings.model_dump(mode="json", include=_BUILD_SETTINGS), "imports": imports}
-        plan["inputs"] = _digest_of_inputs(snapshot, changes, imports, settings)
+        plan: dict[str, Any] = {
+            "settings": settings.model_dump(mode="json", include=_BUILD_SETTINGS),
+            "imports": imports,
+        }
+        plan["inputs"] = digest_of_inputs(snapshot, changes, imports, settings)
+        [plan["sample"]] = engine(fit_to_budget, [(folder, settings)]) if settings.memory_gb else [None]
         if given_table is not None:
             table = read_given_table(given_table, snapshot.item_ids)
             sparse.save_npz(folder / "shards" / "item_knn.0.npz", table, compressed=False)
@@ -72,7 +86,8 @@ def take_snapshot(home: Home, settings: Settings, given_table: Path | None = Non
 def repeats_newest(home: Home, version: str) -> bool:
     """Whether the newest stored version was built from the same events, catalogue and settings."""
     versions = Versions(home)
-    newest = [read_manifest(versions.folder(name)).notes.get("inputs") for name in versions.all()[-1:]]
+    whole = filter(is_whole, map(versions.folder, versions.all()[-1:]))
+    newest = [read_manifest(folder).notes.get("inputs") for folder in whole]
     return newest == [_read_plan(home, version)["inputs"]]
 
 
@@ -83,20 +98,39 @@ def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
     snapshot = Snapshot.load(home.builds / version / "snapshot")
     count = settings.shards or math.ceil(len(snapshot.records) / _EVENTS_PER_SHARD) or 1
     names = [name for name in tables_for(settings.method) if name != "item_knn" or "given_table" not in plan]
-    return [(name, shard, count) for name in names for shard in range(count)]
+    counts = dict.fromkeys(names, count)
+    if plan["sample"] and not settings.shards:
+        # The other tables see only the sample, and each streamed shard should take one pass.
+        passes = math.ceil(len(snapshot.item_ids) / rows_per_pass(len(snapshot.item_ids), settings))
+        counts = {name: min(max(count, passes), _MOST_SHARDS) if name == "item_knn" else 1 for name in names}
+    return [(name, shard, count) for name, count in counts.items() for shard in range(count)]
 
 
 def open_training(home: Home, version: str, progress: Progress = silent) -> Training:
-    settings, folder = make_settings(_read_plan(home, version)["settings"]), home.builds / version
+    """On the whole snapshot, or on its sample if the whole is past the memory budget."""
+    plan, folder = _read_plan(home, version), home.builds / version
+    snapshot = Snapshot.load(folder / ("reduced/sample" if plan["sample"] else "snapshot"))
     catalogue = Catalogue(pq.read_table(folder / "items.parquet"))
-    return Training(Snapshot.load(folder / "snapshot"), settings, catalogue, progress)
+    training = Training(snapshot, make_settings(plan["settings"]), catalogue, progress)
+    if plan["sample"] and plan["sample"]["scale"]:
+        rescale(training, Scale(*plan["sample"]["scale"]))
+    return training
 
 
 def build_shard(home: Home, version: str, name: str, shard: int, count: int, training: Training) -> None:
     # Items are in order of popularity, so taking every `count`-th gives each shard equal work.
     rows = None if count == 1 else np.arange(shard, training.item_count, count)
-    with staged(home.builds / version / "shards" / f"{name}.{shard}.npz") as path:
-        sparse.save_npz(path, TABLES[name](training, rows), compressed=False)
+    folder = home.builds / version
+    if name == "item_knn" and _read_plan(home, version)["sample"]:
+        table = streamed_item_knn(folder / "reduced" / "matrix", training, rows)
+    else:
+        table = TABLES[name](training, rows)
+    with staged(folder / "shards" / f"{name}.{shard}.npz") as path:
+        sparse.save_npz(path, table, compressed=False)
+
+
+def build_shards(home: Home, version: str, engine: Engine) -> None:
+    engine(_with_training, [(build_shard, home, version, *shard) for shard in plan_shards(home, version)])
 
 
 def assemble(home: Home, version: str, training: Training) -> None:
@@ -111,6 +145,10 @@ def assemble(home: Home, version: str, training: Training) -> None:
     model = model_of(training, version)
     model.manifest.imports = plan["imports"]
     training.notes["inputs"] = plan["inputs"]
+    if sample := plan["sample"]:
+        training.notes["sampled_one_user_in"] = sample["step"]
+        model.manifest.events, model.manifest.users = sample["events"], sample["users"]
+        model.manifest.last_arrival = max(model.manifest.last_arrival, sample["last_arrival"])
     if "given_table" in plan:
         training.notes["given_table"] = plan["given_table"]
     with staged(folder / "model") as path:
@@ -192,31 +230,35 @@ def build(
     gate: bool = True,
     progress: Progress = silent,
 ) -> Outcome:
-    """All the steps, in this process."""
-    progress("Snapshot", 0, 1)
-    version = take_snapshot(home, settings, given_table)
-    progress("Snapshot", 1, 1)
-    try:
-        training = open_training(home, version, progress)
-        for name, shard, count in plan_shards(home, version):
-            build_shard(home, version, name, shard, count, training)
-        assemble(home, version, training)
-        evaluate(home, version, training, gate=gate)
-        return publish(home, version)
-    finally:
-        discard(home, version)
+    """All the steps, on the engine that the settings choose."""
+    with home.lock("building", shared=True), open_engine(settings) as engine:
+        progress("Snapshot", 0, 1)
+        version = take_snapshot(home, settings, given_table, engine)
+        (home.builds / version / ATTENDED).touch(0o600)
+        progress("Snapshot", 1, 1)
+        try:
+            if engine is run_here:
+                # In one process, the steps share the matrices that the training has made.
+                training = open_training(home, version, progress)
+                for name, shard, count in plan_shards(home, version):
+                    build_shard(home, version, name, shard, count, training)
+                _finish(home, version, gate, training)
+            else:
+                build_shards(home, version, engine)
+                engine(_with_training, [(_finish, home, version, gate)])
+            return publish(home, version)
+        finally:
+            discard(home, version)
 
 
-def _digest_of_inputs(
-    snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings
-) -> str:
-    """Of what stands after the merge, so that archiving, compacting and tidying do not change it."""
-    deletions = sorted(snapshot.tombstones["arrival"].to_pylist())
-    listed = sorted((change.item_id, change.arrival) for change in changes)
-    rest = orjson.dumps([deletions, listed, imports, recipe_of(settings)], option=orjson.OPT_SORT_KEYS)
-    digest = xxhash.xxh3_128(rest)
-    digest.update(snapshot.records.view(np.uint8).data)
-    return digest.hexdigest()
+def _with_training(step: Callable[..., Any], home: Home, version: str, *arguments: Any) -> Any:
+    """A step as an engine's task: the training is opened where the task runs."""
+    return step(home, version, *arguments, open_training(home, version))
+
+
+def _finish(home: Home, version: str, gate: bool, training: Training) -> None:
+    assemble(home, version, training)
+    evaluate(home, version, training, gate=gate)
 
 
 def _read_plan(home: Home, version: str) -> dict:

@@ -206,7 +206,7 @@ def _mending(path: Path, read: Callable[[], Content]) -> Content:
 
 def _batches(path: Path, rows: int, row_groups: list[int] | None = None) -> Iterator[pa.Table]:
     _check_footer(path)
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+    with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
         for batch in file.iter_batches(rows, row_groups):
             yield pa.Table.from_batches([batch])
 

@@ -16,7 +16,17 @@ from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.settings import Settings
 
-_SETTINGS = ("host", "port", "workers", "airflow_port", "schedule", *MODEL_SETTINGS)
+_SETTINGS = (
+    "host",
+    "port",
+    "workers",
+    "airflow_port",
+    "schedule",
+    "engine",
+    "master",
+    "memory_gb",
+    *MODEL_SETTINGS,
+)
 AirflowOption = Annotated[
     bool, typer.Option("--airflow", help="Also run Airflow, with the DAGs switched on.")
 ]

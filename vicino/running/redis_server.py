@@ -1,6 +1,5 @@
 """The private Redis of a home."""
 
-import asyncio
 import fcntl
 import os
 import shutil
@@ -9,10 +8,8 @@ from pathlib import Path
 
 import redis
 
-from vicino.output import say
+from vicino.running.programs import install_once
 from vicino.running.supervisor import Child
-from vicino_core.durable import locked
-from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
 from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
@@ -32,28 +29,8 @@ def find_server() -> str:
     """The Redis program on PATH, or else a Valkey that is installed into the user's cache."""
     if found := shutil.which("valkey-server") or shutil.which("redis-server"):
         return found
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vicino"
-    prefix = cache / f"valkey-{VALKEY_VERSION}"
-    with locked(cache / "lock"):
-        if not (prefix / "installed").exists():
-            say(f"No Redis on PATH: installing Valkey {VALKEY_VERSION} from conda-forge into {prefix}.")
-            shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install_valkey(prefix))
-            (prefix / "installed").touch()
-    return str(prefix / "bin" / "valkey-server")
-
-
-async def _install_valkey(prefix: Path) -> None:
-    import rattler
-
-    try:
-        wanted, system = [f"valkey-server =={VALKEY_VERSION}"], rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=system)
-        await rattler.install(records, prefix, show_progress=False)
-    except Exception as error:
-        raise VicinoError(
-            f"Valkey could not be installed ({error}). Put redis-server on PATH, or set VICINO_REDIS_URL."
-        ) from None
+    otherwise = "Put redis-server on PATH, or set VICINO_REDIS_URL."
+    return str(install_once("valkey-server", VALKEY_VERSION, otherwise) / "valkey-server")
 
 
 def server_command(folder: Path, socket: Path) -> list[str]:

@@ -40,7 +40,7 @@ def build_table(
     ranks = np.sort(census.rank_of_item[rows]).astype(np.int64)
     items = census.item_of_rank[ranks]
     work = census.work[items]
-    table = _Table(census, items, np.minimum(work, k))
+    table = TableWriter(census, items, np.minimum(work, k))
 
     rule = weighing.rule
     all_ones = rule.width <= 2 and bool((matrix.values[:64] == 1).all() and (matrix.values == 1).all())
@@ -68,7 +68,7 @@ def build_table(
         part = slice(*span)
         keys = np.full((len(ranks[part]), min(k, work[part].max())), NO_KEY)
         scratch = Scratch.of(item_count, weighing.rule.width)
-        _fill_rows(layout, weighing, ranks[part], work[part], every_rank, scratch, keys)
+        fill_rows(layout, weighing, ranks[part], work[part], every_rank, scratch, keys)
         table.write(items[part], keys)
 
     if by_triangle:
@@ -80,7 +80,7 @@ def build_table(
     return table.finish()
 
 
-class _Table:
+class TableWriter:
     """The result's arrays, with as much room for each row as it can need. Threads write distinct rows."""
 
     def __init__(self, census: Census, items: np.ndarray, room: np.ndarray) -> None:
@@ -116,7 +116,7 @@ def _close_gaps(array: np.ndarray, starts: np.ndarray, indptr: np.ndarray) -> No
 
 
 @compiled
-def _fill_rows(
+def fill_rows(
     layout: Layout,
     weighing: Weighing,
     ranks: np.ndarray,

@@ -19,6 +19,7 @@ from vicino_core.errors import FieldError
 from vicino_core.knn.native import compiled, core_count, frozen
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule
+from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Centring, cosine
 from vicino_core.knn.statistics import Statistics
 from vicino_core.knn.weighting import feature_offsets, iuf_roots, subject_offsets
@@ -67,19 +68,28 @@ def neighbors(
     k, threads = checked_count("k", k), _thread_count(threads)
     ratings = checked_matrix("matrix", matrix)
     rows = checked_rows(rows, ratings.column_count)
-    definition = SIMILARITIES[knn.similarity]
+    weighted, roots = weighted_for(knn, ratings)
+    weighing = weighing_for(knn, weighted)
+    return build_table(weighted, roots.astype(np.float32), weighing, k, rows, threads, progress)
+
+
+def weighted_for(knn: KnnSettings, ratings: Rows, out: np.ndarray | None = None) -> tuple[Rows, np.ndarray]:
+    """The ratings as the product takes them, and each user's root. `out` may be the ratings' own memory."""
     roots = np.ones(ratings.row_count)
     if knn.iuf:
         user_counts, item_counts = ratings.totals(0)
         roots = iuf_roots(item_counts, user_counts)
-    weighted = _weighted(ratings, definition.centring, roots)
+    return _weighted(ratings, SIMILARITIES[knn.similarity].centring, roots, out), roots
+
+
+def weighing_for(knn: KnnSettings, weighted: Rows) -> Weighing:
     sizes = weighted.totals(2).by_column
     weighing = Weighing(Rule.of(knn), sizes, sizes)
-    if definition.formula is cosine:
+    if SIMILARITIES[knn.similarity].formula is cosine:
         # As a product with a factor per item, it is vectorised.
         factors = 1 / np.sqrt(np.where(sizes > 0, sizes, np.inf))
         weighing = Weighing(weighing.rule._replace(formula=0), factors, factors)
-    return build_table(weighted, roots.astype(np.float32), weighing, k, rows, threads, progress)
+    return weighing
 
 
 def top_k_product(
@@ -117,7 +127,7 @@ def _thread_count(threads: int | None) -> int:
     return core_count() if threads is None else checked_count("threads", threads)
 
 
-def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray) -> Rows:
+def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray, out: np.ndarray | None = None) -> Rows:
     if centring == "none" and (roots == 1).all():
         return ratings
     offsets = np.zeros(ratings.row_count), np.zeros(ratings.column_count)
@@ -127,7 +137,7 @@ def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray) -> Rows:
             feature_offsets(centring, statistics.users(ratings), overall),
             subject_offsets(centring, items),
         )
-    values = np.empty(len(ratings.values), np.float32)
+    values = np.empty(len(ratings.values), np.float32) if out is None else out
     _weigh_ratings(ratings, centring == "presence", *offsets, roots, values)
     return ratings._replace(values=frozen(values, np.float32))
 

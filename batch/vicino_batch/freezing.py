@@ -1,0 +1,68 @@
+"""Freezes what a build learns from, whole in this process or in parts on an engine."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import xxhash
+
+from vicino_batch.blockwise.budget import Budget
+from vicino_batch.blockwise.merging import merge_in_parts
+from vicino_batch.blockwise.sampling import owners_of, rescale, scale_of
+from vicino_batch.blockwise.similar import write_matrix
+from vicino_batch.engines import Engine, run_here
+from vicino_batch.training import Training
+from vicino_core.catalogue import ItemChange
+from vicino_core.durable import staged, staging_folder
+from vicino_core.history import read_events, read_retained_events
+from vicino_core.home import Home
+from vicino_core.log import Log, write_file
+from vicino_core.model.model import recipe_of
+from vicino_core.settings import Settings
+from vicino_core.snapshot import Snapshot
+
+
+def save_snapshot(home: Home, settings: Settings, target: Path, engine: Engine) -> None:
+    """The caller holds the log's lock for reading."""
+    if engine is run_here and settings.memory_gb is None:
+        Snapshot.of(read_events(home, settings)).save(target)
+        return
+    with staging_folder(target.parent) as scratch:
+        write_file(scratch / "retained.parquet", read_retained_events(home, settings), "events")
+        files = [*Log(home).files("events"), scratch / "retained.parquet"]
+        merge_in_parts(files, scratch, target, Budget(settings.memory_gb).events_per_block, engine)
+
+
+def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
+    """If the snapshot in `folder` is past the budget, save a sample and the matrix, and describe them."""
+    whole = Snapshot.load(folder / "snapshot")
+    step = Budget(settings.memory_gb).sample_step(len(whole.records))
+    if step == 1:
+        return None
+    sample = Training(owners_of(whole, np.arange(0, whole.owner_count, step)), settings)
+    rescale(sample, scale_of(whole, sample.snapshot))
+    if not (folder / "reduced").exists():
+        with staged(folder / "reduced") as draft:
+            draft.mkdir()
+            sample.snapshot.save(draft / "sample")
+            write_matrix(whole, sample, draft / "matrix")
+    of_the_whole = {
+        "events": int(np.count_nonzero(whole.current)),
+        "users": len(whole.user_ids),
+        "last_arrival": int(whole.records["arrival"].max()),
+    }
+    return {"step": step, "scale": sample.scale, **of_the_whole}
+
+
+def digest_of_inputs(
+    snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings
+) -> str:
+    """Of what stands after the merge, so that archiving, compacting and tidying do not change it."""
+    deletions = sorted(snapshot.tombstones["arrival"].to_pylist())
+    listed = sorted((change.item_id, change.arrival) for change in changes)
+    step = Budget(settings.memory_gb).sample_step(len(snapshot.records))
+    rest = orjson.dumps([deletions, listed, imports, step, recipe_of(settings)], option=orjson.OPT_SORT_KEYS)
+    digest = xxhash.xxh3_128(rest)
+    digest.update(snapshot.records.view(np.uint8).data)
+    return digest.hexdigest()

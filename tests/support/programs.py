@@ -1,0 +1,23 @@
+"""Programs that tests need and pip cannot install."""
+
+from functools import cache
+from pathlib import Path
+
+from vicino.running.programs import install_once
+
+_PACKAGES = {
+    "java": ("openjdk", "17.0.18"),
+    "prometheus": ("prometheus", "2.34.0"),
+    "promtool": ("prometheus", "2.34.0"),
+    "docker-compose": ("docker-compose", "5.5.1"),
+}
+
+
+@cache
+def program(name):
+    """Its path. The pinned release is used even if PATH has another, which may be too old or too new."""
+    return str(install_once(*_PACKAGES[name], "The tests need it.") / name)
+
+
+def java_environment():
+    return {"JAVA_HOME": str(Path(program("java")).resolve().parents[1])}
