@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import orjson
@@ -21,7 +21,9 @@ def printable(text: object) -> str:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    # The output may go to a disk that is full, and that must not end a running system.
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
 
 
 def print_json(value: Any) -> None:

@@ -1,69 +1,155 @@
-"""Daily upkeep: deleted rows leave the log, and what crashes left behind leaves the home."""
+"""Daily upkeep: what was erased leaves every file, and what crashes left behind leaves the home."""
 
-import shutil
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from vicino_core.columns import EventColumns
+from vicino_batch.importing.rejects import REJECTS_FILE
+from vicino_batch.steps import ATTENDED, discard
+from vicino_batch.tidying import rows, store
+from vicino_batch.tidying.models import build_knows_erased, forget_erased
 from vicino_core.compaction import merge_small_files
-from vicino_core.durable import staged, sweep_staging
+from vicino_core.durable import sweep_staging
+from vicino_core.errors import VicinoError
+from vicino_core.history import erasures_in, is_ours
 from vicino_core.home import Home
-from vicino_core.log import Log, join_tables, open_writer, read_batches
-from vicino_core.merge import SUPPRESSED, merge_owners
+from vicino_core.log import SCHEMAS, Log, mend_file
+from vicino_core.model.files import read_model
 from vicino_core.model.versions import Versions
 from vicino_core.settings import Settings
+from vicino_core.store.claim import foreign_keys
+from vicino_core.store.connection import REDIS_ERRORS, connect
+from vicino_core.store.keys import Keys
+from vicino_core.store.retained import retained_notices
 
-_ABANDONED_BUILD_SECONDS = 2 * 24 * 3600
+_ABANDONED_SECONDS = 2 * 24 * 3600
 
 
-@dataclass(frozen=True)
+@dataclass
 class TidyReport:
-    rows_removed: int
-    versions_removed: list[str]
+    rows_removed: int = 0
+    versions_removed: list[str] = field(default_factory=list)
+    versions_rewritten: list[str] = field(default_factory=list)  # without erased users
+    notes: list[str] = field(default_factory=list)
 
     def sentence(self) -> str:
-        return f"Removed {self.rows_removed:,} deleted rows and {len(self.versions_removed)} model versions."
+        said = [
+            f"Removed {self.rows_removed:,} deleted rows and {len(self.versions_removed)} model versions."
+        ]
+        if self.versions_rewritten:
+            said.append(f"Took erased users out of {len(self.versions_rewritten)} model versions.")
+        return " ".join(said + self.notes)
 
 
 def tidy_home(home: Home, settings: Settings) -> TidyReport:
-    log, versions = Log(home), Versions(home)
+    """If it succeeds, no file in the home names a user who was erased before it began.
+
+    Where one place cannot be tidied, the others still are, and the error comes at the end.
+    """
+    report, faults, erased = TidyReport(), list[str](), dict[str, int]()
+    has_redis = settings.redis_url is not None or (home.path / "redis").exists()
     with home.lock("tidy"):
-        for folder in (home.path, home.models, home.builds, log.live_folder, log.imports_folder):
+        _sweep(home)
+        if has_redis:
+            with _noting(faults), connect(home, settings) as client:
+                keys = Keys.of(home, settings)
+                if not is_ours(client, home, settings):
+                    raise foreign_keys(keys)
+                for notice in retained_notices(client, keys)[0]:
+                    erased |= notice.erased
+                store.drain_streams(client, home, keys)
+        is_drained = has_redis and not faults
+
+        report.rows_removed = _tidy_log(Log(home), erased)
+        _tidy_builds(home, erased)
+        with _noting(faults):
+            _tidy_versions(Versions(home), settings, erased, report)
+        if is_drained:
+            with _noting(faults), connect(home, settings) as client:
+                store.drop_dead_letters(client, keys, everything=bool(erased))
+                if (erased or settings.redis_url is None) and not store.rewrite_append_only_files(
+                    client, home
+                ):
+                    report.notes.append("Redis refuses BGREWRITEAOF, so its own files may keep erased ids.")
+    if faults:
+        raise VicinoError(f"{report.sentence()} The tidy is not complete. {' '.join(faults)}")
+    return report
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except REDIS_ERRORS as error:
+        faults.append(f"Redis cannot be used: {error}")
+    except VicinoError as error:
+        faults.append(str(error))
+
+
+def _sweep(home: Home) -> None:
+    log = Log(home)
+    with log.reading():
+        for folder in (home.path, home.run, home.models, home.log, log.imports_folder, *log.folders()):
             sweep_staging(folder)
-        for build in home.builds.glob("[!.]*"):
-            if time.time() - build.stat().st_mtime > _ABANDONED_BUILD_SECONDS:
-                shutil.rmtree(build, ignore_errors=True)
-        merge_small_files(log, "events")
-        merge_small_files(log, "items")
+    for path in filter(_is_abandoned, home.run.glob("metrics-*.json")):
+        path.unlink()
+
+
+def _is_abandoned(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
+
+
+def _tidy_log(log: Log, erased: dict[str, int]) -> int:
+    """Adds the log's erasures to `erased`, and returns how many rows went."""
+    # An import that is under way may hold an erased user's rows.
+    with log.home.lock("import"):
+        sweep_staging(log.imports_folder)
+    log.pair_files()
+    # The lock keeps out those who join or remove files. Readers and the archiver go on.
+    with log.reading():
+        for path in (path for kind in SCHEMAS for path in log.files(kind)):
+            mend_file(path)
         tombstones = log.tombstones()
-        removed = (
-            sum(_drop_suppressed(log, path, tombstones) for path in log.files("events"))
-            if len(tombstones)
-            else 0
-        )
-        return TidyReport(removed, versions.remove(versions.all()[: -settings.keep_models]))
+        for digest, arrival in erasures_in(tombstones).items():
+            erased[digest] = max(arrival, erased.get(digest, 0))
+        removed = rows.drop_dead_events(log, tombstones) + rows.drop_erased_exposures(log, erased)
+        removed += rows.drop_overwritten_changes(log)
+        if erased:
+            # Nobody can tell whose a row is that could not be read.
+            for folder in log.folders():
+                (folder / REJECTS_FILE).unlink(missing_ok=True)
+    with log.home.lock("archive"):
+        for kind in SCHEMAS:
+            merge_small_files(log, kind)
+    return removed
 
 
-def _drop_suppressed(log: Log, path: Path, tombstones: pa.Table) -> int:
-    """Rewrite one file without the rows that the tombstones suppress, and return how many those were."""
-    with log.replacing():
-        if not path.exists() or all(_standing(rows, tombstones).all() for rows in read_batches(path)):
-            return 0
-        before = pq.read_metadata(path).num_rows
-        with staged(path) as draft, open_writer(draft, "events") as writer:
-            for rows in read_batches(path):
-                writer.write_table(rows.filter(_standing(rows, tombstones)).cast(writer.schema))
-        return int(before - pq.read_metadata(path).num_rows)
+def _tidy_builds(home: Home, erased: Mapping[str, int]) -> None:
+    # A running `vicino build` may be about to publish an erased user. Otherwise it is not waited for.
+    with suppress(BlockingIOError), home.lock("building", wait=bool(erased)):
+        sweep_staging(home.builds)
+        for build in home.builds.glob("[!.]*"):
+            with suppress(FileNotFoundError):
+                was_killed = (build / ATTENDED).exists() or _is_abandoned(build)
+                if was_killed or (erased and build_knows_erased(build, erased)):
+                    discard(home, build.name)
 
 
-def _standing(rows: pa.Table, tombstones: pa.Table) -> np.ndarray:
-    columns = EventColumns.of(join_tables([rows, tombstones], "events"))
-    _, positions, standing = merge_owners(columns.owner_indices(), columns.records)
-    kept = np.empty(len(positions), bool)
-    kept[positions] = standing != SUPPRESSED
-    return kept[: len(rows)]
+def _tidy_versions(
+    versions: Versions, settings: Settings, erased: Mapping[str, int], report: TidyReport
+) -> None:
+    versions.finish_rewrites()
+    report.versions_removed += versions.remove(versions.all()[: -settings.keep_models])
+    damaged = []
+    for version in versions.all() if erased else []:
+        try:
+            model = read_model(versions.folder(version))
+        except (VicinoError, FileNotFoundError):
+            damaged.append(version)
+        else:
+            report.versions_rewritten += [version] * forget_erased(versions, model, erased)
+    report.versions_removed += versions.remove(damaged)
+    if left := set(damaged) & set(versions.all()):
+        raise VicinoError(f"Model {min(left)} is in use but damaged. Run `vicino build`.")

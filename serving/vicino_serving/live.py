@@ -11,6 +11,7 @@ from typing import Any
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
+from vicino_core.model.damage import is_whole
 from vicino_core.model.versions import Versions
 from vicino_core.recent import NOTHING_RECENT
 from vicino_core.settings import Settings
@@ -24,12 +25,14 @@ from vicino_serving.errors import Refusal
 from vicino_serving.loading import Loaded, load
 from vicino_serving.metrics import Monitor
 from vicino_serving.reader import REDIS_FAULTS, Reader
+from vicino_serving.scoreboard import Scoreboard
 from vicino_serving.variants import FLUSH_SECONDS, Recorder
 from vicino_serving.writer import UNAVAILABLE, Writer
 
 _WATCH_SECONDS = 0.2
 _TRENDING_SECONDS = 1.0
 _METRICS_SECONDS = 1.0
+_DAMAGE_SECONDS = 1.0
 _RELOAD_RETRY_SECONDS = 10.0
 
 logger = logging.getLogger("vicino.api")
@@ -42,7 +45,7 @@ class Live:
         self.reader = Reader(self.client, self.keys, self.current)
         self.writer = Writer(self.client, self.keys, settings.max_backlog)
         self.monitor = Monitor(home, settings)
-        self.recorder = Recorder(self.client, self.keys)
+        self.recorder, self.scoreboard = Recorder(self.client, self.keys), Scoreboard(home, settings)
         self.loaded: Loaded | None = None
         self.has_profiles = False  # whether Redis has been level with the log since this process started
         self.is_restoring = False  # whether Redis is new or wiped, and the worker is still filling it
@@ -50,6 +53,7 @@ class Live:
         self._writes_in_trending = 0
         self._epoch = ""
         self._loaded_from: object = None
+        self._damaged: Loaded | None = None
         self._retry_at = 0.0
         self._recent, self._recent_revisions = NOTHING_RECENT, list[Any]()
         self._trending_lock = asyncio.Lock()
@@ -76,6 +80,7 @@ class Live:
                 pins.enter_context(Versions(self.home).pinning(version))
         for turn, _ in turns:
             await _take_turn(turn)
+        turns.append((self._watch_for_damage, _DAMAGE_SECONDS))
         tasks = [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
         try:
             with self.home.running("api"):
@@ -164,7 +169,8 @@ class Live:
         if wanted == self._loaded_from and not 0 < self._retry_at < time.monotonic():
             return
         self._loaded_from, self._retry_at = wanted, 0
-        for version in [pointer.version, *([] if self.loaded else versions.nearest_to(pointer.version))]:
+        is_served = self.loaded and self.loaded is not self._damaged
+        for version in [pointer.version, *([] if is_served else versions.nearest_to(pointer.version))]:
             try:
                 loaded = await asyncio.to_thread(load, self.home, self.settings, version)
             except Exception as error:
@@ -176,13 +182,20 @@ class Live:
                 self._switch_to(loaded)
                 return
 
+    async def _watch_for_damage(self) -> None:
+        """The arrays are mapped, so damage to the served version's files reaches its answers."""
+        if (loaded := self.loaded) and loaded is not self._damaged:
+            folder = Versions(self.home).folder(loaded.scorer.version)
+            if not await asyncio.to_thread(is_whole, folder) and folder.exists():
+                self._damaged, self._loaded_from = loaded, None
+
     def _switch_to(self, loaded: Loaded) -> None:
         if self.loaded is None or self.loaded.scorer.version != loaded.scorer.version:
             logger.info("Serving model %s.", loaded.scorer.version)
         if self.loaded:
             loaded.take_over_from(self.loaded)
         self._show_recent(loaded)
-        self.loaded = loaded
+        self.loaded, self._damaged = loaded, None
         # A full collection walks every long-lived object, and would stall requests for tens of
         # milliseconds. One now frees the old version; freezing keeps later ones short.
         gc.unfreeze()

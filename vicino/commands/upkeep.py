@@ -38,10 +38,13 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
 
 @with_settings()
 def tidy(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
-    """It is safe while Vicino runs. Run it daily, as the Airflow DAG does."""
+    """It is safe while Vicino runs, and while it does not. Run it daily, as the Airflow DAG does."""
+    from vicino.running.standby import standing_in
     from vicino_batch.tidy import tidy_home
 
-    report = tidy_home(Home.open(home_path), settings)
+    home = Home.open(home_path)
+    with standing_in(home, settings):
+        report = tidy_home(home, settings)
     if as_json:
         print_json(asdict(report))
     else:

@@ -1,0 +1,1 @@
+"""What a tidy does to each place that holds data."""

@@ -1,0 +1,84 @@
+"""Takes erased users out of model versions and unfinished builds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from vicino_core.durable import staging_folder
+from vicino_core.events import DELETE
+from vicino_core.experiments.exposures import erasure_times, outlive_erasures
+from vicino_core.knn.users import UserNeighbors
+from vicino_core.model.files import write_model
+from vicino_core.model.model import Arrays, Model
+from vicino_core.model.versions import Versions
+from vicino_core.predictors.contract import Ratings
+from vicino_core.predictors.registry import PREDICTORS
+from vicino_core.ranking.people import comparable, ratings_in
+from vicino_core.ranking.profile import Opinions
+from vicino_core.settings import Settings, make_settings
+from vicino_core.snapshot import Snapshot
+
+# The array by which a neighbourhood predictor shows that it keeps each user's ratings.
+_RATERS = "raters"
+
+
+def forget_erased(versions: Versions, model: Model, erased: Mapping[str, int]) -> bool:
+    """Rewrite a version if it knows an erased user. Item tables and factors name nobody, and stay."""
+    opinions = Opinions(**model.parts["opinions"])
+    is_gone = _erased_users(model.user_ids, opinions.indptr, opinions.timestamps, erased)
+    if not is_gone.any():
+        return False
+    lengths = np.diff(opinions.indptr)
+    kept = np.repeat(~is_gone, lengths)
+    indptr = np.concatenate([[0], np.cumsum(lengths[~is_gone])])
+    opinions = Opinions(indptr, *(column[kept] for column in opinions[1:]))
+
+    manifest = model.manifest.model_copy(update={"users": model.manifest.users - int(is_gone.sum())})
+    settings, item_count = make_settings(manifest.recipe), len(model.item_ids)
+    neighbors = UserNeighbors.fit(comparable(opinions, item_count, manifest.rated), settings.knn)
+    parts = {**model.parts, "opinions": opinions._asdict(), "user_neighbors": neighbors.arrays()}
+    if "predictor" in parts:
+        name, ratings = manifest.notes["predictor"]["name"], ratings_in(opinions, item_count)
+        parts["predictor"] = _refitted(name, parts["predictor"], ratings, settings)
+    with staging_folder(versions.home.models) as scratch:
+        write_model(
+            Model(manifest, model.item_ids, model.user_ids.filter(~is_gone), parts), scratch / "model"
+        )
+        versions.rewrite(manifest.version, scratch / "model")
+    return True
+
+
+def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -> Arrays:
+    """A blend has its members' arrays under their names."""
+    for prefix in [key.removesuffix(_RATERS) for key in arrays if key.rpartition(".")[2] == _RATERS]:
+        fitted = PREDICTORS[prefix.rstrip(".") or name].fit(ratings, settings.knn).arrays()
+        others = {key: array for key, array in arrays.items() if not key.startswith(prefix)}
+        arrays = others | {prefix + key: array for key, array in fitted.items()}
+    return arrays
+
+
+def build_knows_erased(folder: Path, erased: Mapping[str, int]) -> bool:
+    try:
+        snapshot = Snapshot.load(folder / "snapshot")
+    except (KeyError, TypeError, ValueError, OSError):
+        return True
+    indptr = snapshot.indptr[: len(snapshot.user_ids) + 1]
+    deletions = snapshot.tombstones.filter(np.array(snapshot.tombstones["type"].to_pylist(), str) == DELETE)
+    return bool(
+        _erased_users(snapshot.user_ids, indptr, snapshot.records["timestamp"], erased).any()
+        or (len(deletions) and not outlive_erasures(deletions, erased).all())
+    )
+
+
+def _erased_users(
+    user_ids: pa.Array, indptr: np.ndarray, timestamps: np.ndarray, erased: Mapping[str, int]
+) -> np.ndarray:
+    """Who has an event from before their erasure. One who has come back since, with new events, has not."""
+    erased_until = erasure_times(user_ids.to_pylist(), erased)
+    is_gone = erased_until >= 0
+    for user in np.flatnonzero(is_gone):
+        own = timestamps[indptr[user] : indptr[user + 1]]
+        is_gone[user] = not len(own) or own.min() <= erased_until[user]
+    return is_gone

@@ -1,0 +1,87 @@
+"""Takes what was erased out of Redis's streams and append-only files."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import redis
+
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.store.connection import each_server
+from vicino_core.store.entries import FORMAT_FIELD
+from vicino_core.store.keys import Keys
+
+_DRAIN_SECONDS, _REWRITE_SECONDS = 120, 3_600
+_DEAD_LETTER_SECONDS = 7 * 24 * 3600
+# Trimming only marks an entry as gone, until its whole block of 4 KiB is. An entry without events that is
+# larger than a block ends the block before it.
+_BARRIER: dict[Any, Any] = {FORMAT_FIELD: b"[]".ljust(2**14), b"packed": b""}
+
+
+def drain_streams(client: redis.Redis, home: Home, keys: Keys) -> None:
+    """Wait until all that the streams hold now is in the profiles and the log, and nowhere else."""
+    streams = [name for name in [*map(keys.events, keys.partitions), keys.exposures] if client.xlen(name)]
+    if streams and not home.is_running("worker"):
+        raise VicinoError("Redis holds events that only a worker can move to the log, and none is running.")
+    barriers = {stream: client.xadd(stream, _BARRIER) for stream in streams}
+    _wait(
+        lambda: not any(client.xrange(stream, "-", last, count=1) for stream, last in barriers.items()),
+        _DRAIN_SECONDS,
+        "The worker has not emptied the streams",
+    )
+
+
+def drop_dead_letters(client: redis.Redis, keys: Keys, *, everything: bool) -> None:
+    if everything:
+        client.delete(keys.dead_letters)
+    else:
+        client.xtrim(keys.dead_letters, minid=int(1_000 * (time.time() - _DEAD_LETTER_SECONDS)))
+
+
+def rewrite_append_only_files(client: redis.Redis, home: Home) -> bool:
+    """Until it is rewritten, the file has every command sent. Returns False if Redis does not allow it."""
+    # A private Redis that was killed during a rewrite has left its draft.
+    drafts = list((home.path / "redis").glob("temp-*"))
+    for server in each_server(client):
+        try:
+            if _persistence(server)["aof_enabled"]:
+                _rewrite(server)
+        except redis.ResponseError as error:
+            if not isinstance(error, redis.exceptions.NoPermissionError) and "unknown command" not in str(
+                error
+            ):
+                raise
+            return False
+    for draft in drafts:
+        draft.unlink(missing_ok=True)
+    return True
+
+
+def _rewrite(server: redis.Redis) -> None:
+    def is_idle() -> bool:
+        state = _persistence(server)
+        return not state["aof_rewrite_in_progress"] and not state["aof_rewrite_scheduled"]
+
+    started_by = server.info("server")["run_id"]
+    # One that began earlier may still write what has been erased since.
+    _wait(is_idle, _REWRITE_SECONDS, "Redis has not ended its own rewrite")
+    server.bgrewriteaof()
+    _wait(is_idle, _REWRITE_SECONDS, "Redis has not rewritten its append-only file")
+    if (
+        _persistence(server)["aof_last_bgrewrite_status"] != "ok"
+        or server.info("server")["run_id"] != started_by
+    ):
+        raise VicinoError("Redis failed to rewrite its append-only file.")
+
+
+def _persistence(server: redis.Redis) -> Any:
+    return server.info("persistence")
+
+
+def _wait(is_done: Callable[[], bool], seconds: float, complaint: str) -> None:
+    deadline = time.monotonic() + seconds
+    while not is_done():
+        if time.monotonic() > deadline:
+            raise VicinoError(f"{complaint} within {seconds:,} s.")
+        time.sleep(0.05)

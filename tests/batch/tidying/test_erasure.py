@@ -1,0 +1,118 @@
+import shutil
+import stat
+
+import numpy as np
+import pytest
+
+from tests.support import data
+from tests.support.processes import Up, eventually, run, run_json
+from tests.support.traces import files_with
+from vicino_batch import steps
+from vicino_batch.importing import ImportOptions, import_files
+from vicino_batch.tidy import tidy_home
+from vicino_core.catalogue import Catalogue
+from vicino_core.errors import VicinoError
+from vicino_core.events import erasure, now
+from vicino_core.home import Home
+from vicino_core.log import Log
+from vicino_core.model.files import read_model
+from vicino_core.model.versions import Versions
+from vicino_core.ranking.scorer import Scorer
+from vicino_core.records import pack_record, view_records
+from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.settings import Settings
+from vicino_core.store.connection import connect
+from vicino_core.store.keys import Keys
+
+SECRET, LATE = "Zq8-secret-person", "Xw3-later-person"
+CHEAP = ["--method", "item_knn", "--predictor", "baseline"]
+
+
+def ratings_with_secret():
+    return [row | {"user_id": SECRET} if row["user_id"] == "u7" else row for row in data.ratings()]
+
+
+def erase(home, *user_ids):
+    Log(home).append("events", table_of([*map(erasure, user_ids)], EVENT_SCHEMA))
+
+
+def test_no_byte_of_the_home_names_an_erased_user(tmp_path):
+    rows = [*ratings_with_secret(), {"user_id": SECRET, "item_id": "x", "rating": "bad", "timestamp": 1}]
+    home_path, source = tmp_path / "home", data.write_csv(tmp_path / "ratings.csv", rows)
+    with Up(home_path, source, "--skip-bad-rows", *CHEAP) as up:
+        home, settings = Home.open(home_path), Settings(method="item_knn", predictor="baseline")
+        keys, versions = Keys.of(home, settings), Versions(home)
+        events = [{"user_id": name, "item_id": f"horror-{n}"} for n in range(3) for name in (SECRET, LATE)]
+        up.http.post("/v1/events?wait=true", json=events)
+        up.http.delete("/v1/events", params={"user_id": SECRET, "item_id": "horror-0", "wait": True})
+        with connect(home, settings) as client:
+            client.xadd(keys.events(0), {"junk": SECRET})
+            eventually(lambda: client.xlen(keys.dead_letters))
+        steps.build(home, settings)
+        steps.take_snapshot(home, settings)
+        held = versions.roll_back()
+        table = (versions.folder(held) / "tables" / "item_knn.parquet").read_bytes()
+        places = {name.split("/")[0] for name in files_with(home_path, SECRET)}
+        assert places == {"builds", "log", "models", "redis"}
+
+        up.http.delete("/v1/users", params={"user_id": SECRET})
+        assert len(run_json("tidy", "--home", home_path)["versions_rewritten"]) == 2
+        assert files_with(home_path, SECRET) == []
+        assert (versions.live().version, versions.live().held) == (held, True)
+        assert (versions.folder(held) / "tables" / "item_knn.parquet").read_bytes() == table
+        assert len(up.http.get("/v1/similar-users?user_id=u3&n=5").json()["users"]) == 5
+
+        # Erased at the last moment, and tidied with nothing running.
+        up.http.delete("/v1/users", params={"user_id": LATE})
+        up.kill_everything()
+    assert files_with(home_path, LATE)
+    run("tidy", "--home", home_path)
+    assert files_with(home_path, SECRET, LATE) == []
+    assert [p for p in home_path.rglob("*") if p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)] == []
+
+
+@pytest.mark.parametrize("predictor", ["user_knn", "item_knn"])
+def test_a_rewritten_version_has_the_user_arrays_of_one_built_without_the_user(home, tmp_path, predictor):
+    settings = Settings(method="item_knn", predictor=predictor)
+    import_files(home, [ratings_with_secret()], None, ImportOptions(), settings)
+    versions, first = Versions(home), steps.build(home, settings).version
+    erase(home, SECRET)
+    assert tidy_home(home, settings).versions_rewritten == [first]
+    assert tidy_home(home, settings).versions_rewritten == []
+    second = steps.build(home, settings, gate=False).version
+    rewritten, fresh = (
+        Scorer(read_model(versions.folder(v)), Catalogue(), settings) for v in (first, second)
+    )
+    assert rewritten.model.user_ids.equals(fresh.model.user_ids)
+    assert len(rewritten.model.parts["predictor"]["raters"]) == 1440 - 12
+    profile = view_records([pack_record(data.event("a", f"cartoon-{n}", 5 - n % 2)) for n in range(6)])
+    wanted = ["cartoon-7", "cartoon-8", "horror-0"]
+    ratings = [[p.rating for p in scorer.predict(profile, None, wanted)] for scorer in (rewritten, fresh)]
+    np.testing.assert_allclose(*ratings)
+
+
+def test_a_user_who_has_come_back_stays_and_the_last_user_can_go(home):
+    settings = Settings(method="item_knn", predictor="user_knn")
+    import_files(home, [[{"user_id": SECRET, "item_id": "x", "rating": 4}]], None, ImportOptions(), settings)
+    versions, first = Versions(home), steps.build(home, settings).version
+    erase(home, SECRET)
+    Log(home).append("events", table_of([data.event(SECRET, "y", 5, now() + 10)], EVENT_SCHEMA))
+    second = steps.build(home, settings).version
+    assert tidy_home(home, settings).versions_rewritten == [first]
+    assert [len(read_model(versions.folder(name)).user_ids) for name in (first, second)] == [0, 1]
+    assert Log(home).read("events")["item_id"].to_pylist() == ["", "y"]
+
+
+def test_a_swap_that_a_crash_cut_off_is_finished(built_home, settings):
+    versions = Versions(built_home)
+    live = versions.folder(versions.live().version)
+    shutil.move(live, live.with_name(f".next-{live.name}"))
+    tidy_home(built_home, settings)
+    assert read_model(live).manifest.version == live.name
+
+
+def test_a_tidy_without_its_redis_does_the_rest_and_fails(built_home, settings, tmp_path):
+    erase(built_home, "u119")
+    with pytest.raises(VicinoError, match=r"not complete\. Redis cannot be used"):
+        tidy_home(built_home, settings.model_copy(update={"redis_url": f"unix://{tmp_path}/none.sock"}))
+    assert files_with(built_home.path, "u119") == []
