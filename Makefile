@@ -2,12 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-benchmarks references constraints
+.PHONY: demo test lint install-benchmarks references constraints browser
 
 demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
 
-test: lint
+test: lint browser
 	$(BIN)/pytest
 
 lint: .venv/installed-test
@@ -15,6 +15,16 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The console's tests drive a real browser. tests/support/browser.py looks for the same names.
+browser:
+	@for name in chromium chromium-browser google-chrome google-chrome-stable; do \
+		command -v $$name >/dev/null && exit 0; done; \
+	if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y chromium >/dev/null; \
+	else \
+		echo "The tests need Chromium or Chrome on PATH. On Debian: sudo apt-get install chromium" >&2; exit 1; \
+	fi
 
 install-benchmarks: .venv/installed-benchmark
 

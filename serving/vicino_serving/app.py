@@ -13,9 +13,10 @@ from vicino_core.settings import Settings
 from vicino_serving.dispatch import Dispatcher
 from vicino_serving.errors import ErrorBody
 from vicino_serving.live import Live
-from vicino_serving.routes import events, health, items, lists, people
+from vicino_serving.pages import add_pages
+from vicino_serving.routes import events, health, items, lists, overview, people
 
-ROUTERS = [module.router for module in (lists, people, events, items, health)]
+ROUTERS = [module.router for module in (lists, people, events, items, overview, health)]
 
 
 def create_app(home: Home, settings: Settings) -> ASGIApp:
@@ -24,11 +25,13 @@ def create_app(home: Home, settings: Settings) -> ASGIApp:
         title="Vicino",
         version=version("vicino"),
         lifespan=lambda _: live.running(),
+        docs_url=None,
         redoc_url=None,
         exception_handlers={HTTPException: _refuse},
     )
     for router in ROUTERS:
         api.include_router(router)
+    add_pages(api)
     app = Dispatcher(ROUTERS, live, api)
     if not settings.cors_origins:
         return app

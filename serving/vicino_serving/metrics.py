@@ -17,6 +17,7 @@ from typing import Any
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from typing_extensions import TypedDict
 
 from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
@@ -28,6 +29,7 @@ from vicino_core.settings import Settings
 METRICS_FORMAT = 1
 _BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 _NOT_PERSONAL = {"trending", "popular", "catalogue", "candidates", "none"}
+_OVERVIEW_PATHS = {"/v1/model", "/v1/status", "/v1/experiments"}
 _GAUGES = {
     "redis_up": "Whether this home's Redis answers.",
     "worker_up": "Whether a worker runs on this home.",
@@ -42,6 +44,17 @@ _GAUGES = {
 
 # By a series' name and labels, joined with spaces.
 Totals = Counter[str]
+
+
+class Traffic(TypedDict):
+    """Totals under /v1, less the overview's own. `durations` has a count per bound, and one for the rest."""
+
+    requests: dict[str, int]
+    errors: int
+    bounds_seconds: list[float]
+    durations: list[int]
+    lists: int
+    fallbacks: int
 
 
 class Monitor:
@@ -73,6 +86,30 @@ class Monitor:
     async def exposition(self) -> bytes:
         await self.flush()
         return generate_latest(_Scrape(await asyncio.to_thread(self._read), await self.health()))
+
+    async def traffic(self) -> Traffic:
+        await self.flush()
+        requests: Totals = Counter()
+        errors, durations, lists = 0, [0] * (len(_BOUNDS) + 1), {"true": 0, "false": 0}
+        for series, count in (await asyncio.to_thread(self._read)).items():
+            match series.split(" "):
+                case ["lists", _, is_fallback]:
+                    lists[is_fallback] += count
+                case [_, _, path, *_] if not path.startswith("/v1/") or path in _OVERVIEW_PATHS:
+                    continue
+                case ["requests", method, path, status]:
+                    requests[f"{method} {path}"] += count
+                    errors += count * status.startswith("5")
+                case ["bucket", _, _, bucket]:
+                    durations[int(bucket)] += count
+        return Traffic(
+            requests=dict(requests.most_common()),
+            errors=errors,
+            bounds_seconds=list(_BOUNDS),
+            durations=durations,
+            lists=sum(lists.values()),
+            fallbacks=lists["true"],
+        )
 
     async def flush(self) -> None:
         async with self._flushing:

@@ -9,9 +9,9 @@ from scipy import sparse, special
 from vicino_batch.evaluation.asking import Questions
 from vicino_batch.evaluation.contestants import NO_ITEM
 from vicino_batch.training import Training
+from vicino_core.long_tail import HEAD_SHARE
 from vicino_core.ranking.lookup import look_up, lookup_of
 
-_HEAD_SHARE = 0.2
 _LISTS_FOR_DIVERSITY = 1_000
 _PLACES_FOR_DIVERSITY = 20
 _EVENTS_FOR_DIVERSITY = 1_000_000
@@ -71,7 +71,7 @@ class Breadth:
         counts = np.bincount(opinions.item_indices, minlength=self._item_count + 1)
         self._surprise = -np.log2(counts.clip(1) / max(owner_count, 1))
         self._in_tail = np.ones(len(counts), bool)
-        self._in_tail[np.argsort(-counts, kind="stable")[: int(_HEAD_SHARE * self._item_count)]] = False
+        self._in_tail[np.argsort(-counts, kind="stable")[: int(HEAD_SHARE * self._item_count)]] = False
 
         ones = np.ones(len(opinions.item_indices), np.float32)
         had = sparse.csr_matrix((ones, opinions.item_indices, opinions.indptr), (owner_count, len(counts)))

@@ -102,9 +102,9 @@ def _summary(result: ExperimentResult, smallest_lift: float) -> str:
             size = f": {lift['value']:+.1%} ({lift['low']:+.1%} to {lift['high']:+.1%})" if lift else ""
             sentences.append(f"{variant['name']} converts {verdict} {control['name']}{size}.")
     if waiting := ", ".join(variant["name"] for variant in others if variant["outcome"] == "too early"):
-        needed = result["users_needed"]
+        needed, planned = result["users_needed"], f"a lift of {100 * smallest_lift:g}%"
         cause = (
-            f"finding a lift of {100 * smallest_lift:g}% takes about {needed:,} users, and there are {total:,}"
+            f"{planned} takes about {needed:,} users to find, and there are {total:,}"
             if needed
             else "there are too few users and conversions"
         )

@@ -1,5 +1,6 @@
 """An exposure is one list that a user was given in an experiment. It goes through a stream into the log."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
@@ -46,7 +47,8 @@ def read_exposures(home: Home, settings: Settings) -> Any:
                 rows += (row for some in readable(entries, decode_exposures) for row in some)
     paths = Log(home).files("exposures")
     for path in paths:
-        next(read_batches(path, 1), None)  # refuses a damaged file, or one of another format
+        # Mends a damaged file, and refuses one of another format.
+        deque(read_batches(path), maxlen=0)
     stored = dataset.dataset(list(map(str, paths)), EXPOSURE_SCHEMA)
     return dataset.dataset([stored, dataset.dataset(table_of(rows, EXPOSURE_SCHEMA))])
 

@@ -47,7 +47,7 @@ def register_experiment(home: Home, settings: Settings) -> None:
             f"The experiment names version {missing[0]}, which is not stored. `vicino models` lists them."
         )
     pointer = versions.pointer()
-    live = pointer and read_model(versions.folder(pointer.version))
+    live = read_model(versions.folder(pointer.version)) if pointer else None
     for variant in experiment.variants:
         request_changes(variant, read_model(versions.folder(variant.model)) if variant.model else live)
     types = [RATING, *(live.settings(settings) if live else settings).weights]

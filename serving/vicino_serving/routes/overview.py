@@ -1,0 +1,149 @@
+"""What the console shows besides lists: the model, the installation's state, and experiments."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from vicino_core.errors import VicinoError
+from vicino_core.events import owner_digest
+from vicino_core.experiments.results import ExperimentResult
+from vicino_core.health import Health
+from vicino_core.long_tail import LongTail, long_tail
+from vicino_core.model.files import read_manifest
+from vicino_core.model.versions import Versions
+from vicino_core.ranking.scorer import Scorer
+from vicino_core.records import plain_ratings
+from vicino_core.taste import Scale
+from vicino_serving.errors import Refusal
+from vicino_serving.metrics import Traffic
+from vicino_serving.routing import ForReaders, ForWriters, new_router
+
+router = new_router("Overview")
+
+_TAGS_GIVEN, _ITEMS_SAMPLED, _RATINGS_SAMPLED, _USERS_GIVEN = 30, 5_000, 10_000, 5
+
+
+class RatingScale(TypedDict):
+    """`steps` are the ratings in use, where there are few. `labels` name them, where the settings do."""
+
+    low: float
+    high: float
+    liked: float
+    steps: list[float]
+    labels: list[str]
+
+
+class ServedModel(TypedDict):
+    """`scale` is null where most events have no rating. `tags` are the commonest."""
+
+    version: str
+    method: str
+    predictor: str | None
+    events: int
+    users: int
+    items: int
+    scale: RatingScale | None
+    tags: list[str]
+    long_tail: LongTail
+
+
+class StoredVersion(TypedDict):
+    """`notes` hold what the build learned and measured."""
+
+    version: str
+    method: str
+    events: int
+    users: int
+    items: int
+    notes: dict[str, Any]
+
+
+class Status(TypedDict):
+    """`example_users` are some of the model's, to look up."""
+
+    health: Health
+    traffic: Traffic
+    versions: list[StoredVersion]
+    example_users: list[str]
+
+
+class Experiments(TypedDict):
+    experiments: list[ExperimentResult]
+
+
+@router.get("/v1/model", response_model=ServedModel)
+async def describe_model(live: ForReaders) -> Any:
+    """The model that is served: its size, its rating scale, and how likes are spread over its items."""
+    scorer = live.current().scorer
+    manifest, items = scorer.model.manifest, islice(scorer.shelf.catalogue.items.values(), _ITEMS_SAMPLED)
+    tags = Counter(tag for item in items if item.shown for tag in item.tags)
+    return ServedModel(
+        version=scorer.version,
+        method=scorer.method,
+        predictor=scorer.people.predictor_name if "predictor" in scorer.model.parts else None,
+        events=manifest.events,
+        users=manifest.users,
+        items=manifest.items,
+        scale=_rating_scale(scorer) if manifest.rated else None,
+        tags=[tag for tag, _ in tags.most_common(_TAGS_GIVEN)],
+        long_tail=await asyncio.to_thread(long_tail, scorer.model.parts["items"]["likes"]),
+    )
+
+
+def _rating_scale(scorer: Scorer) -> RatingScale:
+    scale, given = Scale.resolve(scorer.model.manifest.scale, scorer.settings), scorer.people.opinions.ratings
+    sample = given[:: 1 + len(given) // _RATINGS_SAMPLED]
+    inside = plain_ratings(sample[~np.isnan(sample)]).clip(scale.low, scale.high)
+    labels = [step for step in scorer.settings.scale or () if isinstance(step, str)]
+    steps = np.union1d(inside, [scale.low, scale.high, *scorer.settings.labels.values()]).tolist()
+    few = steps if len(steps) <= 21 else []
+    return RatingScale(low=scale.low, high=scale.high, liked=scale.liked, steps=few, labels=labels)
+
+
+@router.get("/v1/status", response_model=Status)
+async def describe_status(live: ForWriters) -> Any:
+    """What `vicino status` and `vicino models` say, and this server's traffic."""
+    examples = []
+    if live.loaded:
+        loaded, _ = await live.reader.read(None)
+        user_ids = loaded.scorer.model.user_ids[: 20 * _USERS_GIVEN].to_pylist()
+        examples = [user_id for user_id in user_ids if owner_digest(user_id) not in loaded.erased]
+    return Status(
+        health=await live.monitor.health(),
+        traffic=await live.monitor.traffic(),
+        versions=await asyncio.to_thread(_stored_versions, Versions(live.home)),
+        example_users=examples[:_USERS_GIVEN],
+    )
+
+
+def _stored_versions(versions: Versions) -> list[StoredVersion]:
+    stored = []
+    for version in reversed(versions.all()):
+        # A build may remove one meanwhile, and damage is for the health check to name.
+        with suppress(OSError, ValueError):
+            made = read_manifest(versions.folder(version))
+            stored.append(
+                StoredVersion(
+                    version=version,
+                    method=made.recipe["method"],
+                    events=made.events,
+                    users=made.users,
+                    items=made.items,
+                    notes=made.notes,
+                )
+            )
+    return stored
+
+
+@router.get("/v1/experiments", response_model=Experiments)
+async def list_experiments(live: ForWriters) -> Any:
+    """What `vicino experiments` says. It reads the log, so it is for people, and not for polling."""
+    try:
+        return Experiments(experiments=await live.scoreboard.results())
+    except VicinoError as error:
+        raise Refusal(503, str(error)) from None
