@@ -110,6 +110,10 @@ class Recommender:
         entries = self._local.fresh_scorer().similar_items(checked_id("item_id", item_id), asked)
         return Results(Recommendation(**entry) for entry in entries)
 
+    def new_items(self, n: int = 10, **request: Any) -> Results[Recommendation]:
+        entries = self._local.fresh_scorer().new_items(checked(ListRequest, {"n": n, **request}))
+        return Results(Recommendation(**entry) for entry in entries)
+
     def similar_users(self, user_id: Id, n: int = 10) -> Results[SimilarUser]:
         name, memory = checked_id("user_id", user_id), self._local.memory
         length = checked(ListRequest, {"n": n}).n

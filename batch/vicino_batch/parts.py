@@ -5,12 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from vicino_batch.auto.learning import learn
 from vicino_batch.predicting.choice import choose_predictor
-from vicino_batch.tables.registry import TABLES, tables_for, whole_table
+from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, best_first, tables_for, whole_table
 from vicino_batch.training import Training
 from vicino_core.knn.users import UserNeighbors
 from vicino_core.model.model import TABLE_PREFIX, Arrays, Manifest, Model, Table, recipe_of
 from vicino_core.predictors.registry import PREDICTORS
+from vicino_core.ranking.auto.signals import TABLE_NAMES
 from vicino_core.ranking.people import ratings_in
 from vicino_core.records import frozen
 
@@ -18,13 +20,26 @@ from vicino_core.records import frozen
 def _items(training: Training) -> Arrays:
     opinions = training.opinions
     likes = np.bincount(opinions.item_indices[opinions.strengths > 0], minlength=training.item_count)
-    return {"keys": training.keys, "likes": likes}
+    firsts = np.full(training.item_count, np.iinfo(np.int64).max)
+    np.minimum.at(firsts, training.snapshot.item_indices, training.snapshot.records["timestamp"])
+    # A sampled build may have no event of an item.
+    return {
+        "keys": training.keys,
+        "likes": likes,
+        "firsts": np.where(firsts < np.iinfo(np.int64).max, firsts, 0),
+    }
 
 
 def _table(name: str, training: Training) -> Arrays:
+    if name in HISTORY_TABLES:
+        return best_first(whole_table(training, name))._asdict()
     table = whole_table(training, name).sorted_indices()
     columns = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data.astype(np.float32)
     return Table(*columns)._asdict()
+
+
+def _auto(training: Training) -> Arrays:
+    return learn(training, [best_first(whole_table(training, name)) for name in TABLE_NAMES])
 
 
 def _user_neighbors(training: Training) -> Arrays:
@@ -45,6 +60,7 @@ def _predictor(training: Training) -> Arrays:
 PARTS: dict[str, Callable[[Training], Arrays]] = {
     "items": _items,
     **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
+    "auto": _auto,
     "opinions": lambda training: training.user_opinions._asdict(),
     "user_neighbors": _user_neighbors,
     "predictor": _predictor,
@@ -71,6 +87,7 @@ class TrainedParts(Mapping[str, Arrays]):
     def __iter__(self) -> Iterator[str]:
         needed = tables_for(self._training.settings.method)
         unneeded = {TABLE_PREFIX + name for name in TABLES if name not in needed}
+        unneeded |= {"auto"} - {self._training.settings.method}
         return (name for name in PARTS if name in self and (name not in unneeded or name in self._trained))
 
     def __len__(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vicino_batch.history import History
 from vicino_core.catalogue import Catalogue
 from vicino_core.predictors.contract import Ratings
 from vicino_core.progress import Progress, silent
@@ -43,6 +44,12 @@ class Training:
         """Of every owner, condensed as the scorer condenses a live profile."""
         profiles = grouped_profiles(*self.snapshot.profiles)
         return opinions_of(profiles, self.taste, lookup_of(self.keys), self.item_count)
+
+    @cached_property
+    def history(self) -> History:
+        events = self.snapshot
+        columns = events.item_indices, events.session_indices, events.records
+        return History(events.indptr[:-1], events.indptr[1:], *columns, self.opinions, self.item_count)
 
     @cached_property
     def user_opinions(self) -> Opinions:

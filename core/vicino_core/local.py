@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from vicino_core.columns import Coded
+from vicino_core.errors import FieldError
 from vicino_core.memory import Memory
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.ranking.steps import Lists
@@ -40,6 +41,8 @@ class Local:
 
     def rank_table(self, user_ids: Sequence[str], request: RecommendRequest) -> pa.Table:
         """One row per user and place, with `rating` as well where the request asks for it."""
+        if request.explain:
+            raise FieldError("explain", "is for one user's list at a time")
         lists, shelf = self.rank(user_ids, request), self.scorer.shelf
         page = Lists(*(column[:, request.offset :] for column in lists))
         filled = page.item_indices >= 0

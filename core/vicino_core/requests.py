@@ -16,6 +16,7 @@ OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int
 Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST), OneOrMany]
 Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM), OneOrMany]
 Length = Annotated[int, Field(ge=1, le=limits.LIST_LENGTH, description="How many to return.")]
+Diversity = Annotated[float, Field(ge=0, le=1, description="Trades accuracy for variety inside the list.")]
 
 
 class ListRequest(Input):
@@ -29,6 +30,11 @@ class ListRequest(Input):
 class RecommendRequest(ListRequest):
     method: Method | None = Field(default=None, description="By default, the model's own.")
     exclude_seen: bool = Field(default=True, description="Leave out the items in the user's profile.")
+    diversity: Diversity = 0
+    novelty: float = Field(default=0, ge=0, le=1, description="Trades accuracy for less popular items.")
+    explain: bool = Field(
+        default=False, description="Add `because`: the profile items that contributed most."
+    )
     predict: bool = Field(default=False, description="Add each item's predicted `rating`.")
 
 

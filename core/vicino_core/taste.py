@@ -9,7 +9,7 @@ from vicino_core.events import VIEW
 from vicino_core.records import frozen, type_code
 from vicino_core.settings import Settings
 
-_LEAST_LIKED, _MOST_DISLIKED = 0.5, -0.25
+_LEAST_LIKED, MOST_DISLIKED = 0.5, -0.25
 _TYPE = np.dtype([("code", "<u4"), ("weight", "<f4"), ("stated", "?")], align=True)
 
 
@@ -66,7 +66,7 @@ def weigh(rating: float, code: int, taste: Taste) -> tuple[float, bool]:
         return _LEAST_LIKED + (1 - _LEAST_LIKED) * reach, True
     if rating < taste.liked:
         reach = (taste.liked - rating) / (taste.liked - taste.low) if rating > taste.low else 1.0
-        return _MOST_DISLIKED * reach, True
+        return MOST_DISLIKED * reach, True
     known = 0
     for number in range(len(taste.types)):
         if taste.types[number].code == code:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from vicino.commands.learned import print_learned
 from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, JsonOption, with_settings
 from vicino.output import print_json, print_table, progress_bar, say
 from vicino_core.errors import VicinoError
@@ -127,6 +128,9 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
             for row in rows
         ),
     )
+    for row in rows:
+        if row["live"] and "auto" in row["notes"]:
+            print_learned(row["version"], row["notes"]["auto"])
     if rejected := versions.last_rejected():
         print(f"\nThe newest build, {rejected['version']}, was rejected. {rejected['reason']}")
     return None

@@ -1,21 +1,56 @@
 """Every table by name. A function computes the given `rows` (a shard), or all of them for None."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
+from vicino_batch.history import History
 from vicino_batch.tables.item_knn import item_knn_table
+from vicino_batch.tables.next import next_table
+from vicino_batch.tables.ridge import ridge_table
+from vicino_batch.tables.walk import walk_table
 from vicino_batch.training import Training
+from vicino_core.model.model import Table
+from vicino_core.records import frozen
+
+# These are also built for each fold of the ranker's training, so they take a history and a row length.
+HISTORY_TABLES: dict[str, Callable[[History, int, np.ndarray | None], sparse.csr_matrix]] = {
+    "walk": walk_table,
+    "ridge": ridge_table,
+    "next": next_table,
+}
+
+
+def _from_history(name: str, training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:
+    training.progress(f"Table {name}", 0, 1)
+    table = HISTORY_TABLES[name](training.history, training.settings.table_size, rows)
+    training.progress(f"Table {name}", 1, 1)
+    return table
+
 
 TABLES: dict[str, Callable[[Training, np.ndarray | None], sparse.csr_matrix]] = {
     "item_knn": item_knn_table,
+    **{name: partial(_from_history, name) for name in HISTORY_TABLES},
 }
 
 
 def tables_for(method: str) -> list[str]:
     """The tables that a build for this method computes. Similar items always need `item_knn`."""
     return [name for name in TABLES if method == "auto" or name in ("item_knn", method)]
+
+
+def best_first(table: sparse.csr_matrix) -> Table:
+    """With each row in order of falling weight, so that a reader may stop early. Weights must be positive."""
+    table = table.sorted_indices()
+    values = table.data.astype(np.float32)
+    # Positive floats sort as their bits do.
+    keys = (np.repeat(np.arange(table.shape[0]), np.diff(table.indptr)) << 32) - values.view(np.int32)
+    order = np.argsort(keys, kind="stable")
+    return Table(
+        *map(frozen, (table.indptr.astype(np.int64), table.indices[order].astype(np.int32), values[order]))
+    )
 
 
 def whole_table(training: Training, name: str) -> sparse.csr_matrix:

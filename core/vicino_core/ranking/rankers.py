@@ -6,35 +6,12 @@ from functools import partial
 import numpy as np
 
 from vicino_core.model.model import TABLE_PREFIX, Table
+from vicino_core.ranking.auto.ranker import AutoRanker
 from vicino_core.ranking.profile import Profiles, one_profile
+from vicino_core.ranking.ranker import Asked, Ranker
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
-from vicino_core.ranking.summing import EMPTY_TABLE, NO_SEEDS, PROFILE_SEEDS, rank_by_sums, seeds_of
-
-
-class Ranker:
-    """Scores nothing, so its lists are all fill: this is `trending` and `popular`."""
-
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self._table, self._seeds = EMPTY_TABLE, NO_SEEDS
-
-    def prepare(self) -> None:
-        """Catch up with trending and the catalogue. Called before `rank` whenever either has changed."""
-
-    def rank(
-        self,
-        profiles: Profiles,
-        user_ids: Sequence[str | None],
-        choice: Choice,
-        scratch: Scratch,
-        lists: Lists,
-    ) -> None:
-        """Write one list per profile. Threads may call this at once, each with its own scratch."""
-        scene = self.scene
-        rank_by_sums(
-            profiles, scene.taste, scene.shelf.lookup, self._table, self._seeds, choice, scratch, lists
-        )
+from vicino_core.ranking.summing import PROFILE_SEEDS, rank_by_sums, seeds_of
 
 
 class TableRanker(Ranker):
@@ -66,21 +43,39 @@ class UserRanker(Ranker):
                 one_profile(records), scene.taste, scene.shelf.lookup, table, seeds, choice, scratch, own
             )
 
+    def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
+        """A similar user's vote for an item is divided among the reasons that this user has as well."""
+        people, own = self.scene.people, asked.opinions["item"][asked.reasons]
+        others, added = people.opinions, np.zeros((len(own), len(items)))
+        nearest = people.nearest(asked.records, asked.user_id, self.scene.settings.knn.k)
+        for user, similarity in zip(*nearest, strict=True):
+            span = slice(*others.indptr[user : user + 2])
+            shared = np.isin(own, others.item_indices[span])
+            votes = others.strengths[span] @ (others.item_indices[span, None] == items)
+            added[shared] += similarity * votes / max(shared.sum(), 1)
+        return added
 
-def rank_similar(scene: Scene, item_index: int, choice: Choice, scratch: Scratch, lists: Lists) -> None:
-    """An item's neighbours, including the opposites that `knn.min_similarity` admits."""
-    rows = np.array([item_index] if 0 <= item_index < scene.shelf.modelled else [])
-    seeds, nobody = (
-        seeds_of(rows, np.ones(len(rows)), -np.inf),
-        one_profile(scene.trending.recent.records[:0]),
-    )
-    table = scene.model.table("item_knn")
+
+def rank_similar(scene: Scene, item_index: int, choice: Choice, scratch: Scratch, lists: Lists) -> str:
+    """An item's neighbours, including the opposites that `knn.min_similarity` admits. Returns their source.
+
+    An item without neighbours gets those that share its tags and the words of its title.
+    """
+    table, source = scene.model.table("item_knn"), "item_knn"
+    if 0 <= item_index < scene.shelf.modelled and table.indptr[item_index] < table.indptr[item_index + 1]:
+        seeds = seeds_of(np.array([item_index]), np.ones(1), -np.inf)
+    else:
+        (terms, table), source = scene.shelf.content(), "tags"
+        span = slice(*terms.indptr[item_index : item_index + 2]) if item_index >= 0 else slice(0)
+        seeds = seeds_of(terms.item_indices[span], terms.values[span] / 2)
+    nobody = one_profile(scene.trending.recent.records[:0])
     rank_by_sums(nobody, scene.taste, scene.shelf.lookup, table, seeds, choice, scratch, lists)
+    return source
 
 
 # Each method's ranker, and the part of the model without which it cannot run.
 RANKERS: dict[str, tuple[Callable[[Scene], Ranker], str]] = {
-    "auto": (partial(TableRanker, "item_knn"), TABLE_PREFIX + "item_knn"),
+    "auto": (AutoRanker, "auto"),
     "item_knn": (partial(TableRanker, "item_knn"), TABLE_PREFIX + "item_knn"),
     "user_knn": (UserRanker, "user_neighbors"),
     "walk": (partial(TableRanker, "walk"), TABLE_PREFIX + "walk"),

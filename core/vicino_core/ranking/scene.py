@@ -17,7 +17,8 @@ class Scene:
         self.model = model
         self.settings = model.settings(settings)
         self.taste = taste_of(model.manifest.scale, self.settings)
-        self.shelf = Shelf(model, catalogue)
+        items = model.parts["items"]
+        self.shelf = Shelf(model.item_ids, items["keys"], items["likes"], catalogue)
         self.set_recent(NOTHING_RECENT)
 
     def set_recent(self, recent: Recent) -> None:

@@ -15,11 +15,15 @@ from vicino_core.inputs import accept_events
 from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
-from vicino_core.ranking.profile import Profiles, one_profile
-from vicino_core.ranking.rankers import RANKERS, Ranker, rank_similar
+from vicino_core.ranking.newest import newest_items
+from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
+from vicino_core.ranking.ranker import Ranker
+from vicino_core.ranking.rankers import RANKERS, rank_similar
+from vicino_core.ranking.reasons import reasons_for
 from vicino_core.ranking.scene import Scene
-from vicino_core.ranking.shelf import ranked
-from vicino_core.ranking.steps import POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
+from vicino_core.ranking.shelf import Ranked, ranked
+from vicino_core.ranking.steps import PERSONAL, POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
+from vicino_core.ranking.variety import POOL, vary
 from vicino_core.records import frozen, item_key, pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
@@ -40,6 +44,7 @@ class Scorer(Scene):
         self.method: str = settings.method if usable else self.settings.method
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._scratch = new_scratch(0)
+        self._newest: tuple[object, Ranked] = None, _NO_TRENDING
 
     def recommend(
         self,
@@ -53,6 +58,8 @@ class Scorer(Scene):
         entries = self._entries(lists, request.offset, request.method or self.method)
         if candidates is not None:
             entries += self._strangers(candidates, records, request, lists)
+        if request.explain:
+            self._explain(entries, lists, records, request, user_id)
         if request.predict:
             predictions = self.predict(records, user_id, [entry["item_id"] for entry in entries])
             for entry, prediction in zip(entries, predictions, strict=True):
@@ -77,7 +84,16 @@ class Scorer(Scene):
         method = request.method or self.method
         ranker = self.ranker(method)
         choice = self._choice(request, request.exclude_seen, method != "popular", candidates)
-        lists = new_lists(len(user_ids), request.offset + request.n)
+        length = request.offset + request.n
+        if not (request.diversity or request.novelty):
+            return self._rank(ranker, profiles, user_ids, choice, length)
+        pools = self._rank(ranker, profiles, user_ids, choice, max(length, POOL))
+        return vary(self, pools, length, request.diversity, request.novelty, self._own_scratch())
+
+    def _rank(
+        self, ranker: Ranker, profiles: Profiles, user_ids: Sequence[str | None], choice: Choice, length: int
+    ) -> Lists:
+        lists = new_lists(len(user_ids), length)
         if len(user_ids) <= _PROFILES_PER_TASK:
             ranker.rank(profiles, user_ids, choice, self._own_scratch(), lists)
             return lists
@@ -99,8 +115,19 @@ class Scorer(Scene):
         others = request.model_copy(update={"exclude": [*request.exclude, item_id]})
         lists = new_lists(1, request.offset + request.n)
         choice = self._choice(others, exclude_seen=False, with_trending=False)
-        rank_similar(self, int(self.shelf.indices([item_id])[0]), choice, self._own_scratch(), lists)
-        return self._entries(lists, request.offset, "item_knn")
+        source = rank_similar(self, int(self.shelf.indices([item_id])[0]), choice, self._own_scratch(), lists)
+        return self._entries(lists, request.offset, source)
+
+    def new_items(self, request: ListRequest) -> list[Entry]:
+        if self._newest[0] != (self.trending, self.shelf.revision):
+            self._newest = (self.trending, self.shelf.revision), newest_items(self)
+        lists = new_lists(1, request.offset + request.n)
+        choice = self._choice(request, exclude_seen=False, with_trending=False)._replace(
+            popular=self._newest[1]
+        )
+        Ranker(self).rank(one_profile(NO_RECORDS), (None,), choice, self._own_scratch(), lists)
+        lists.sources[:] = PERSONAL
+        return self._entries(lists, request.offset, "new")
 
     def similar_users(
         self, records: np.ndarray, user_id: str | None, n: int, erased: dict[str, int]
@@ -179,6 +206,24 @@ class Scorer(Scene):
             if item.fields:
                 entries[-1]["fields"] = item.field_values()
         return entries
+
+    def _explain(
+        self,
+        entries: list[Entry],
+        lists: Lists,
+        records: np.ndarray,
+        request: RecommendRequest,
+        user_id: str | None,
+    ) -> None:
+        items, _, sources = (column[0, request.offset :] for column in lists)
+        places = np.flatnonzero((items >= 0) & (sources == PERSONAL))
+        ranker = self.ranker(request.method or self.method)
+        reasons = reasons_for(
+            ranker, records, user_id, items[places], request.exclude_seen, self._own_scratch()
+        )
+        by_place = dict(zip(places.tolist(), reasons, strict=True))
+        for place, entry in enumerate(entries):
+            entry["because"] = by_place.get(place, [])
 
     def _strangers(
         self, candidates: Sequence[str], records: np.ndarray, request: RecommendRequest, lists: Lists

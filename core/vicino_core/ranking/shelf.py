@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from vicino_core.catalogue import UNLISTED, Catalogue, Item, ItemChange
-from vicino_core.model.model import Model
+from vicino_core.ranking.content import Content, Descriptions
 from vicino_core.ranking.lookup import look_up, lookup_of
 from vicino_core.records import frozen, item_keys
 
 _CACHED_FILTERS = 64
+_FAVOURED_NEW_ITEMS = 64
 
 
 class Ranked(NamedTuple):
@@ -37,21 +40,22 @@ class Filtered(NamedTuple):
 class Shelf:
     """The model's items keep their indices. Items met only in the catalogue or in live events follow."""
 
-    def __init__(self, model: Model, catalogue: Catalogue) -> None:
-        items = model.parts["items"]
+    def __init__(self, item_ids: pa.Array, keys: np.ndarray, likes: np.ndarray, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
-        self.item_ids: list[str] = model.item_ids.to_pylist()
+        self.item_ids: list[str] = item_ids.to_pylist()
         self.modelled = len(self.item_ids)
-        self.lookup = lookup_of(items["keys"])
+        self.lookup = lookup_of(keys)
         # Of two equal scores, the lower of these wins.
         self.ties = frozen(np.arange(self.modelled, dtype=np.int64))
         self.revision = 0  # rises when an item is added or changed
-        self._likes = items["likes"]
+        self._likes = likes
         self._by_likes = np.argsort(-self._likes, kind="stable")
         self._shown = np.ones(self.modelled, bool)
         self._listed = np.ones(self.modelled, bool)
         self._tagged: dict[str, set[int]] = defaultdict(set)
         self._filtered: dict[tuple[tuple[str, ...], tuple[str, ...]], Filtered] = {}
+        self._descriptions = Descriptions()
+        self._content: tuple[int, Content] | None = None
         self._describe(dict.fromkeys(catalogue.items, UNLISTED))
 
     def __len__(self) -> int:
@@ -92,6 +96,7 @@ class Shelf:
         self._shown[indices] = [item.shown for item in items]
         self._listed[indices] = True
         for index, old, new in zip(indices.tolist(), before.values(), items, strict=True):
+            self._descriptions.change(index, old, new)
             for tag in old.tags:
                 self._tagged[tag.casefold()].discard(index)
             for tag in new.tags:
@@ -118,6 +123,37 @@ class Shelf:
             likes = np.concatenate([self._likes[order[0]], np.zeros(len(unmodelled))])
             self._filtered[key] = Filtered(frozen(allowed), ranked(np.concatenate(order), likes))
         return self._filtered[key]
+
+    def content(self) -> Content:
+        """A term lists the newest unmodelled items first, as nothing else leads to them, then by likes."""
+        if self._content is None or self._content[0] != self._descriptions.revision:
+            likes = np.zeros(len(self))
+            likes[: self.modelled] = self._likes
+            unmodelled = self.modelled + np.flatnonzero(self._listed[self.modelled :])
+            newest = np.lexsort((self.ties[unmodelled], -self.arrivals(unmodelled)))
+            likes[unmodelled[newest[:_FAVOURED_NEW_ITEMS]]] = np.inf
+            content = self._descriptions.content(np.lexsort((self.ties, -likes)))
+            self._content = self._descriptions.revision, content
+        if len(self._content[1].terms.indptr) <= len(self):
+            self._content = self._content[0], self._content[1].widened(len(self))
+        return self._content[1]
+
+    def arrivals(self, indices: np.ndarray) -> np.ndarray:
+        """Of each item's last change in the catalogue, or -1."""
+        return np.array(
+            [self.catalogue.get(self.item_ids[index]).arrival for index in indices.tolist()], np.int64
+        )
+
+    def as_of(self, likes: np.ndarray, met: np.ndarray) -> Self:
+        """A read-only copy for an earlier time, when only the `met` items had events."""
+        earlier = copy(self)
+        earlier.ties = frozen((self.lookup.keys >> 2).astype(np.int64))
+        earlier._likes, earlier._by_likes = likes, np.lexsort((earlier.ties[: self.modelled], -likes))
+        # What is hidden today was mostly on offer then.
+        earlier._shown = np.array([item_id in self.catalogue.items for item_id in self.item_ids], bool)
+        earlier._shown[: self.modelled] |= met
+        earlier._filtered, earlier._content = {}, None
+        return earlier
 
     def narrowed(self, filtered: Filtered, candidates: Iterable[str]) -> Filtered:
         """Only those of the `candidates` that are on the shelf and pass the filter."""

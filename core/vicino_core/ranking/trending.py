@@ -31,11 +31,16 @@ class Trending:
     @cached_property
     def ranked(self) -> Ranked:
         counted = self.item_indices[_first_likes(self.recent.records, self.recent.owners, self._taste)]
-        scores = np.bincount(counted, _DECAY[: len(counted)])
-        items = np.flatnonzero(scores)
-        # No two events decay alike, so equal scores are too rare to need a second key.
-        items = items[np.argsort(-scores[items])]
-        return ranked(items, scores[items])
+        return ranked_likes(counted)
+
+
+def ranked_likes(counted: np.ndarray) -> Ranked:
+    """From the item index of each counted event, newest first."""
+    scores = np.bincount(counted, _DECAY[: len(counted)])
+    items = np.flatnonzero(scores)
+    # No two events decay alike, so equal scores are too rare to need a second key.
+    items = items[np.argsort(-scores[items])]
+    return ranked(items, scores[items])
 
 
 @njit(nogil=True, cache=True)

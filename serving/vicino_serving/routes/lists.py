@@ -10,7 +10,7 @@ from vicino_core.events import owner_digest
 from vicino_core.inputs import Id
 from vicino_core.ranking.profile import NO_RECORDS
 from vicino_core.records import view_records
-from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
+from vicino_core.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry
 from vicino_serving.answers import answer
 from vicino_serving.live import Live
@@ -45,6 +45,10 @@ class UserQuery(RecommendRequest):
 
 class PersonalBody(PersonalRequest):
     track: Track = True
+
+
+class PopularQuery(ListRequest):
+    diversity: Diversity = 0
 
 
 class SimilarQuery(ListRequest):
@@ -92,9 +96,17 @@ async def trending(live: ForReaders, query: Annotated[ListRequest, Query()]) -> 
 
 
 @router.get("/v1/popular", response_model=ItemList)
-async def popular(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
-    """What the most users have ever liked, as of the last build."""
+async def popular(live: ForReaders, query: Annotated[PopularQuery, Query()]) -> Any:
+    """What the most users have ever liked, as of the last build. With `diversity`, a list for a newcomer."""
     return await _for_nobody(live, query, "popular")
+
+
+@router.get("/v1/new-items", response_model=ItemList)
+async def new_items(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
+    """The items that appeared last, in events or in the catalogue."""
+    await live.settle_trending()
+    loaded, packed = await live.reader.read(None)
+    return answer("items", loaded.scorer.new_items(query), loaded, packed)
 
 
 async def _for_nobody(live: Live, query: ListRequest, method: str) -> Any:

@@ -1,0 +1,1 @@
+"""Trains the default ranker: how to weigh its signals, learned by replaying the log."""

@@ -1,0 +1,77 @@
+"""What a history says of each item: its traits, and its place among tastes."""
+
+import numpy as np
+from scipy import sparse
+
+from vicino_batch.history import History
+from vicino_core.model.model import Arrays, Table
+from vicino_core.ranking.auto.signals import TASTE_SIZE, TRAITS
+from vicino_core.records import frozen
+
+_PRIOR_EVENTS = 3
+_MOST_EVENTS_FOR_TASTES, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8
+
+
+def knowledge_of(history: History, tables: list[Table]) -> Arrays:
+    scales = np.array([1 / _usual_best(table, history.audiences) for table in tables], np.float32)
+    return {"scales": frozen(scales), "traits": frozen(_traits(history)), "tastes": frozen(_tastes(history))}
+
+
+def _usual_best(table: Table, audiences: np.ndarray) -> float:
+    filled = np.flatnonzero(np.diff(table.indptr))
+    return (
+        np.average(table.values[table.indptr[filled]], weights=audiences[filled] + 1) if len(filled) else 1.0
+    )
+
+
+def _traits(history: History) -> np.ndarray:
+    """By TRAITS. Each is free of the log's size, so that it means the same in every fold."""
+    opinions, size = history.opinions, history.item_count + 1
+    items, audiences = opinions.item_indices, np.append(history.audiences, 0)
+    traits = {name: np.zeros(size) for name in TRAITS}
+
+    def mean_of(values: np.ndarray) -> np.ndarray:
+        usual = values.sum(dtype=np.float64) / max(len(values), 1)
+        return (np.bincount(items, values, size) + _PRIOR_EVENTS * usual) / (audiences + _PRIOR_EVENTS)
+
+    traits["popularity"] = np.log2(1 + audiences * 1e5 / max(len(items), 1))
+    traits["quality"] = mean_of(opinions.strengths)
+    events = np.bincount(history.item_indices[history.positions], minlength=size)
+    traits["repeats"] = np.log2((events + _PRIOR_EVENTS) / (audiences + _PRIOR_EVENTS))
+    traits["unmet"] = audiences == 0
+    if opinions.timestamps.any():
+        # Whether people meet the item early in their own histories, and early in the log's.
+        older = np.repeat(opinions.indptr[1:], history.lengths) - np.arange(len(items))
+        traits["stage"] = mean_of(np.log2(older, dtype=np.float32))
+        marks = np.sort(opinions.timestamps[:: 1 + len(items) // 1_000])
+        times = np.searchsorted(marks, opinions.timestamps) / len(marks)
+        traits["era"] = (np.bincount(items, times, size) + 0.01) / (audiences + 0.01)
+        first = np.ones(size)
+        np.minimum.at(first, items, times)
+        traits["age"] = np.log2(1.02 - first)
+    return np.stack(list(traits.values()), 1).astype(np.float32)
+
+
+def _tastes(history: History) -> np.ndarray:
+    """A truncated SVD by subspace iteration. It relates items that have no owner in common."""
+    matrix = history.scaled_interest((history.lengths + 1.0) ** -0.4, (history.audiences + 1.0) ** -0.4)
+    matrix = matrix[:: 1 + matrix.nnz // _MOST_EVENTS_FOR_TASTES]
+    tastes = np.zeros((history.item_count + 1, TASTE_SIZE), np.float32)
+    if not matrix.nnz:
+        return tastes
+    basis = np.random.default_rng(0).standard_normal(
+        (history.item_count, TASTE_SIZE + _SPARE_AXES), np.float32
+    )
+    for _ in range(_POWER_STEPS + 1):
+        basis, strengths = _iterate(matrix, basis)
+    vectors = (basis * strengths**0.25)[:, -TASTE_SIZE:]
+    tastes[:-1] = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+    return tastes
+
+
+def _iterate(matrix: sparse.csr_matrix, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orthonormal basis nearer to the leading axes, weakest first, and about their eigenvalues."""
+    image = (matrix.T @ (matrix @ basis)).astype(np.float64)
+    squares, axes = np.linalg.eigh(image.T @ image)
+    strengths = np.sqrt(np.maximum(squares, 1e-8 * squares[-1]))
+    return (image @ (axes / strengths)).astype(np.float32), strengths

@@ -1,0 +1,52 @@
+"""What the `walk`, `ridge` and `next` tables are made from: all the events, or those before a cut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from vicino_core.ranking.profile import Opinions
+from vicino_core.taste import MOST_DISLIKED
+
+
+@dataclass(frozen=True)
+class History:
+    """Owner o has the events `starts[o]:ends[o]`, oldest first."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    item_indices: np.ndarray
+    session_indices: np.ndarray
+    records: np.ndarray
+    opinions: Opinions  # the same events, condensed
+    item_count: int
+
+    @cached_property
+    def interest(self) -> sparse.csr_matrix:
+        """Owners × items. Having met an item says much, however it was rated; liking it says more."""
+        opinions = self.opinions
+        values = np.clip(0.75 - 0.5 * opinions.strengths / np.float32(MOST_DISLIKED), 0.25, 1)
+        shape = len(self.starts), self.item_count
+        return sparse.csr_matrix((values, opinions.item_indices.copy(), opinions.indptr.copy()), shape)
+
+    @cached_property
+    def audiences(self) -> np.ndarray:
+        """Per item, how many owners have it."""
+        return np.bincount(self.opinions.item_indices, minlength=self.item_count)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.opinions.indptr)
+
+    def scaled_interest(self, owner_scale: np.ndarray, item_scale: np.ndarray) -> sparse.csr_matrix:
+        matrix = self.interest
+        values = matrix.data * np.repeat(owner_scale.astype(np.float32), self.lengths)
+        values *= item_scale.astype(np.float32)[matrix.indices]
+        return sparse.csr_matrix((values, matrix.indices, matrix.indptr), matrix.shape)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Of all the events, owner by owner."""
+        counts = self.ends - self.starts
+        return np.repeat(self.starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())

@@ -1,0 +1,148 @@
+"""The seeds: a profile's newest items, weighted in each view. And the links that lead away from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vicino_core.events import MICROSECONDS
+from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
+from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals, kernel
+from vicino_core.taste import MOST_DISLIKED
+
+SITTING = 3_600 * MICROSECONDS
+_SEEDS = 64  # and those as new as the last of them, so an undated profile counts whole
+_FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the next newer one
+# Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
+_LINKS, _LEAST_LINKS = 3_000, 16
+_HOLDERS, _TERM_SEEDS = 24, 6
+_FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
+
+
+class Seeds(NamedTuple):
+    items: np.ndarray
+    weights: np.ndarray  # VIEWS × seeds. A better rating never lowers one
+    shares: np.ndarray  # of the profile, by recency alone
+    # The links of seed s from source k are `bounds[s * LINKED_COUNT + k]` up to the next bound.
+    bounds: np.ndarray
+    linked: np.ndarray
+    values: np.ndarray
+
+
+@kernel
+def seeds_of(opinions: np.ndarray, signals: Signals) -> Seeds:
+    items, weights, shares = _weigh(opinions)
+    depths = np.empty(len(items), np.int64)
+    room = 1
+    for seed, item in enumerate(items):
+        depths[seed] = max(_LEAST_LINKS, int(_LINKS * shares[seed]))
+        room += len(signals.tables) * depths[seed] + 2 * _FRESH_OTHERS * _FRESH_STEPS * (seed < _FRESH_SEEDS)
+        if seed < _TERM_SEEDS:
+            room += _HOLDERS * (signals.content.terms.indptr[item + 1] - signals.content.terms.indptr[item])
+    bounds = np.empty(len(items) * LINKED_COUNT + 1, np.int64)
+    linked, values = np.empty(room, np.uint32), np.empty(room, np.float32)
+    terms, holders = signals.content
+    events, _, latest, moment = signals.pulse
+    bounds[0] = count = 0
+    for seed, item in enumerate(items):
+        at = seed * LINKED_COUNT + 1
+        for number in range(len(signals.tables)):
+            indptr, neighbors, strengths = signals.tables[number]
+            if item < len(indptr) - 1:
+                start, end = indptr[item], min(indptr[item + 1], indptr[item] + depths[seed])
+                count = _copy(neighbors, strengths, start, end, signals.scales[number], linked, values, count)
+            bounds[at + number] = count
+        if seed < _FRESH_SEEDS:
+            count = _add_fresh(events, latest[item], moment[0], linked, values, count)
+        bounds[at + LINKED_COUNT - 2] = count
+        for place in range(terms.indptr[item], terms.indptr[item + 1] if seed < _TERM_SEEDS else 0):
+            start, end = (
+                holders.indptr[terms.item_indices[place]],
+                holders.indptr[terms.item_indices[place] + 1],
+            )
+            # Only the first holders of a common term are read, and sharing it says little.
+            scale = terms.values[place] * np.float32(min(1.0, np.sqrt(_HOLDERS / (end - start))))
+            end = min(end, start + _HOLDERS)
+            count = _copy(holders.item_indices, holders.values, start, end, scale, linked, values, count)
+        bounds[at + LINKED_COUNT - 1] = count
+    return Seeds(items, weights, shares, bounds, linked, values)
+
+
+@kernel
+def _weigh(opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    positions = np.empty(SCORED_PROFILE_LENGTH, np.int32)
+    count = 0
+    for position, opinion in enumerate(opinions):
+        is_older = count >= _SEEDS and opinion.timestamp < opinions[positions[count - 1]].timestamp
+        if is_older or count == SCORED_PROFILE_LENGTH:
+            break
+        positions[count] = position
+        count += opinion.item >= 0
+
+    items, shares = np.empty(count, np.int32), np.empty(count, np.float32)
+    weights = np.empty((VIEW_COUNT, count), np.float32)
+    for view in range(VIEW_COUNT):
+        fading, total, start = 1.0, 0.0, 0
+        while start < count:
+            # Events of one moment have no order, so they share their places' weight.
+            timestamp, end, weight = opinions[positions[start]].timestamp, start, 1e-9
+            while end < count and opinions[positions[end]].timestamp == timestamp:
+                weight, fading, end = weight + fading, fading * _FADING[view], end + 1
+            if view == 1 and opinions[positions[0]].timestamp - timestamp > SITTING:
+                weight /= 2
+            for seed in range(start, end):
+                weights[view, seed] = weight / (end - start)
+            total, start = total + weight, end
+        for seed in range(count):
+            weights[view, seed] /= total
+    for seed in range(count):
+        opinion = opinions[positions[seed]]
+        items[seed] = opinion.item
+        shares[seed] = 0.1 * weights[0, seed] + 0.4 * weights[1, seed] + 0.5 * weights[2, seed]
+        # A mild dislike still shows what the user is looking at. The worst rating attracts nothing.
+        for view in range(VIEW_COUNT - 1):
+            weights[view, seed] *= min(1.0, max(0.0, 1 - opinion.strength / MOST_DISLIKED))
+        weights[VIEW_COUNT - 1, seed] *= opinion.strength
+    return items, weights, shares
+
+
+@kernel
+def _copy(
+    items: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    end: int,
+    scale: float,
+    linked: np.ndarray,
+    values: np.ndarray,
+    count: int,
+) -> int:
+    for step in range(end - start):
+        linked[np.uint64(count + step)] = items[np.uint64(start + step)]
+        values[np.uint64(count + step)] = scale * weights[np.uint64(start + step)]
+    return count + end - start
+
+
+@kernel
+def _add_fresh(
+    events: np.ndarray, position: int, now: int, linked: np.ndarray, values: np.ndarray, count: int
+) -> int:
+    """What others chose just before and after this item. It needs no build, so it knows new items too."""
+    first, oldest, others = count, max(0, now - RECENT_EVENTS), 0
+    while position >= oldest and others < _FRESH_OTHERS:
+        before = after = position
+        for step in range(_FRESH_STEPS):
+            if 0 <= after < now:
+                after = events[after].owners_next
+            if 0 <= after < now:
+                linked[count], values[count] = events[after].item, 2 / (step + 3)
+                count += 1
+            if before >= oldest:
+                before = events[before].owners_previous
+            if before >= oldest:
+                linked[count], values[count] = events[before].item, 1.5 / (step + 3)
+                count += 1
+        position, others = events[position].same_item, others + 1
+    scale = np.float32(1 / np.sqrt(others + 1))
+    for place in range(first, count):
+        values[place] *= scale
+    return count

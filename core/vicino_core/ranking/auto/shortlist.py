@@ -1,0 +1,66 @@
+"""The few items that are worth the network's time."""
+
+import numpy as np
+
+from vicino_core.ranking.auto.seeds import Seeds
+from vicino_core.ranking.auto.signals import LINKED_COUNT, kernel
+from vicino_core.ranking.steps import Choice, Scratch
+
+SHORTLIST = 127
+_LINKED_PLACES, _OWN_PLACES = 100, 48
+_PULLS = (1.0, 1.0, 1.5, 1.0, 1.5)  # by LINKED_SOURCES
+# A positive float's top 12 bits say in which eighth of an octave it lies.
+_BIN_SHIFT, _BINS = 20, 2048
+
+
+@kernel
+def shortlist(
+    opinions: np.ndarray, seeds: Seeds, boosts: np.ndarray, choice: Choice, scratch: Scratch
+) -> np.ndarray:
+    """Of the unmarked items: the user's own if they may return, the best linked, trending, popular."""
+    scores, marked, touched = scratch
+    allowed, linked, values = choice.allowed, seeds.linked, seeds.values
+    items, count = np.empty(SHORTLIST, np.int32), 0
+    for opinion in opinions[: 0 if choice.exclude_seen else len(opinions)]:
+        if count < _OWN_PLACES and opinion.item >= 0 and allowed[opinion.item] and not marked[opinion.item]:
+            items[count], marked[opinion.item] = opinion.item, True
+            count += 1
+
+    reached = 0
+    for span in range(len(seeds.bounds) - 1):
+        weights = seeds.weights[:, span // LINKED_COUNT]
+        pull = np.float32(_PULLS[span % LINKED_COUNT] * (0.2 * weights[0] + weights[1] + weights[2]))
+        for place in range(np.uint64(seeds.bounds[span]), np.uint64(seeds.bounds[span + 1] if pull else 0)):
+            item = linked[place]
+            score = scores[item]
+            touched[np.uint32(reached)] = item
+            reached += score == 0
+            scores[item] = score + (pull * values[place] + np.float32(1e-20))
+
+    # A histogram finds the bar for the best, at a fraction of a heap's cost.
+    bins, sizes = np.empty(reached, np.uint32), np.zeros(_BINS, np.int32)
+    for place in range(reached):
+        item = np.uint32(touched[place])
+        score = np.float32(scores[item] * boosts[item] * np.float32(allowed[item] > marked[item]))
+        bins[place] = (score.view(np.int32) >> _BIN_SHIFT) & (_BINS - 1)
+        sizes[bins[place]] += 1
+        scores[item] = 0
+    bar, room = _BINS - 1, _LINKED_PLACES - count
+    while bar > 1 and sizes[bar] <= room:
+        room, bar = room - sizes[bar], bar - 1
+    for place in range(reached):
+        if bins[place] >= bar and (bins[place] > bar or room > 0):
+            room -= bins[place] == bar
+            items[count], marked[touched[place]] = touched[place], True
+            count += 1
+
+    for filler in (choice.trending.item_indices, choice.popular.item_indices):
+        for other in filler:
+            if count == SHORTLIST:
+                break
+            if allowed[other] and not marked[other]:
+                items[count], marked[other] = other, True
+                count += 1
+    for place in range(count):
+        marked[items[place]] = False
+    return items[:count]

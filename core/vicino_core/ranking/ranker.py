@@ -1,0 +1,56 @@
+"""What every ranking method offers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vicino_core.ranking.profile import Profiles
+from vicino_core.ranking.scene import Scene
+from vicino_core.ranking.steps import Choice, Lists, Scratch
+from vicino_core.ranking.summing import EMPTY_TABLE, NO_SEEDS, rank_by_sums
+
+
+class Asked(NamedTuple):
+    """A profile whose list is to be explained."""
+
+    records: np.ndarray
+    user_id: str | None
+    opinions: np.ndarray
+    reasons: np.ndarray  # the positions of the opinions that may be named
+    exclude_seen: bool
+
+
+class Ranker:
+    """Scores nothing, so its lists are all fill: this is `trending` and `popular`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self._table, self._seeds = EMPTY_TABLE, NO_SEEDS
+
+    def prepare(self) -> None:
+        """Catch up with trending and the catalogue. Called before `rank` whenever either has changed."""
+
+    def rank(
+        self,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        choice: Choice,
+        scratch: Scratch,
+        lists: Lists,
+    ) -> None:
+        """Write one list per profile. Threads may call this at once, each with its own scratch."""
+        scene = self.scene
+        rank_by_sums(
+            profiles, scene.taste, scene.shelf.lookup, self._table, self._seeds, choice, scratch, lists
+        )
+
+    def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
+        """Reasons × items: what each adds to each item's score."""
+        indptr, neighbors, values = self._table
+        added = np.zeros((len(asked.reasons), len(items)))
+        for row, opinion in enumerate(asked.opinions[asked.reasons]):
+            if opinion["item"] < len(indptr) - 1:
+                span = slice(*indptr[opinion["item"] : opinion["item"] + 2])
+                added[row] = opinion["strength"] * values[span] @ (neighbors[span, None] == items)
+        return added
