@@ -6,13 +6,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-import redis
-
 from vicino.running.programs import install_once
 from vicino.running.supervisor import Child
 from vicino_core.home import Home
 from vicino_core.settings import Settings
-from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.store.connection import REDIS_ERRORS, connect
 from vicino_core.store.urls import private_socket
 
 VALKEY_VERSION = "9.1.0"
@@ -49,10 +47,3 @@ def redis_child(home: Home) -> Child:
     descriptor = os.open(home.path / "redis", os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     return Child("Redis", command, log=home.run / "redis.log", descriptors=[descriptor])
-
-
-def answers(client: redis.Redis) -> bool:
-    try:
-        return bool(client.ping())
-    except UNREACHABLE:
-        return False

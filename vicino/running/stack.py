@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from vicino.output import say
 from vicino.running.mending import ModelMender
-from vicino.running.redis_server import answers, redis_child
+from vicino.running.redis_server import redis_child
 from vicino.running.supervisor import Child, Supervisor
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
@@ -18,7 +18,7 @@ from vicino_core.model.files import read_ids
 from vicino_core.model.versions import Versions
 from vicino_core.settings import Settings
 from vicino_core.store.claim import check_durability, claim
-from vicino_core.store.connection import REDIS_ERRORS, connect
+from vicino_core.store.connection import REDIS_ERRORS, answers, connect
 from vicino_core.store.keys import Keys
 from vicino_serving.access import check_exposure
 from vicino_serving.server import check_port_is_free

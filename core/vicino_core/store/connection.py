@@ -65,7 +65,15 @@ def each_server(client: Any) -> list[redis.Redis]:
     """A client per server, for commands that concern a server and not a key."""
     if not isinstance(client, redis.RedisCluster):
         return [client]
-    return [client.get_redis_connection(node) for node in client.get_nodes()]
+    # A cluster goes on listing a dead node long after its replica has taken over.
+    return list(filter(answers, map(client.get_redis_connection, client.get_nodes())))
+
+
+def answers(client: redis.Redis) -> bool:
+    try:
+        return bool(client.ping())
+    except UNREACHABLE:
+        return False
 
 
 def primary_of(client: Any, key: str) -> str:
