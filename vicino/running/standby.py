@@ -4,12 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from vicino.running.redis_server import answers, redis_child
+from vicino.running.redis_server import redis_child
 from vicino.running.supervisor import Supervisor
 from vicino_core.home import Home
 from vicino_core.settings import Settings
 from vicino_core.store.claim import check_fitness
-from vicino_core.store.connection import UNREACHABLE, connect
+from vicino_core.store.connection import UNREACHABLE, answers, connect
 from vicino_core.store.keys import Keys
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
