@@ -10,7 +10,7 @@ from vicino_batch.importing.rejects import REJECTS_FILE
 from vicino_batch.steps import ATTENDED, discard
 from vicino_batch.tidying import rows, store
 from vicino_batch.tidying.models import build_knows_erased, forget_erased
-from vicino_core.compaction import merge_small_files
+from vicino_core.compaction import merge_smallest_files
 from vicino_core.durable import sweep_staging
 from vicino_core.errors import VicinoError
 from vicino_core.history import erasures_in, is_ours
@@ -107,6 +107,8 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
     with log.home.lock("import"):
         sweep_staging(log.imports_folder)
     log.pair_files()
+    for kind in SCHEMAS:
+        merge_smallest_files(log, kind)
     # The lock keeps out those who join or remove files. Readers and the archiver go on.
     with log.reading():
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
@@ -120,9 +122,6 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
             # Nobody can tell whose a row is that could not be read.
             for folder in log.folders():
                 (folder / REJECTS_FILE).unlink(missing_ok=True)
-    with log.home.lock("archive"):
-        for kind in SCHEMAS:
-            merge_small_files(log, kind)
     return removed
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from math import log as logarithm
+from pathlib import Path
 
 from vicino_core.log import Kind, Log, join_tables, read_file
 from vicino_core.spares import remove_with_spare
@@ -24,6 +25,18 @@ def merge_small_files(log: Log, kind: Kind) -> None:
                 by_size[int(logarithm(max(size / _SMALLEST_BYTES, 1), _FAN_IN))].append(path)
         for paths in by_size.values():
             if len(paths) >= _FAN_IN:
-                log.append(kind, join_tables([read_file(path, kind) for path in paths], kind))
-                for path in paths:
-                    remove_with_spare(path)
+                _join(log, kind, paths)
+
+
+def merge_smallest_files(log: Log, kind: Kind) -> None:
+    """Join them however few they are, so that a tidy meets an event and its retry in one file."""
+    with log.replacing():
+        paths = [path for path in log.live_files(kind) if path.stat().st_size < _SMALLEST_BYTES * _FAN_IN**2]
+        if len(paths) > 1:
+            _join(log, kind, paths[-4 * _FAN_IN :])
+
+
+def _join(log: Log, kind: Kind, paths: list[Path]) -> None:
+    log.append(kind, join_tables([read_file(path, kind) for path in paths], kind))
+    for path in paths:
+        remove_with_spare(path)

@@ -35,8 +35,9 @@ def staged_with_spare(target: Path) -> Iterator[Path]:
 
 
 def remove_with_spare(path: Path) -> None:
-    spare_of(path).unlink(missing_ok=True)
-    path.unlink()
+    with _copying(path):
+        spare_of(path).unlink(missing_ok=True)
+        path.unlink()
 
 
 def mend(path: Path, is_whole: IsWhole) -> bool:

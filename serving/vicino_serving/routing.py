@@ -39,4 +39,5 @@ def new_router(subject: str) -> APIRouter:
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"model": ErrorBody, "description": text} for status, text in _REFUSALS.items()
     }
+    refusals[414] = {"description": "The URL is longer than 64 KiB. This answer has no body."}
     return APIRouter(tags=[subject], responses=refusals, generate_unique_id_function=lambda route: route.name)

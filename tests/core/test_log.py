@@ -9,8 +9,9 @@ from vicino_core.durable import staging_folder, sweep_staging
 from vicino_core.errors import VicinoError
 from vicino_core.events import deletion, erasure
 from vicino_core.home import Home
-from vicino_core.log import Log, events_in, write_file
+from vicino_core.log import Log, events_in, mend_file, read_batches, write_file
 from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.spares import spare_of
 
 
 def append(log, *events):
@@ -47,15 +48,32 @@ def test_the_number_of_live_files_levels_off(home):
     assert sorted(events_in(log.read("events")), key=lambda e: e.arrival) == events
 
 
-def test_a_damaged_file_is_named(home):
-    log = Log(home)
-    append(log, *(event("a", f"item {number}") for number in range(500)))
-    (path,) = log.files("events")
+def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[400] ^= 0xFF
     path.write_bytes(content)
+
+
+def test_a_damaged_or_lost_file_is_mended_from_its_spare_and_named_without_one(home):
+    log, events = Log(home), [event("a", f"item {number}") for number in range(500)]
+    append(log, *events)
+    (path,) = log.files("events")
+    flip_a_byte(path)
+    assert events_in(log.read("events")) == events
+    path.unlink()
+    log.pair_files()
+    flip_a_byte(path)
+    assert [one for rows in read_batches(path, 100) for one in events_in(rows)] == events
+
+    backup = path.read_bytes()
+    flip_a_byte(path)
+    flip_a_byte(spare_of(path))
     with pytest.raises(VicinoError, match=path.name):
         log.read("events")
+    assert log.damaged_files() == [path]
+    path.write_bytes(backup)
+    mend_file(path)
+    assert (log.damaged_files(), spare_of(path).read_bytes()) == ([], backup)
 
 
 def test_another_format_is_refused(home):
