@@ -30,6 +30,12 @@ def shop(scale: float = 1.0) -> sparse.csr_matrix:
     return _generate(round(1_000_000 * scale), popularity, shortest=1, mean=10, sigma=1.205, seed=2)
 
 
+def netflix(users: int = 480_000) -> sparse.csr_matrix:
+    """17,770 items and 209 ratings per user, like the Netflix Prize: 100M ratings for its 480k users."""
+    popularity = (np.arange(17_770) + 500.0) ** -1.9
+    return _generate(users, popularity, shortest=1, mean=211, sigma=1.1, seed=3)
+
+
 def _generate(
     users: int, popularity: np.ndarray, shortest: int, mean: float, sigma: float, seed: int
 ) -> sparse.csr_matrix:

@@ -14,6 +14,7 @@ local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
 local reverse, decode = string.reverse, struct.unpack
 local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
 local ARRIVAL, TIMESTAMP = 17, 25
+local MOST_PACKED = 1000 -- `unpack` fails near 8,000 values
 
 local function timestamp_of(record)
   return (decode('<i8', record, TIMESTAMP))
@@ -108,19 +109,7 @@ local function shorten(owner)
   end, all)
 end
 
--- Most events are a user's first of their item and type, and most users have no tombstone: one command.
-local function add(owner, field, record)
-  local profile = prefix .. owner
-  if anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1 then
-    local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
-    if not outlives(record, tombstones[1]) or not outlives(record, tombstones[2]) then return end
-  end
-  if call('HSETNX', profile, field, record) == 0 then
-    local held = call('HGET', profile, field)
-    if not beats(record, held) then return end
-    leave_recent(owner, field, held)
-    call('HSET', profile, field, record)
-  end
+local function note_added(owner, field, record)
   if decode('<i8', record, TIMESTAMP) >= floor then
     entering[entering_count + 1], entering[entering_count + 2] = '0', reverse(record) .. owner .. field
     entering_count = entering_count + 2
@@ -130,6 +119,26 @@ local function add(owner, field, record)
   if byte(record) == 0 then shorten(owner) end
 end
 
+local function has_tombstones(owner)
+  return anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1
+end
+
+-- Most events are a user's first of their item and type, and most users have no tombstone: one command.
+local function add(owner, field, record)
+  local profile = prefix .. owner
+  if has_tombstones(owner) then
+    local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
+    if not outlives(record, tombstones[1]) or not outlives(record, tombstones[2]) then return end
+  end
+  if call('HSETNX', profile, field, record) == 0 then
+    local held = call('HGET', profile, field)
+    if not beats(record, held) then return end
+    leave_recent(owner, field, held)
+    call('HSET', profile, field, record)
+  end
+  note_added(owner, field, record)
+end
+
 local owners, records, fields = {}, {}, {}
 
 local function read_packed(packed)
@@ -137,21 +146,45 @@ local function read_packed(packed)
   while at <= last do
     count = count + 1
     owners[count], records[count], fields[count], at = decode('<c32c32Hc0', packed, at)
-    assert(find(fields[count], '|', 1, true))
+    assert(count <= MOST_PACKED and find(fields[count], '|', 1, true))
   end
   return count
 end
 
-local function apply(count)
-  for n = 1, count do
+-- Several events of one owner, as an import has: those that have no rival are written in one command.
+local function add_run(first, last)
+  local owner, writes, count, taken, contested = owners[first], {}, 0, {}, {}
+  local held = call('HMGET', prefix .. owner, unpack(fields, first, last))
+  for n = first, last do
     local field = fields[n]
-    if byte(field) ~= RESERVED then
-      add(owners[n], field, records[n])
-    elseif field == RETRACT then
-      retract(owners[n], records[n])
+    if held[n - first + 1] or taken[field] then
+      if held[n - first + 1] ~= records[n] then contested[#contested + 1] = n end
     else
-      bury(owners[n], field, records[n])
+      writes[count + 1], writes[count + 2], count, taken[field] = field, records[n], count + 2, true
     end
+  end
+  if count > 0 then call('HSET', prefix .. owner, unpack(writes)) end
+  for at = 1, count, 2 do note_added(owner, writes[at], writes[at + 1]) end
+  for _, n in ipairs(contested) do add(owner, fields[n], records[n]) end
+end
+
+local function apply(count)
+  local first = 1
+  while first <= count do
+    local owner, field, last = owners[first], fields[first], first
+    if byte(field) ~= RESERVED then
+      while last < count and owners[last + 1] == owner and byte(fields[last + 1]) ~= RESERVED do last = last + 1 end
+      if last - first >= 2 and not has_tombstones(owner) then
+        add_run(first, last)
+      else
+        for n = first, last do add(owner, fields[n], records[n]) end
+      end
+    elseif field == RETRACT then
+      retract(owner, records[first])
+    else
+      bury(owner, field, records[first])
+    end
+    first = last + 1
   end
 end
 

@@ -17,6 +17,9 @@ from vicino_core.store.entries import EVENTS_PER_ENTRY, pack, pack_event
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 from vicino_streaming.scripts import load_script
 
+# One owner's events cost a third as much together as apart, so a script may take more of them.
+_EVENTS_IN_RUNS = 3 * EVENTS_PER_ENTRY
+
 
 class Applied(NamedTuple):
     cursor: bytes
@@ -57,9 +60,10 @@ class ProfileWriter:
         lengths = pc.binary_length(fields).to_numpy().astype("<u2")
         parts = pa.array(owners, pa.binary()).take(owner_indices), _bytes(columns.records), _bytes(lengths)
         packed = pc.binary_join_element_wise(*parts, fields, b"")
+        by_owner = np.argsort(owner_indices, kind="stable")
         for partition in self._keys.partitions:
-            own = packed.filter(partitions == partition)
-            bounds = [*range(0, len(own), EVENTS_PER_ENTRY), len(own)]
+            own = packed.take(by_owner[partitions[by_owner] == partition])
+            bounds = [*range(0, len(own), _EVENTS_IN_RUNS), len(own)]
             for some in pc.binary_join(pa.ListArray.from_arrays(bounds, own), b"").to_pylist():
                 self._run(partition, "packed", some)
 

@@ -19,6 +19,9 @@ from vicino_core.store.merged import LIVE, Merged, mark
 from vicino_core.store.retained import retained_events
 from vicino_streaming.profiles import ProfileWriter
 
+# Large, so that a batch has several events of each user even where the file is in order of time.
+_ROWS_PER_BATCH = 2**20
+
 logger = logging.getLogger("vicino.restore")
 
 
@@ -70,7 +73,7 @@ class Restorer:
     def _merge_files(self, paths: Iterable[Path]) -> int:
         paths, count = list(paths), 0
         for number, path in enumerate(paths):
-            for events in read_batches(path):
+            for events in read_batches(path, _ROWS_PER_BATCH):
                 self._writer.merge_table(events.filter(~pc.field("type").isin([DELETE, ERASE])))
                 count += len(events)
             self._progress("Restoring", number + 1, len(paths))
