@@ -66,7 +66,7 @@ def fit_myfm(train: pd.DataFrame) -> Fitted:
     ids = encoder.fit_transform(train[COLUMNS[:2]].to_numpy())
     groups = [len(known) for known in encoder.categories_]
     model = myfm.MyFMRegressor(rank=10, random_seed=42)
-    model.fit(ids, train["rating"], n_iter=200, n_kept_samples=195, group_shapes=groups)
+    model.fit(ids, train["rating"].to_numpy(float), n_iter=200, n_kept_samples=195, group_shapes=groups)
     return Fitted(
         lambda rows: model.predict(encoder.transform(np.column_stack([rows["user_id"], rows["item_id"]])))
     )
@@ -137,8 +137,8 @@ def http(arguments: argparse.Namespace) -> None:
             store_profiles(url, home, users)
             serve = [sys.executable, "-m", "vicino", "serve", "--home", home.path, "--port", port]
             with started(serve, env={**os.environ, "VICINO_REDIS_URL": url}, stderr=subprocess.DEVNULL):
-                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}/readyz"))
                 routes = ROUTES["auto"], ROUTES["predict 20"]
+                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}{routes[1]}user_id=0"), 60)
                 turns = [[wrk(port, route, users, 1)[0] for route in routes] for _ in range(3)]
         lists, predictions = np.median(turns, axis=0)
         print(f"| {name} | {lists:,.0f} | {predictions:,.0f} | {lists / predictions:.2f} |", flush=True)

@@ -28,8 +28,10 @@ _INT32 = ir.IntType(32)
 
 def frozen(array: Any, dtype: Any) -> np.ndarray:
     """A read-only view. Numba compiles anew for writable arrays, so inputs all take this one form."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.setflags(False)
     return view
 
 

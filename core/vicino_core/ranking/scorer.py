@@ -142,8 +142,9 @@ class Scorer(Scene):
     def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:
         rows, item_indices = np.zeros(len(item_ids), np.int64), self.shelf.indices(item_ids)
         ratings, fell_back = self.people.predict(one_profile(records), [user_id], rows, item_indices)
-        sources = np.where(fell_back, "baseline", self.people.predictor_name)
-        return list(map(Prediction, item_ids, ratings.tolist(), sources.tolist()))
+        name = self.people.predictor_name
+        sources = ["baseline" if fell else name for fell in fell_back.tolist()]
+        return list(map(Prediction, item_ids, ratings.tolist(), sources))
 
     def ranker(self, method: str) -> Ranker:
         """The method's ranker, caught up with trending and the catalogue."""
