@@ -17,7 +17,7 @@ from vicino_core.snapshot import Snapshot
 _SCHEMA = pa.schema([column for column in EVENT_SCHEMA if column.name != "arrival"])
 
 
-def export_events(home: Home, settings: Settings, destination: Path) -> int:
+def export_events(home: Home, settings: Settings, destination: Path | str) -> int:
     """Write one row per (user, item, type), and return how many.
 
     Rows are in order of arrival, so that an import of the file orders equal timestamps as this home does.

@@ -1,6 +1,8 @@
 """Rows written to a file for the user: Parquet, CSV or JSON Lines."""
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import orjson
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from vicino_batch.buckets import is_s3, upload
 from vicino_core.durable import staged
 from vicino_core.errors import VicinoError
 
@@ -25,17 +28,29 @@ def unguard_formulas(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1", max_replacements=1)
 
 
-def write_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, destination: Path) -> None:
+def write_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, destination: Path | str) -> None:
     """Write in the format that the extension names. The file appears only when it is whole."""
-    write = _WRITERS.get(destination.suffix.lower())
+    write = _WRITERS.get(Path(destination).suffix.lower())
     if write is None:
         raise VicinoError(
             f"Cannot tell the format of {destination}. End its name with {', '.join(_WRITERS)}."
         )
-    if destination.is_dir():
-        raise VicinoError(f"{destination} is a folder.")
-    with staged(destination, private=False) as draft:
+    with _draft_of(destination) as draft:
         write((batch.cast(schema) for batch in batches), schema, draft)
+
+
+@contextmanager
+def _draft_of(destination: Path | str) -> Iterator[Path]:
+    if is_s3(destination):
+        # Streamed to S3, a write that failed half-way would be completed as it closed.
+        with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
+            yield Path(folder) / "draft"
+            upload(Path(folder) / "draft", str(destination))
+    elif Path(destination).is_dir():
+        raise VicinoError(f"{destination} is a folder.")
+    else:
+        with staged(Path(destination), private=False) as draft:
+            yield draft
 
 
 def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> None:

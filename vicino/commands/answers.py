@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -30,9 +29,9 @@ def recommend(
     request: RecommendRequest,
     user: Annotated[str | None, typer.Argument(help="A user's id.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every user.")] = False,
-    users: Annotated[Path | None, typer.Option(help="The users in this file.", metavar="FILE")] = None,
+    users: Annotated[str | None, typer.Option(help="The users in this file.", metavar="FILE")] = None,
     output: Annotated[
-        Path | None, typer.Option(help="A .parquet, .csv or .jsonl file.", metavar="FILE")
+        str | None, typer.Option(help="A .parquet, .csv or .jsonl file or s3:// URL.", metavar="FILE")
     ] = None,
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -53,12 +52,12 @@ def recommend(
         user_ids = local.memory.user_ids() if everyone else user_ids
         _write_lists(local, user_ids, request, output)
         if as_json:
-            print_json({"users": len(user_ids), "path": str(output), "model": local.scorer.version})
+            print_json({"users": len(user_ids), "path": output, "model": local.scorer.version})
         else:
             say(f"Wrote the lists of {len(user_ids):,} users to {output}.")
 
 
-def _write_lists(local: Local, user_ids: list[str], request: RecommendRequest, output: Path) -> None:
+def _write_lists(local: Local, user_ids: list[str], request: RecommendRequest, output: str) -> None:
     step = max(1, _PLACES_PER_BATCH // (request.offset + request.n))
     with progress_bar() as progress:
 

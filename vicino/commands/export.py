@@ -1,6 +1,5 @@
 """`vicino export`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,13 +14,13 @@ from vicino_core.settings import Settings
 @with_settings()
 def export(
     settings: Settings,
-    file: Annotated[Path, typer.Argument(help="A .parquet, .csv or .jsonl file.")],
+    file: Annotated[str, typer.Argument(help="A .parquet, .csv or .jsonl file or s3:// URL.")],
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """One row per user, item and type. `vicino import` reads the file back."""
     count = export_events(Home.open(home_path), settings, file)
     if as_json:
-        print_json({"events": count, "path": str(file)})
+        print_json({"events": count, "path": file})
     else:
         print(f"Wrote {count:,} events to {file}.")

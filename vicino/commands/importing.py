@@ -21,7 +21,9 @@ def import_command(
     settings: Settings,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE...", help="Files, folders or globs of events; `-` is standard input."),
+        typer.Argument(
+            metavar="FILE...", help="Files, folders, globs or s3:// URLs of events; `-` is standard input."
+        ),
     ] = None,
     items: Annotated[
         str | None, typer.Option("--items", metavar="FILE", help="A catalogue: ids, titles, tags and more.")

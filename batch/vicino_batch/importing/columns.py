@@ -22,7 +22,7 @@ _TABLE = ImportOptions(layout="table")
 _ONE_PER_LINE = ImportOptions(layout="table", delimiter="\x1f")
 
 
-def read_columns(path: Path, columns: dict[str, pa.DataType]) -> pa.Table:
+def read_columns(path: Path | str, columns: dict[str, pa.DataType]) -> pa.Table:
     """Strings are read as ids, and the rest as finite numbers. A single column needs no header."""
     schema, rejects = pa.schema(columns), Rejects(skip_bad_rows=False, advice="")
     with tempfile.TemporaryDirectory(prefix="vicino-") as folder:

@@ -1,4 +1,4 @@
-"""From what the user named (paths, globs, folders, archives, standard input) to plain files."""
+"""From what the user named (paths, globs, folders, archives, S3, standard input) to plain files."""
 
 import bz2
 import glob
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from vicino_batch.buckets import download, is_s3, objects_under
 from vicino_core.errors import VicinoError
 from vicino_core.log import Kind
 
@@ -60,6 +61,8 @@ class Sources:
             chosen.append(source)
         elif source == "-":
             chosen.extend(self._unpack(self._copy("standard input", sys.stdin.buffer), kind))
+        elif is_s3(source):
+            chosen.extend(self._files_in_s3(source, kind))
         else:
             for path in _matches(os.fspath(source)):
                 chosen.extend(self._files_at(path, kind))
@@ -73,6 +76,18 @@ class Sources:
         else:
             with path.open("rb") as pipe:
                 yield from self._unpack(self._copy(str(path), pipe), kind)
+
+    def _files_in_s3(self, url: str, kind: Kind) -> Iterator[File]:
+        inside = objects_under(url)
+        if inside is None:
+            return self._unpack(self._download(url), kind)
+        visible = [self._download(name) for name, path in inside.items() if _is_visible(path)]
+        return self._choose(url, visible, kind, 0)
+
+    def _download(self, url: str) -> File:
+        file = File(url, self.scratch() / uuid.uuid4().hex)
+        download(url, file.path)
+        return file
 
     def _choose(self, folder: str, files: list[File], kind: Kind, depth: int) -> Iterator[File]:
         def named(pattern: re.Pattern[str]) -> set[File]:
