@@ -22,6 +22,7 @@ COMMANDS = {
     "export": ("export:export", "Write the current events to a file."),
     "serve": ("tiers:serve", "Run the API alone."),
     "worker": ("tiers:worker", "Run the worker and the archiver alone."),
+    "airflow": ("tiers:airflow", "Run the home's Airflow alone, with the DAGs switched on."),
     "status": ("status:status", "Show health and lag."),
     "models": ("models:models", "List the model versions."),
     "rollback": ("models:rollback", "Go back one model version, and hold it until released."),

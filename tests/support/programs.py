@@ -8,7 +8,6 @@ from vicino.running.programs import install_once
 _PACKAGES = {
     "java": ("openjdk", "17.0.18"),
     "prometheus": ("prometheus", "2.34.0"),
-    "promtool": ("prometheus", "2.34.0"),
     "docker-compose": ("docker-compose", "5.5.1"),
 }
 

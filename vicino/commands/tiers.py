@@ -1,7 +1,10 @@
-"""`vicino serve` and `vicino worker`: one tier alone."""
+"""`vicino serve`, `worker` and `airflow`: one tier alone."""
 
 import signal
 import threading
+from typing import Annotated
+
+import typer
 
 from vicino.flags import DEFAULT_HOME, HomeOption, with_settings
 from vicino_core.home import Home
@@ -28,3 +31,17 @@ def worker(settings: Settings, home_path: HomeOption = DEFAULT_HOME) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     run_worker(Home.create(home_path), settings, stop)
+
+
+@with_settings("airflow_port", "schedule")
+def airflow(
+    settings: Settings,
+    all_interfaces: Annotated[
+        bool, typer.Option("--all-interfaces", help="Listen beyond loopback, as a container must.")
+    ] = False,
+    home_path: HomeOption = DEFAULT_HOME,
+) -> None:
+    """The same one that `up --airflow` runs."""
+    from vicino.running.airflow import run_airflow
+
+    run_airflow(Home.create(home_path), settings, "0.0.0.0" if all_interfaces else "127.0.0.1")

@@ -42,28 +42,38 @@ def check_airflow(settings: Settings) -> None:
 
 def start_airflow(supervisor: Supervisor, home: Home, settings: Settings) -> None:
     """Returns when Airflow is ready, or has been given up. Either way the other children keep running."""
-    say("Starting Airflow.")
-    airflow = _Airflow(supervisor, AirflowHome(home), settings.airflow_port)
     try:
-        airflow.start()
+        _Airflow(supervisor, AirflowHome(home), HOST, settings.airflow_port).start()
     except (VicinoError, OSError) as error:
         say(f"Airflow is not running, so nothing builds on a schedule; the API stays up. {error}")
-        return
-    print(f"Airflow is ready at http://{HOST}:{settings.airflow_port}", flush=True)
-    print(f"  Log in as {USER}, with the password in {airflow.folder.passwords_file}", flush=True)
+
+
+def run_airflow(home: Home, settings: Settings, host: str) -> None:
+    """Airflow alone, until Ctrl-C."""
+    check_airflow(settings)
+    with suppress(KeyboardInterrupt), Supervisor() as supervisor:
+        _Airflow(supervisor, AirflowHome(home), host, settings.airflow_port).start()
+        supervisor.wait_until(lambda: False, patient=True)
 
 
 class _Airflow:
-    def __init__(self, supervisor: Supervisor, folder: AirflowHome, port: int) -> None:
-        self.folder, self._supervisor, self._port = folder, supervisor, port
+    def __init__(self, supervisor: Supervisor, folder: AirflowHome, host: str, port: int) -> None:
+        self.folder, self._supervisor, self._host, self._port = folder, supervisor, host, port
+        # The supervisor's chores keep this object, and so its lock, for as long as Airflow runs.
+        self._lock = folder.home.lock("airflow", wait=False)
 
     def start(self) -> None:
         """Components start singly, since `airflow standalone` opens log servers on every interface."""
+        try:
+            self._lock.__enter__()
+        except BlockingIOError:
+            raise VicinoError(f"Airflow is already running on {self.folder.home.path}.") from None
+        say("Starting Airflow.")
         self.folder.create()
         self.folder.trim_logs()
         self._migrate()
         # The port was free when `up` began, but a first build may have taken long.
-        check_port_is_free(HOST, self._port, "--airflow-port")
+        check_port_is_free(self._host, self._port, "--airflow-port")
         began = datetime.now(UTC)
         server, processor = self._child("api-server"), self._child("dag-processor")
         scheduler = self._child("scheduler", "--skip-serve-logs")
@@ -80,12 +90,14 @@ class _Airflow:
             on_failure.pop_all()
         self._supervisor.every(_TRIM_SECONDS, self.folder.trim_logs)
         self._supervisor.every(_PURGE_SECONDS, self._purge_history)
+        print(f"Airflow is ready at http://{HOST}:{self._port}", flush=True)
+        print(f"  Log in as {USER}, with the password in {self.folder.passwords_file}", flush=True)
 
     def _child(self, command: str, *arguments: str) -> Child:
         return Child(
             f"Airflow's {command}" if command != "db" else f"`airflow db {arguments[0]}`",
             [sys.executable, "-P", "-m", "airflow", command, *arguments],
-            env=self.folder.environment(self._port),
+            env=self.folder.environment(self._host, self._port),
             log=self.folder.log(command),
             # The scheduler would wait for its tasks. They are safe to run again, so Ctrl-C does not wait.
             stop_seconds=1.0,

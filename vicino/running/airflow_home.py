@@ -31,7 +31,6 @@ _CONFIGURATION = {
     "core.max_map_length": 10_000,
     "core.min_serialized_dag_update_interval": 0,
     "core.hostname_callable": "socket.gethostname",
-    "api.host": HOST,
     "api.workers": 1,
     "logging.colored_console_log": False,
     "logging.uvicorn_logging_level": "WARNING",
@@ -70,7 +69,7 @@ class AirflowHome:
     def log(self, component: str) -> Path:
         return self.path / f"{component}.log"
 
-    def environment(self, port: int) -> dict[str, str | None]:
+    def environment(self, host: str, port: int) -> dict[str, str | None]:
         """None marks a variable to remove: it belongs to another Airflow, whose database is not ours."""
         options = {
             **_CONFIGURATION,
@@ -78,6 +77,7 @@ class AirflowHome:
             "core.dags_folder": dags_folder(),
             "core.simple_auth_manager_passwords_file": self.passwords_file,
             "core.execution_api_server_url": f"http://{HOST}:{port}/execution/",
+            "api.host": host,
             "api.port": port,
         }
         unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
