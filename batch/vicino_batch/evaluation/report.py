@@ -54,8 +54,8 @@ def _ranking_finding(rows: list[Row], n: int) -> str:
         return f"No personal method beat the {best['method']} list, which is the same for everyone: {found}."
     times = f"{best['ndcg'] / simple['ndcg']:.2f} times that of" if simple["ndcg"] else "above that of"
     return (
-        f"{best['method']} made the best lists: {found}. Its score is {times} {simple['method']}, the best "
-        f"list that is the same for everyone. {_certainty(best['ndcg_low'] > simple['ndcg_high'])}"
+        f"The method {best['method']} made the best lists: {found}. Its score is {times} {simple['method']}, "
+        f"the best list that is the same for everyone. {_certainty(best['ndcg_low'] > simple['ndcg_high'])}"
     )
 
 
@@ -65,7 +65,7 @@ def _rating_finding(rows: list[Row]) -> str:
     if best["rmse"] >= simple["rmse"]:
         return f"No predictor beat the baseline, which only averages each user and each item: {missed}."
     return (
-        f"{best['method']} predicted ratings best: {missed}. Its error is "
+        f"The predictor {best['method']} came closest: {missed}. Its error is "
         f"{1 - best['rmse'] / simple['rmse']:.1%} below that of the baseline, which only averages each user "
         f"and each item. {_certainty(best['rmse_high'] < simple['rmse_low'])}"
     )

@@ -79,8 +79,8 @@ def _rounded_up(estimate: float) -> int:
 
 
 def _crediting(experiment: Experiment) -> str:
-    names = ["a liked rating" if kind == "rating" else f"a {kind} event" for kind in experiment.goal]
-    event = " or ".join(names) or "an event that shows a liking"
+    types = " or ".join("liked rating" if kind == "rating" else kind for kind in experiment.goal)
+    event = f"a goal event ({types})" if types else "an event that shows a liking"
     item = "a listed item" if experiment.credit == "listed" else "any item"
     return f"A user converts with {event} on {item}, within {experiment.window_hours:g} h of the list."
 

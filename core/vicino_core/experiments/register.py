@@ -1,5 +1,6 @@
 """Checks an experiment before it starts, and remembers it, so that its results outlive its declaration."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,10 @@ def register_experiment(home: Home, settings: Settings) -> None:
         raise VicinoError(
             f"The experiment names version {missing[0]}, which is not stored. `vicino models` lists them."
         )
-    pointer = versions.pointer()
-    live = read_model(versions.folder(pointer.version)) if pointer else None
+    live = None
+    # A server also starts before the first build, or with a damaged one. It checks again at each load.
+    with suppress(VicinoError, OSError):
+        live = read_model(versions.folder(versions.live().version))
     for variant in experiment.variants:
         request_changes(variant, read_model(versions.folder(variant.model)) if variant.model else live)
     types = [RATING, *(live.settings(settings) if live else settings).weights]

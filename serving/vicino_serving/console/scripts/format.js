@@ -7,8 +7,8 @@ export const change = (share) => (share < 0 ? "−" : "+") + percent(Math.abs(sh
 export const nameOf = (item) => item.title || item.item_id;
 
 export function duration(seconds) {
-  for (const [unit, size] of [["days", 86400], ["h", 3600], ["min", 60], ["s", 0.5]]) {
-    if (seconds >= 2 * size) return `${round(seconds / Math.max(size, 1), 0)} ${unit}`;
+  for (const [unit, size] of [["days", 86400], ["h", 3600], ["min", 60], ["s", 1]]) {
+    if (seconds >= 2 * size) return `${round(seconds / size, 0)} ${unit}`;
   }
   return `${round(1000 * seconds, 2)} ms`;
 }

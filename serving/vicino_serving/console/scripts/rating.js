@@ -19,9 +19,13 @@ export function ratingText(rating, scale) {
 
 /** The ratings on offer: the scale's own where they fit in a row, and otherwise five across it. */
 function ratingsOf({ low, high, steps }) {
+  const first = Math.ceil(low);
+  const whole = high - first + 1;
+  const isInStars = whole >= 5 || steps.every(Number.isInteger);
+  if (steps.length && Number.isInteger(high) && whole <= 7 && isInStars) {
+    return Array.from({ length: whole }, (_, place) => first + place);
+  }
   if (steps.length && steps.length <= 7) return steps;
-  const whole = steps.filter(Number.isInteger);
-  if (whole.length >= 5 && whole.length <= 7 && whole.at(-1) === high) return whole;
   const spread = [0, 1, 2, 3, 4].map((place) => low + ((high - low) * place) / 4).with(4, high);
   const nearest = (value) => steps.reduce((a, b) => (Math.abs(b - value) <= Math.abs(a - value) ? b : a));
   return [...new Set(steps.length ? spread.map(nearest) : spread)];

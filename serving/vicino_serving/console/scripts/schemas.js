@@ -37,7 +37,7 @@ export class Schemas {
     const bounds = Object.entries(BOUNDS).filter(([bound]) => (schema[bound] ?? []).length !== 0)
       .map(([bound, word]) => `${word} ${schema[bound]}`);
     const facts = [this.#type(schema), ...bounds, required && "required"].filter(Boolean).join(", ");
-    return [h("code", {}, name), " ", h("small", {}, facts), " ", prose(schema.description ?? "")];
+    return [h("code", {}, name), " ", h("small", {}, facts), h("div", {}, prose(schema.description ?? ""))];
   }
 
   /** An object's fields, and theirs in turn. */

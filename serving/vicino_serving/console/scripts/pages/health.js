@@ -99,8 +99,9 @@ function overTime(samples) {
 function totals({ requests, durations, bounds_seconds: bounds }) {
   const total = requestsIn({ requests });
   const routes = Object.entries(requests).map(([label, value]) => ({ label, value, text: count(value) }));
+  const edges = ["0", ...bounds.map(duration), "any time"];
   const times = durations.map((value, bucket) => ({
-    label: bucket < bounds.length ? `up to ${duration(bounds[bucket])}` : "longer", value, text: percent(value / total),
+    label: `${edges[bucket]} to ${edges[bucket + 1]}`, value, text: percent(value / total),
   }));
   const orEmpty = (rows) => (total ? bars(rows.filter((row) => row.value)) : empty("No request has come yet."));
   return h("div", { class: "columns" }, panel("Requests by route", orEmpty(routes)), panel("Time to answer", orEmpty(times)));

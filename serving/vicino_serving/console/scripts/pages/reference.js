@@ -31,7 +31,7 @@ export async function referencePage() {
 
 function operation(route, schemas) {
   const body = route.requestBody?.content["application/json"].schema;
-  const parameters = route.parameters ?? [];
+  const parameters = (route.parameters ?? []).toSorted((a, b) => b.required - a.required);
   const outcome = new Region({ role: "status" });
   const submit = ({ $body, ...values }) => outcome.show(async () => {
     const given = parameters.filter(({ name }) => values[name])
@@ -67,5 +67,5 @@ function field({ name, required, schema }, schemas) {
   const input = schema.type === "array"
     ? h("textarea", { name, required, rows: 1, placeholder: "One per line" })
     : h("input", { name, required });
-  return h("label", { class: "parameter" }, h("span", {}, schemas.entry(name, schema, required)), input);
+  return h("label", { class: "parameter" }, h("div", {}, schemas.entry(name, schema, required)), input);
 }

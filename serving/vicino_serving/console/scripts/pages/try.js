@@ -80,7 +80,7 @@ class TryPage {
   change(changeTrial) {
     changeTrial();
     keepingFocus(this.rated, () => this.drawRated(), this.search);
-    keepingFocus(this.offer.element, () => this.offer.show(() => this.offered, (items) => this.drawOffer(items)));
+    keepingFocus(this.offer.element, () => fill(this.offer.element, this.drawOffer(this.offered)));
     keepingFocus(this.list.element, () => this.loadList());
   }
 
@@ -115,8 +115,8 @@ class TryPage {
     let glide;
     const render = (answer) => {
       const before = this.shownIds;
-      const whose = history.length ? "Updated" : "A newcomer's list,";
-      this.timing.textContent = `${whose} in ${Math.ceil(performance.now() - started)} ms`;
+      const took = Math.ceil(performance.now() - started);
+      this.timing.textContent = history.length ? `Updated in ${took} ms` : "Where every newcomer starts";
       this.shownIds = answer.items.map((entry) => entry.item_id);
       glide = prepareGlide(this.list.element);
       const cards = answer.items.map((entry, place) =>
@@ -163,5 +163,6 @@ async function keepingFocus(container, redraw, otherwise = null) {
   const buttons = () => [...container.querySelectorAll("button")];
   const place = buttons().indexOf(document.activeElement);
   await redraw();
-  if (place >= 0) (buttons()[place] ?? buttons().at(-1) ?? otherwise)?.focus({ preventScroll: true });
+  const isLost = place >= 0 && document.activeElement === document.body;
+  if (isLost) (buttons()[place] ?? buttons().at(-1) ?? otherwise)?.focus({ preventScroll: true });
 }

@@ -54,7 +54,7 @@ async function list(user_id, hasProfile) {
   const answer = await get("/v1/recommendations", { user_id, explain: true, track: false });
   return [
     warning(answer),
-    note(answer.variant ? `Variant ${answer.variant} of ${answer.experiment}.` : "As the API gives it now."),
+    note(answer.variant ? `Their variant in ${answer.experiment} is “${answer.variant}”.` : "As the API gives it now."),
     itemRows(answer.items, (entry) => reason(entry, hasProfile), "No item is left to recommend."),
   ];
 }
