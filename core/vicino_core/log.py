@@ -24,7 +24,7 @@ from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, FORMAT_KEY, ITEM_
 from vicino_core.spares import damaged_files, mend, staged_with_spare, unpaired_files
 
 Kind = Literal["events", "items", "exposures"]
-SCHEMAS = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
+SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
 _REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": [], "exposures": []}
 _MANIFEST = "import.json"
 _DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
@@ -174,16 +174,18 @@ def row_group_sizes(path: Path) -> list[int]:
     return [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
 
 
-def read_batches(path: Path, rows: int = 2**18, row_groups: list[int] | None = None) -> Iterator[pa.Table]:
-    """A file in parts, so that memory does not follow its size."""
+def read_batches(
+    path: Path, rows: int = 2**18, row_groups: list[int] | None = None, columns: list[str] | None = None
+) -> Iterator[pa.Table]:
+    """A file in parts, so that memory does not follow its size. Among `columns`, item ids come coded."""
     given = 0
     try:
-        for batch in _batches(path, rows, row_groups):
+        for batch in _batches(path, rows, row_groups, columns):
             given += 1
             yield batch
     except _DAMAGE:
         mend_file(path)
-        yield from islice(_batches(path, rows, row_groups), given, None)
+        yield from islice(_batches(path, rows, row_groups, columns), given, None)
 
 
 def mend_file(path: Path) -> None:
@@ -204,10 +206,15 @@ def _mending(path: Path, read: Callable[[], Content]) -> Content:
         return read()
 
 
-def _batches(path: Path, rows: int, row_groups: list[int] | None = None) -> Iterator[pa.Table]:
+def _batches(
+    path: Path, rows: int, row_groups: list[int] | None = None, columns: list[str] | None = None
+) -> Iterator[pa.Table]:
     _check_footer(path)
-    with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
-        for batch in file.iter_batches(rows, row_groups):
+    coded = columns and ["item_id"]
+    with pq.ParquetFile(
+        path, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False
+    ) as file:
+        for batch in file.iter_batches(rows, row_groups, columns):
             yield pa.Table.from_batches([batch])
 
 

@@ -39,5 +39,7 @@ def new_router(subject: str) -> APIRouter:
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"model": ErrorBody, "description": text} for status, text in _REFUSALS.items()
     }
+    # The HTTP server gives these two by itself.
     refusals[414] = {"description": "The URL is longer than 64 KiB. This answer has no body."}
+    refusals[431] = {"description": "The URL and the headers are too large. This answer has no body."}
     return APIRouter(tags=[subject], responses=refusals, generate_unique_id_function=lambda route: route.name)

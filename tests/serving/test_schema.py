@@ -21,7 +21,11 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path, ratings
         operations = [result.ok() for result in schema.get_all_operations()]
         assert len(operations) >= 15
         for operation in operations:
-            for mode in schemathesis.GenerationMode:
+            # A route that takes nothing cannot be sent anything invalid.
+            takes_input = len(operation.query) or len(operation.body)
+            for mode in (
+                schemathesis.GenerationMode if takes_input else [schemathesis.GenerationMode.POSITIVE]
+            ):
                 exercise(operation.as_strategy(generation_mode=mode), str(up.http.base_url))
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import xxhash
 
 from vicino_batch.importing.names import USUAL_NAMES, plain_name
@@ -16,7 +15,7 @@ from vicino_batch.importing.sources import File
 from vicino_batch.importing.summary import Reading
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
-from vicino_core.log import Kind, Log
+from vicino_core.log import Kind, Log, read_batches
 from vicino_core.settings import BUILT_IN_WEIGHTS, Settings
 
 NAMES_FILE = "items-from-events.parquet"
@@ -131,5 +130,5 @@ def _agrees(reading: Reading, option: str, value: Any) -> bool:
 
 def _columns(paths: list[Path], names: list[str]) -> Iterable[pa.RecordBatch]:
     for path in paths:
-        with pq.ParquetFile(path, read_dictionary=["item_id"]) as file:
-            yield from file.iter_batches(2**20, columns=names)
+        for rows in read_batches(path, 2**20, columns=names):
+            yield from rows.to_batches()
