@@ -95,7 +95,8 @@ class _Lessons:
             kept = (np.arange(_KEPT_RIVALS) + self._random.random()) * (len(features) / _KEPT_RIVALS)
             self._shortlisted[len(self._chosen)] = features[kept.astype(int)]
             self._chosen.append(features[strengths > 0])
-            self._weights.append(strengths[strengths > 0])
+            # Any liked rating counts in full, and a mere view for less.
+            self._weights.append(np.minimum(2 * strengths[strengths > 0], 1))
             self.count += len(self._weights[-1])
 
     def examples(self) -> Examples:

@@ -16,7 +16,7 @@ from vicino_core.records import frozen
 _MOST_EVENTS = 6_000_000
 # The shares of the log at which folds begin. A large log has questions enough in one fold.
 _CUTS_BY_SIZE = ((300_000, (0.55, 0.7, 0.85)), (600_000, (0.8, 0.9)), (np.inf, (0.9,)))
-_RANDOM_MOMENTS = 20
+_RANDOM_MOMENTS = 10
 _LEAST_SHARE_WITH_PROFILE = 0.1
 
 
@@ -41,8 +41,7 @@ class Timeline:
         moments = records["timestamp"][rows]
         dated = _can_replay(moments, records["timestamp"][snapshot.indptr[owners[rows]]])
         if not dated:
-            # Fine steps for the known part would only cost time: all that matters is the side of each cut.
-            moments = np.random.default_rng(0).integers(0, _RANDOM_MOMENTS, len(rows)) // 2
+            moments = np.random.default_rng(0).integers(0, _RANDOM_MOMENTS, len(rows))
             order = np.argsort(owners[rows].astype(np.int64) * _RANDOM_MOMENTS + moments, kind="stable")
             rows, moments = rows[order], moments[order]
         owners = np.cumsum(np.diff(owners[rows], prepend=-1) > 0) - 1

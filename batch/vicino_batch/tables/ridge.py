@@ -1,8 +1,8 @@
 """Ridge regression of each item on its strongest neighbours: credit goes to those that add something.
 
-The regression needs the neighbours' products with each other. Exact ones would cost as much as the ratings
-for every item, so they come from a sketch, in which the owners are summed with random signs into a fixed
-number of buckets. The products with the item itself are exact.
+The regression needs the neighbours' products with each other. Where audiences are large, exact ones cost too
+much, so they come from a sketch: the owners are summed, with random signs, into fewer buckets. The products
+with the item itself are always exact.
 """
 
 import numpy as np
@@ -14,9 +14,10 @@ from vicino_core.knn.native import core_count, in_threads
 from vicino_core.ranking.auto.signals import kernel
 
 _OWNER_POWER = -0.5
-_PENALTY, _PENALTY_POWER = 6.0, 0.5  # an item's penalty grows with its audience
-_TARGET_POWER = 0.3
-_BUCKETS, _SWEEPS = 512, 4
+_PENALTY, _PENALTY_POWER = 16.0, 0.5  # an item's penalty grows with its audience
+_TARGET_POWER = 0.35
+_LEAST_BUCKETS, _AFFORDABLE_AUDIENCE = 512, 200
+_SWEEPS = 3
 _ROWS_PER_TASK = 1_024
 
 
@@ -33,14 +34,22 @@ def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.
     )
     table.data /= lean[table.indices]
 
-    sketch = _sketch(weighted)
-    lengths = np.einsum("ij,ij->i", sketch, sketch)
     explained = (squares / diagonal).astype(np.float32)
-    sketch *= np.sqrt(explained / np.maximum(lengths, 1e-12))[:, None]
+    sketch = _sketch(weighted, _bucket_count(history), explained)
+    columns = sketch.indptr.astype(np.uint64), sketch.indices.astype(np.uint32), sketch.data
     indptr, indices = table.indptr.astype(np.int64), table.indices.astype(np.int32)
 
     def solve(first: int) -> None:
-        _regress(indptr[first : first + _ROWS_PER_TASK + 1], indices, table.data, sketch, explained)
+        fitted = np.zeros(sketch.shape[1], np.float32)
+        _regress(
+            indptr[first : first + _ROWS_PER_TASK + 1],
+            indices,
+            table.data,
+            columns,
+            explained,
+            fitted,
+            _SWEEPS,
+        )
 
     list(in_threads(solve, range(0, history.item_count, _ROWS_PER_TASK), core_count()))
     table.data *= lean[table.indices] / np.repeat(lean, np.diff(indptr))
@@ -48,38 +57,58 @@ def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.
     return table
 
 
-def _sketch(weighted: sparse.csr_matrix) -> np.ndarray:
-    """Items × buckets. It is exact while there are no more owners than buckets."""
+def _bucket_count(history: History) -> int:
+    """One per owner if that is affordable. A neighbour costs its audience, or the buckets if fewer."""
+    count, audiences = max(len(history.starts), 1), history.audiences
+    while (
+        count >= 2 * _LEAST_BUCKETS
+        and audiences @ audiences.clip(0, count) > _AFFORDABLE_AUDIENCE * audiences.sum()
+    ):
+        count //= 2
+    return count
+
+
+def _sketch(weighted: sparse.csr_matrix, bucket_count: int, squares: np.ndarray) -> sparse.csr_matrix:
+    """Items × buckets, each row scaled to the given sum of squares."""
     owners = np.arange(weighted.shape[0])
-    random = np.random.default_rng(0)
-    signs = random.choice(np.array([-1, 1], np.float32), len(owners))
-    buckets = sparse.csr_matrix(
-        (signs, (random.permutation(owners) % _BUCKETS, owners)), (_BUCKETS, len(owners))
-    )
-    return (buckets @ weighted).T.toarray(order="C")
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), len(owners))
+    buckets = sparse.csr_matrix((signs, (owners % bucket_count, owners)), (bucket_count, len(owners)))
+    sketch = (buckets @ weighted).T.tocsr()
+    scale = np.sqrt(squares / np.maximum(np.asarray(sketch.power(2).sum(1)).ravel(), 1e-12))
+    sketch.data *= np.repeat(scale, np.diff(sketch.indptr))
+    return sketch
 
 
 @kernel
 def _regress(
-    indptr: np.ndarray, neighbors: np.ndarray, values: np.ndarray, sketch: np.ndarray, explained: np.ndarray
+    indptr: np.ndarray,
+    neighbors: np.ndarray,
+    values: np.ndarray,
+    sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    explained: np.ndarray,
+    fitted: np.ndarray,
+    sweeps: int,
 ) -> None:
     """Replace each row's products by its non-negative coefficients, found by coordinate descent."""
+    bounds, buckets, entries = sketch
     for row in range(len(indptr) - 1):
         start, count = indptr[row], indptr[row + 1] - indptr[row]
-        fitted, weights = np.zeros(sketch.shape[1], np.float32), np.zeros(count, np.float32)
-        for _ in range(_SWEEPS):
+        weights = np.zeros(count, np.float32)
+        for _ in range(sweeps):
             for place in range(count):
                 neighbor = neighbors[start + place]
                 overlap = np.float32(0)
-                for bucket in range(len(fitted)):
-                    overlap += fitted[bucket] * sketch[neighbor, bucket]
+                for at in range(bounds[neighbor], bounds[neighbor + 1]):
+                    overlap += fitted[buckets[at]] * entries[at]
                 best = max(
                     np.float32(0), values[start + place] - overlap + explained[neighbor] * weights[place]
                 )
                 change = best - weights[place]
                 if change != 0:
                     weights[place] = best
-                    for bucket in range(len(fitted)):
-                        fitted[bucket] += change * sketch[neighbor, bucket]
+                    for at in range(bounds[neighbor], bounds[neighbor + 1]):
+                        fitted[buckets[at]] += change * entries[at]
         for place in range(count):
-            values[start + place] = weights[place]
+            values[start + place], neighbor = weights[place], neighbors[start + place]
+            for at in range(bounds[neighbor], bounds[neighbor + 1]):
+                fitted[buckets[at]] = 0

@@ -7,7 +7,7 @@ from vicino_batch.history import History
 from vicino_batch.kernel import top_k_product
 
 # A long profile says less about each pair, and a popular item is no more related for being everywhere.
-_OWNER_POWER, _SOURCE_POWER, _TARGET_POWER = -0.7, -0.6, -0.4
+_OWNER_POWER, _SOURCE_POWER, _TARGET_POWER = -0.7, -0.55, -0.3
 
 
 def walk_table(history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:

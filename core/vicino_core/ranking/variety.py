@@ -4,15 +4,17 @@ import numpy as np
 
 from vicino_core.model.model import Table
 from vicino_core.ranking.auto.shortlist import SHORTLIST
-from vicino_core.ranking.auto.signals import kernel
+from vicino_core.ranking.auto.signals import kernel, loop
 from vicino_core.ranking.content import TAG
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Lists, Scratch
 
 POOL = SHORTLIST  # whatever the length asked for, so that pages follow on from each other
 # At a setting of 1, in units of log(score): for each twin above an item, and for e times as many likes.
-_SAMENESS_PRICE, _FAME_PRICE = 1.0, 1.0
-_TAG_SHARE = 0.4
+_SAMENESS_PRICE, _FAME_PRICE = 1.5, 6.0
+_TAG_SHARE = 0.2
+_FULL_PRICE_AT = 10  # fame's price rises up to here: a guess low in a list costs far less than one at its top
+_BEYOND_THE_TABLE = 0.75  # the likeness of an item that a row lacks, as a share of the row's weakest
 
 
 def vary(
@@ -39,24 +41,28 @@ def _vary(
     for row in range(len(lists.scores)):
         items, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
         # A fallback without a score stays where it is, below the items that have one.
-        worth, size = np.empty(POOL), 0
+        worth, fame, size = np.empty(POOL), np.empty(POOL), 0
         while size < POOL and items[size] >= 0 and scores[size] > 0:
-            fame = np.log(3 + (likes[items[size]] if items[size] < len(likes) else 0)) - np.log(3)
-            worth[size], size = np.log(scores[size]) - fame_price * fame, size + 1
+            worth[size] = np.log(scores[size])
+            fame[size] = np.log(1 + (likes[items[size]] if items[size] < len(likes) else 0) / 3)
+            size += 1
         for place in range(min(size, length)):
-            best = place
+            best, price = place, fame_price * min(1.0, (place + 1) / _FULL_PRICE_AT) ** 3
             for other in range(place + 1, size):
-                best = other if worth[other] > worth[best] else best
+                if worth[other] - price * fame[other] > worth[best] - price * fame[best]:
+                    best = other
             for other in range(best, place, -1):
                 items[other], items[other - 1] = items[other - 1], items[other]
                 sources[other], sources[other - 1] = sources[other - 1], sources[other]
                 worth[other], worth[other - 1] = worth[other - 1], worth[other]
-            scores[place] = np.exp(worth[place])
+                fame[other], fame[other - 1] = fame[other - 1], fame[other]
+            scores[place] = np.exp(max(worth[place] - price * fame[place], -80.0))
             if sameness_price:
                 _charge(
                     items[place],
                     items[place + 1 : size],
                     worth[place + 1 :],
+                    fame[place:],
                     sameness_price,
                     neighbors,
                     terms,
@@ -66,22 +72,28 @@ def _vary(
             scores[place] = min(scores[place], scores[place - 1])
 
 
-@kernel
+@loop
 def _charge(
     item: int,
     others: np.ndarray,
     worth: np.ndarray,
+    fame: np.ndarray,
     price: float,
     neighbors: Table,
     terms: Table,
     closeness: np.ndarray,
 ) -> None:
-    """Lower the worth of the `others` by their likeness to the item, in audience and in tags."""
+    """Lower the worth of the `others` by their likeness to the item, in audience and in tags.
+
+    `fame` starts with the item's own.
+    """
     start, end = (
         (neighbors.indptr[item], neighbors.indptr[item + 1]) if item < len(neighbors.indptr) - 1 else (0, 0)
     )
+    weakest = 1.0 if end > start else 0.0
     for place in range(start, end):
-        closeness[neighbors.item_indices[place]] = min(max(neighbors.values[place], 0), 1)
+        likeness = min(max(neighbors.values[place], 1e-9), 1.0)
+        closeness[neighbors.item_indices[place]], weakest = likeness, min(weakest, likeness)
     for number, other in enumerate(others):
         shared = 0.0
         for mine in range(terms.indptr[item], terms.indptr[item + 1]):
@@ -89,6 +101,10 @@ def _charge(
                 for theirs in range(terms.indptr[other], terms.indptr[other + 1]):
                     is_same = terms.item_indices[mine] == terms.item_indices[theirs]
                     shared += is_same * terms.values[mine] * terms.values[theirs]
-        worth[number] -= price * ((1 - _TAG_SHARE) * closeness[other] + _TAG_SHARE * shared)
+        likeness = closeness[other]
+        if likeness == 0:
+            # A much smaller audience cannot overlap much.
+            likeness = _BEYOND_THE_TABLE * weakest * np.exp(min(0.0, fame[number + 1] - fame[0]) / 2)
+        worth[number] -= price * ((1 - _TAG_SHARE) * likeness + _TAG_SHARE * shared)
     for place in range(start, end):
         closeness[neighbors.item_indices[place]] = 0

@@ -16,17 +16,21 @@ from vicino_core.ranking.auto.signals import (
     PROFILE_AT,
     PULSE_AT,
     PULSE_SCALES,
+    TABLE_NAMES,
     TASTE_SIZE,
     TRAITS,
     TRAITS_AT,
     VIEW_COUNT,
     Signals,
+    inner,
     kernel,
+    loop,
     rough_log2,
 )
 
 _TERMS_AT = LINKED_COUNT * VIEW_COUNT
 TASTE_AT = _TERMS_AT + 2 * VIEW_COUNT
+_NEGLIGIBLE = 1e-5
 _TERM_CELLS = 2_048
 _TRAIT_COUNT, _MINUTE = len(TRAITS), 60 * MICROSECONDS
 
@@ -43,18 +47,33 @@ def describe(
     for place, item in enumerate(items):
         columns[item] = place + 1
     if len(seeds.items):
-        _add_links(seeds, columns, features)
+        _add_links(seeds, columns, np.zeros(len(items) + 1, np.float32), features)
         _add_terms(seeds.items, seeds.weights, items, signals.content.terms, features)
         _add_tastes(seeds.items, seeds.weights, items, signals.tastes, features)
     # The tenth piece of evidence says less than the first.
     evidence = features.reshape(-1)[: TASTE_AT * features.shape[1]]
     for place in range(len(evidence)):
         evidence[place] = np.copysign(np.sqrt(np.abs(evidence[place])), evidence[place])
+    _add_facts(opinions, items, signals, columns, np.zeros(FEATURE_COUNT - PROFILE_AT, np.float32), features)
+    for item in items:
+        columns[item] = 0
+    return features
 
+
+@loop
+def _add_facts(
+    opinions: np.ndarray,
+    items: np.ndarray,
+    signals: Signals,
+    columns: np.ndarray,
+    profile: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    """The features that are not evidence: of the items, of the profile, and of how they fit."""
     _, levels, latest, moment = signals.pulse
     traits, unmet = signals.traits, len(signals.traits) - 1
     clock = max(moment[1], opinions[0].timestamp if len(opinions) else 0)
-    profile = _profile(opinions, traits, clock)
+    _profile(opinions, traits, clock, profile)
     for place, item in enumerate(items):
         idle = min(moment[0] - latest[item], RECENT_EVENTS) if latest[item] >= 0 else RECENT_EVENTS
         for scale in range(len(PULSE_SCALES)):
@@ -63,9 +82,10 @@ def describe(
         features[TRAITS_AT - 1, place + 1] = rough_log2(idle + 30)
         for trait in range(_TRAIT_COUNT):
             features[TRAITS_AT + trait, place + 1] = traits[min(item, unmet), trait]
-    for column in range(features.shape[1] if len(seeds.items) else 0):
-        for trait in range(COMPARED_TRAITS):
-            features[FIT_AT + trait, column] = abs(features[TRAITS_AT + trait, column] - profile[trait])
+    for trait in range(COMPARED_TRAITS if len(opinions) else 0):
+        usual = profile[trait]
+        for column in range(features.shape[1]):
+            features[FIT_AT + trait, column] = abs(features[TRAITS_AT + trait, column] - usual)
     for number, value in enumerate(profile):
         for column in range(features.shape[1]):
             features[PROFILE_AT + number, column] = value
@@ -76,33 +96,36 @@ def describe(
             features[AGAIN_AT, own] = opinion.strength
             features[AGAIN_AT + 1, own] = rough_log2(place + 2)
             features[AGAIN_AT + 2, own] = rough_log2(2 + (clock - opinion.timestamp) / _MINUTE)
-    for item in items:
-        columns[item] = 0
-    return features
 
 
-@kernel
-def _add_links(seeds: Seeds, columns: np.ndarray, features: np.ndarray) -> None:
-    width, linked, values = features.shape[1], seeds.linked, seeds.values
-    spread = np.zeros((len(seeds.items), LINKED_COUNT * width), np.float32)
-    cells = spread.reshape(-1)
-    for span in range(len(seeds.bounds) - 1):
-        start, end, row = np.uint64(seeds.bounds[span]), np.uint64(seeds.bounds[span + 1]), span * width
-        if span % LINKED_COUNT < LINKED_COUNT - 2:
+@loop
+def _add_links(seeds: Seeds, columns: np.ndarray, cells: np.ndarray, features: np.ndarray) -> None:
+    """Spread a seed's links over `cells`, one per column, so that adding them to a view is vectorised."""
+    _, weights, bounds, linked, values = seeds
+    for span in range(len(bounds) - 1):
+        start, end = np.uint64(bounds[span]), np.uint64(bounds[span + 1])
+        seed, source = divmod(span, LINKED_COUNT)
+        if start == end:
+            continue
+        if source < len(TABLE_NAMES):
             # A table's row holds an item once. Stores to the dump do not wait for each other; sums would.
             for place in range(start, end):
-                cells[np.uint64(row + np.int32(columns[linked[place]]))] = values[place]
+                cells[np.uint32(np.int32(columns[linked[place]]))] = values[place]
         else:
             for place in range(start, end):
-                cells[np.uint64(row + np.int32(columns[linked[place]]))] += values[place]
-    sums = np.dot(seeds.weights, spread)
-    for row in range(_TERMS_AT):
-        first = row // VIEW_COUNT * width
-        for column in range(width):
-            features[row, column] = sums[row % VIEW_COUNT, np.uint64(first + column)]
+                cells[np.uint32(np.int32(columns[linked[place]]))] += values[place]
+        # One title that is much alike, such as a sequel's, says more than many that share a word.
+        for column in range(len(cells) if source == LINKED_COUNT - 1 else 0):
+            cells[column] *= cells[column]
+        for view in range(VIEW_COUNT):
+            row, weight = np.uint64(source * VIEW_COUNT + view), weights[view, seed]
+            for column in range(len(cells) if abs(weight) > _NEGLIGIBLE else 0):
+                features[row, column] += weight * cells[column]
+        for column in range(len(cells)):
+            cells[column] = 0
 
 
-@kernel
+@inner
 def _add_terms(
     seeds: np.ndarray, weights: np.ndarray, items: np.ndarray, terms: Table, features: np.ndarray
 ) -> None:
@@ -128,7 +151,7 @@ def _add_terms(
                     features[row + view, column + 1] += sums[cell, view] * values[place]
 
 
-@kernel
+@inner
 def _add_tastes(
     seeds: np.ndarray, weights: np.ndarray, items: np.ndarray, tastes: np.ndarray, features: np.ndarray
 ) -> None:
@@ -138,7 +161,7 @@ def _add_tastes(
             features[TASTE_AT + view, place + 1] = cosines[view, place]
 
 
-@kernel
+@inner
 def _rows(tastes: np.ndarray, items: np.ndarray) -> np.ndarray:
     rows = np.empty((len(items), TASTE_SIZE), np.float32)
     for place, item in enumerate(items):
@@ -148,10 +171,9 @@ def _rows(tastes: np.ndarray, items: np.ndarray) -> np.ndarray:
     return rows
 
 
-@kernel
-def _profile(opinions: np.ndarray, traits: np.ndarray, clock: int) -> np.ndarray:
+@loop
+def _profile(opinions: np.ndarray, traits: np.ndarray, clock: int, profile: np.ndarray) -> None:
     """The `profile.` features. They ignore ratings, so a better rating can only add evidence."""
-    profile = np.zeros(FEATURE_COUNT - PROFILE_AT, np.float32)
     newest = opinions[0].timestamp if len(opinions) else clock
     sitting = basket = 0
     pace, total, fading = 0.0, 1e-9, 1.0
@@ -174,4 +196,3 @@ def _profile(opinions: np.ndarray, traits: np.ndarray, clock: int) -> np.ndarray
     profile[COMPARED_TRAITS + 4] = rough_log2(1 + basket)
     profile[COMPARED_TRAITS + 5] = pace / total
     profile[COMPARED_TRAITS + 6] = 1
-    return profile

@@ -6,7 +6,8 @@ import numpy as np
 
 from vicino_core.events import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
-from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals, kernel
+from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals, kernel, loop
+from vicino_core.ranking.content import TAG
 from vicino_core.taste import MOST_DISLIKED
 
 SITTING = 3_600 * MICROSECONDS
@@ -14,14 +15,14 @@ _SEEDS = 64  # and those as new as the last of them, so an undated profile count
 _FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the next newer one
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
 _LINKS, _LEAST_LINKS = 3_000, 16
-_HOLDERS, _TERM_SEEDS = 24, 6
+_RARE_WORD = 160  # its most holders
+_FIRST_HOLDERS, _TAG_SEEDS = 16, 4
 _FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
 
 
 class Seeds(NamedTuple):
     items: np.ndarray
     weights: np.ndarray  # VIEWS × seeds. A better rating never lowers one
-    shares: np.ndarray  # of the profile, by recency alone
     # The links of seed s from source k are `bounds[s * LINKED_COUNT + k]` up to the next bound.
     bounds: np.ndarray
     linked: np.ndarray
@@ -30,16 +31,23 @@ class Seeds(NamedTuple):
 
 @kernel
 def seeds_of(opinions: np.ndarray, signals: Signals) -> Seeds:
-    items, weights, shares = _weigh(opinions)
-    depths = np.empty(len(items), np.int64)
-    room = 1
-    for seed, item in enumerate(items):
-        depths[seed] = max(_LEAST_LINKS, int(_LINKS * shares[seed]))
-        room += len(signals.tables) * depths[seed] + 2 * _FRESH_OTHERS * _FRESH_STEPS * (seed < _FRESH_SEEDS)
-        if seed < _TERM_SEEDS:
-            room += _HOLDERS * (signals.content.terms.indptr[item + 1] - signals.content.terms.indptr[item])
-    bounds = np.empty(len(items) * LINKED_COUNT + 1, np.int64)
-    linked, values = np.empty(room, np.uint32), np.empty(room, np.float32)
+    positions = np.empty(SCORED_PROFILE_LENGTH, np.int32)
+    count = _choose(opinions, positions)
+    items, depths = np.empty(count, np.int32), np.empty(count, np.int32)
+    weights = np.empty((VIEW_COUNT, count), np.float32)
+    _weigh(opinions, positions, items, weights, depths)
+    room, indptr = 2 * _FRESH_SEEDS * _FRESH_OTHERS * _FRESH_STEPS, signals.content.terms.indptr
+    for seed in range(count):
+        room += (LINKED_COUNT + indptr[items[seed] + 1] - indptr[items[seed]]) * depths[seed]
+    bounds = np.empty(count * LINKED_COUNT + 1, np.int64)
+    seeds = Seeds(items, weights, bounds, np.empty(room, np.uint32), np.empty(room, np.float32))
+    _link(seeds, depths, signals)
+    return seeds
+
+
+@loop
+def _link(seeds: Seeds, depths: np.ndarray, signals: Signals) -> None:
+    items, _, bounds, linked, values = seeds
     terms, holders = signals.content
     events, _, latest, moment = signals.pulse
     bounds[0] = count = 0
@@ -54,22 +62,21 @@ def seeds_of(opinions: np.ndarray, signals: Signals) -> Seeds:
         if seed < _FRESH_SEEDS:
             count = _add_fresh(events, latest[item], moment[0], linked, values, count)
         bounds[at + LINKED_COUNT - 2] = count
-        for place in range(terms.indptr[item], terms.indptr[item + 1] if seed < _TERM_SEEDS else 0):
-            start, end = (
-                holders.indptr[terms.item_indices[place]],
-                holders.indptr[terms.item_indices[place] + 1],
-            )
-            # Only the first holders of a common term are read, and sharing it says little.
-            scale = terms.values[place] * np.float32(min(1.0, np.sqrt(_HOLDERS / (end - start))))
-            end = min(end, start + _HOLDERS)
+        for place in range(terms.indptr[item], terms.indptr[item + 1]):
+            term = terms.item_indices[place]
+            start, end, scale = holders.indptr[term], holders.indptr[term + 1], terms.values[place]
+            if term % 2 == TAG:
+                # A tag's first holders are enough to reach new items. Sharing a common tag says little.
+                scale *= np.float32(min(1.0, _FIRST_HOLDERS / (end - start)) ** 0.5)
+                end = min(end, start + _FIRST_HOLDERS * (seed < _TAG_SEEDS))
+            elif end - start > min(depths[seed], _RARE_WORD):
+                continue
             count = _copy(holders.item_indices, holders.values, start, end, scale, linked, values, count)
         bounds[at + LINKED_COUNT - 1] = count
-    return Seeds(items, weights, shares, bounds, linked, values)
 
 
-@kernel
-def _weigh(opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    positions = np.empty(SCORED_PROFILE_LENGTH, np.int32)
+@loop
+def _choose(opinions: np.ndarray, positions: np.ndarray) -> int:
     count = 0
     for position, opinion in enumerate(opinions):
         is_older = count >= _SEEDS and opinion.timestamp < opinions[positions[count - 1]].timestamp
@@ -77,9 +84,14 @@ def _weigh(opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             break
         positions[count] = position
         count += opinion.item >= 0
+    return count
 
-    items, shares = np.empty(count, np.int32), np.empty(count, np.float32)
-    weights = np.empty((VIEW_COUNT, count), np.float32)
+
+@loop
+def _weigh(
+    opinions: np.ndarray, positions: np.ndarray, items: np.ndarray, weights: np.ndarray, depths: np.ndarray
+) -> None:
+    count = len(items)
     for view in range(VIEW_COUNT):
         fading, total, start = 1.0, 0.0, 0
         while start < count:
@@ -97,15 +109,15 @@ def _weigh(opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for seed in range(count):
         opinion = opinions[positions[seed]]
         items[seed] = opinion.item
-        shares[seed] = 0.1 * weights[0, seed] + 0.4 * weights[1, seed] + 0.5 * weights[2, seed]
+        share = 0.1 * weights[0, seed] + 0.4 * weights[1, seed] + 0.5 * weights[2, seed]
+        depths[seed] = max(_LEAST_LINKS, int(_LINKS * share))
         # A mild dislike still shows what the user is looking at. The worst rating attracts nothing.
         for view in range(VIEW_COUNT - 1):
             weights[view, seed] *= min(1.0, max(0.0, 1 - opinion.strength / MOST_DISLIKED))
         weights[VIEW_COUNT - 1, seed] *= opinion.strength
-    return items, weights, shares
 
 
-@kernel
+@loop
 def _copy(
     items: np.ndarray,
     weights: np.ndarray,
@@ -122,7 +134,7 @@ def _copy(
     return count + end - start
 
 
-@kernel
+@loop
 def _add_fresh(
     events: np.ndarray, position: int, now: int, linked: np.ndarray, values: np.ndarray, count: int
 ) -> int:

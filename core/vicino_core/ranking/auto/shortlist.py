@@ -3,11 +3,12 @@
 import numpy as np
 
 from vicino_core.ranking.auto.seeds import Seeds
-from vicino_core.ranking.auto.signals import LINKED_COUNT, kernel
+from vicino_core.ranking.auto.signals import LINKED_COUNT, TABLE_NAMES, kernel, loop
 from vicino_core.ranking.steps import Choice, Scratch
 
 SHORTLIST = 127
 _LINKED_PLACES, _OWN_PLACES = 100, 48
+_FEW_SEEDS = 8
 _PULLS = (1.0, 1.0, 1.5, 1.0, 1.5)  # by LINKED_SOURCES
 # A positive float's top 12 bits say in which eighth of an octave it lies.
 _BIN_SHIFT, _BINS = 20, 2048
@@ -18,9 +19,24 @@ def shortlist(
     opinions: np.ndarray, seeds: Seeds, boosts: np.ndarray, choice: Choice, scratch: Scratch
 ) -> np.ndarray:
     """Of the unmarked items: the user's own if they may return, the best linked, trending, popular."""
+    items, bins = np.empty(SHORTLIST, np.int32), np.empty(seeds.bounds[-1], np.uint32)
+    return items[: _draw(opinions, seeds, boosts, choice, scratch, items, bins, np.zeros(_BINS, np.int32))]
+
+
+@loop
+def _draw(
+    opinions: np.ndarray,
+    seeds: Seeds,
+    boosts: np.ndarray,
+    choice: Choice,
+    scratch: Scratch,
+    items: np.ndarray,
+    bins: np.ndarray,
+    sizes: np.ndarray,
+) -> int:
     scores, marked, touched = scratch
     allowed, linked, values = choice.allowed, seeds.linked, seeds.values
-    items, count = np.empty(SHORTLIST, np.int32), 0
+    count = 0
     for opinion in opinions[: 0 if choice.exclude_seen else len(opinions)]:
         if count < _OWN_PLACES and opinion.item >= 0 and allowed[opinion.item] and not marked[opinion.item]:
             items[count], marked[opinion.item] = opinion.item, True
@@ -28,9 +44,15 @@ def shortlist(
 
     reached = 0
     for span in range(len(seeds.bounds) - 1):
-        weights = seeds.weights[:, span // LINKED_COUNT]
-        pull = np.float32(_PULLS[span % LINKED_COUNT] * (0.2 * weights[0] + weights[1] + weights[2]))
-        for place in range(np.uint64(seeds.bounds[span]), np.uint64(seeds.bounds[span + 1] if pull else 0)):
+        weights, seed = seeds.weights, span // LINKED_COUNT
+        pull = np.float32(
+            _PULLS[span % LINKED_COUNT] * (0.2 * weights[0, seed] + weights[1, seed] + weights[2, seed])
+        )
+        # The strongest links find the shortlist. The weaker half only helps to order it.
+        start, end = seeds.bounds[span], seeds.bounds[span + 1] if pull else 0
+        if span % LINKED_COUNT < len(TABLE_NAMES) and len(seeds.items) > _FEW_SEEDS:
+            end = (start + end + 1) // 2
+        for place in range(np.uint64(start), np.uint64(end)):
             item = linked[place]
             score = scores[item]
             touched[np.uint32(reached)] = item
@@ -38,7 +60,6 @@ def shortlist(
             scores[item] = score + (pull * values[place] + np.float32(1e-20))
 
     # A histogram finds the bar for the best, at a fraction of a heap's cost.
-    bins, sizes = np.empty(reached, np.uint32), np.zeros(_BINS, np.int32)
     for place in range(reached):
         item = np.uint32(touched[place])
         score = np.float32(scores[item] * boosts[item] * np.float32(allowed[item] > marked[item]))
@@ -63,4 +84,4 @@ def shortlist(
                 count += 1
     for place in range(count):
         marked[items[place]] = False
-    return items[:count]
+    return count

@@ -38,8 +38,11 @@ PULSE_AT, TRAITS_AT, FIT_AT, AGAIN_AT, PROFILE_AT = map(
 )
 
 # Reordered sums let loops be vectorised; the result is still the same from run to run.
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+kernel = njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+# For what only kernels call. A `loop` allocates nothing, and so is spared the counting of references.
+inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+loop = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 class Pulse(NamedTuple):

@@ -1,0 +1,127 @@
+"""How good the default ranker's lists are, beside the peers, and what it costs to build."""
+
+import argparse
+import multiprocessing
+import resource
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import geometric_mean
+
+import pandas as pd
+from implicit.nearest_neighbours import CosineRecommender
+
+import vicino
+from benchmarks import quality_sets, shapes
+from benchmarks.homes import events_of
+from benchmarks.quality_peers import EASE, KNN, peer_scores
+from benchmarks.quality_plot import Curves, write_plot
+
+# What each option should widen.
+GAINS = {"diversity": "variety", "novelty": "coverage"}
+LEVELS = (0.25, 0.5, 0.75, 1.0)
+LIST_LENGTH = 10
+
+
+def replay(data: Path, sets: list[str], plot: Path | None) -> None:
+    levels = LEVELS if plot else (0.5,)
+    traded = [{option: level, "name": f"{option} {level}"} for option in GAINS for level in levels]
+    results, ratios = {}, {}
+    print_row("replay NDCG@10", "questions", "popular", "trending", KNN, EASE, "auto", "× EASE")
+    for name in sets:
+        events, items = quality_sets.TIMED[name](data)
+        events = quality_sets.first_events(events)
+        table = vicino.evaluate(events, ["auto", *traded], items=items, split="replay", n=LIST_LENGTH)
+        rows = results[name] = table.to_pandas().set_index("method")
+        # How many items with wholly separate audiences a list is worth: from 1 to its length.
+        rows["variety"] = LIST_LENGTH / (1 + (LIST_LENGTH - 1) * (1 - rows["diversity"]))
+        questions, peers = peer_scores(events)
+        assert questions == rows["questions"]["auto"], "the peers were asked other questions"
+        scores = [*rows["ndcg"][["popular", "trending"]], peers[KNN], peers[EASE], rows["ndcg"]["auto"]]
+        ratios[name] = scores[-1] / peers[EASE]
+        print_row(name, f"{questions:,}", *(f"{score:.4f}" for score in scores), f"{ratios[name]:.2f}")
+    if listed := [ratio for name, ratio in ratios.items() if name != "demo"]:
+        print(f"Geometric mean, without the demo's set: {geometric_mean(listed):.2f} × EASE\n")
+
+    print_row("at 0.5", "diversity: NDCG", "variety", "novelty: NDCG", "coverage")
+    for name, rows in results.items():
+        changes = [trade(rows, option, 0.5) for option in GAINS]
+        print_row(name, *(cell for gain, kept in changes for cell in (f"{kept - 1:+.1%}", f"{gain:.2f}×")))
+    if plot:
+        write_plot(
+            plot, {(f"{option} from 0 to 1", gain): curves(results, option) for option, gain in GAINS.items()}
+        )
+
+
+def trade(rows: pd.DataFrame, option: str, level: float) -> tuple[float, float]:
+    """The gain and the NDCG, as multiples of those without the option."""
+    measures = [GAINS[option], "ndcg"]
+    return tuple(rows.loc[f"{option} {level}", measures] / rows.loc["auto", measures])
+
+
+def curves(results: dict[str, pd.DataFrame], option: str) -> Curves:
+    return {
+        name: [(1, 1), *(trade(rows, option, level) for level in LEVELS)] for name, rows in results.items()
+    }
+
+
+def gowalla(data: Path) -> None:
+    train, test = (quality_sets.gowalla(data, half) for half in ("train", "test"))
+    print_row("Gowalla", "users", "Recall@20", "NDCG@20")
+    for row in vicino.evaluate(train, ["auto", "ridge", "walk", "item_knn"], test=test, n=20).to_pylist():
+        print_row(row["method"], f"{row['users']:,}", f"{row['recall']:.4f}", f"{row['ndcg']:.4f}")
+
+
+def builds(data: Path, sets: list[str]) -> None:
+    print_row("build", "auto", "peak memory", "implicit's cosine", "ratio")
+    for name in sets:
+        # A process of its own, so that the peak is this build's.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            seconds, gigabytes = pool.submit(build, name, data).result()
+        cells = [f"{seconds:.1f} s", f"{gigabytes:.1f} GB"]
+        if name != "demo":
+            matrix = shapes.load(name, data).astype(float)
+            start = time.perf_counter()
+            CosineRecommender(K=100).fit(matrix, show_progress=False)
+            peer = time.perf_counter() - start
+            cells += [f"{peer:.2f} s", f"{seconds / peer:.1f}×"]
+        print_row(name, *cells)
+
+
+def build(name: str, data: Path) -> tuple[float, float]:
+    """From a table in memory to the first list."""
+    events, items = quality_sets.demo(data)
+    vicino.Recommender.fit(events[:5_000]).recommend("1")  # loads the compiled code
+    if name != "demo":
+        events, items = (
+            quality_sets.gowalla(data, "train") if name == "gowalla" else events_of(name, data),
+            None,
+        )
+    start = time.perf_counter()
+    vicino.Recommender.fit(events, items).recommend("1")
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def print_row(name: str, *cells: str) -> None:
+    print(f"{name:<16}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    parts = ["replay", "gowalla", "builds"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--sets", nargs="+", choices=list(quality_sets.TIMED), default=list(quality_sets.TIMED)
+    )
+    parser.add_argument("--builds", nargs="+", default=["demo", "gowalla", "films"])
+    parser.add_argument("--plot", type=Path, help="Draw the trade of diversity and novelty in this SVG file.")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", module="implicit")
+    if "replay" in arguments.parts:
+        replay(arguments.data, arguments.sets, arguments.plot)
+    if "gowalla" in arguments.parts:
+        gowalla(arguments.data)
+    if "builds" in arguments.parts:
+        builds(arguments.data, arguments.builds)
