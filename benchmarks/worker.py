@@ -122,7 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sets", nargs="*", default=[*shapes.REAL, *shapes.GENERATED])
-    parser.add_argument("--events", type=int, default=100_000)
+    parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--freshness", default="ml-latest-small", help="the set for that measure, or nothing")
     arguments = parser.parse_args()
     print("| set | events per request | worker (events/s) | bare (events/s) | ratio |\n|---|--:|--:|--:|--:|")

@@ -13,12 +13,12 @@ import redis
 from vicino_core.columns import EventColumns
 from vicino_core.events import Event, owner_digest
 from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
-from vicino_core.store.entries import EVENTS_PER_ENTRY, pack, pack_event
+from vicino_core.store.entries import pack, pack_event
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 from vicino_streaming.scripts import load_script
 
-# One owner's events cost a third as much together as apart, so a script may take more of them.
-_EVENTS_IN_RUNS = 3 * EVENTS_PER_ENTRY
+# Redis answers no read while a script runs, and syncs to disk after each. This many take about 2 ms.
+EVENTS_PER_SCRIPT = 300
 
 
 class Applied(NamedTuple):
@@ -29,14 +29,12 @@ class Applied(NamedTuple):
 
 
 class ProfileWriter:
-    """Redis answers no read while a script runs, so each gets about a hundred events: under a millisecond."""
-
     def __init__(self, client: redis.Redis, keys: Keys) -> None:
         self._keys, self._merge = keys, load_script(client, "merge")
 
     def apply_stream(self, partition: int, most_entries: int) -> Applied:
         """Apply the entries after the partition's cursor, and move it, in one step."""
-        return Applied(*self._run(partition, "stream", most_entries, EVENTS_PER_ENTRY))
+        return Applied(*self._run(partition, "stream", most_entries, EVENTS_PER_SCRIPT))
 
     def merge_events(self, events: Iterable[Event]) -> None:
         self._merge_each((event.owner, pack_event(event)) for event in events)
@@ -63,7 +61,7 @@ class ProfileWriter:
         by_owner = np.argsort(owner_indices, kind="stable")
         for partition in self._keys.partitions:
             own = packed.take(by_owner[partitions[by_owner] == partition])
-            bounds = [*range(0, len(own), _EVENTS_IN_RUNS), len(own)]
+            bounds = [*range(0, len(own), EVENTS_PER_SCRIPT), len(own)]
             for some in pc.binary_join(pa.ListArray.from_arrays(bounds, own), b"").to_pylist():
                 self._run(partition, "packed", some)
 
@@ -72,7 +70,7 @@ class ProfileWriter:
         for owner, one in packed:
             by_partition[self._keys.partition_of(owner)].append(one)
         for partition, own in enumerate(by_partition):
-            for start, end in pairwise([*range(0, len(own), EVENTS_PER_ENTRY), len(own)]):
+            for start, end in pairwise([*range(0, len(own), EVENTS_PER_SCRIPT), len(own)]):
                 self._run(partition, "packed", b"".join(own[start:end]))
 
     def _run(self, partition: int, *arguments: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.profile import Profiles
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
@@ -27,6 +28,7 @@ class Ranker:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self._table, self._seeds = EMPTY_TABLE, NO_SEEDS
+        self._rank_by_sums = pinned(rank_by_sums)
 
     def prepare(self) -> None:
         """Catch up with trending and the catalogue. Called before `rank` whenever either has changed."""
@@ -41,7 +43,7 @@ class Ranker:
     ) -> None:
         """Write one list per profile. Threads may call this at once, each with its own scratch."""
         scene = self.scene
-        rank_by_sums(
+        self._rank_by_sums(
             profiles, scene.taste, scene.shelf.lookup, self._table, self._seeds, choice, scratch, lists
         )
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import compress
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,7 @@ class Scorer(Scene):
         choice = self._choice(request, exclude_seen=False, with_trending=False)._replace(
             popular=self._newest[1]
         )
-        Ranker(self).rank(one_profile(NO_RECORDS), (None,), choice, self._own_scratch(), lists)
+        self.ranker("popular").rank(one_profile(NO_RECORDS), (None,), choice, self._own_scratch(), lists)
         lists.sources[:] = PERSONAL
         return self._entries(lists, request.offset, "new")
 
@@ -197,7 +197,10 @@ class Scorer(Scene):
             self.source_names(method),
         )
         entries: list[Entry] = []
-        for index, score, source in zip(*[column[0, offset:].tolist() for column in lists], strict=True):
+        places = zip(
+            lists.item_indices.tolist()[0], lists.scores.tolist()[0], lists.sources.tolist()[0], strict=True
+        )
+        for index, score, source in islice(places, offset, None):
             if index < 0:
                 break
             item_id = item_ids[index]

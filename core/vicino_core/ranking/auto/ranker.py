@@ -9,6 +9,7 @@ from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.scoring import logits_of, rank_by_network
 from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.signals import TABLE_NAMES, boosts_of, signals_of
+from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.profile import Profiles
 from vicino_core.ranking.ranker import Asked, Ranker
 from vicino_core.ranking.scene import Scene
@@ -21,6 +22,7 @@ _ROUNDING = 1e-5
 class AutoRanker(Ranker):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
+        self._rank_by_network = pinned(rank_by_network)
         self._part = scene.model.parts["auto"]
         self._tables = [scene.model.table(name) for name in TABLE_NAMES]
         self._networks = {True: self._part["network"], False: self._part["network_with_seen"]}
@@ -42,7 +44,7 @@ class AutoRanker(Ranker):
         lists: Lists,
     ) -> None:
         scene, network = self.scene, self._networks[choice.exclude_seen]
-        rank_by_network(
+        self._rank_by_network(
             profiles, scene.taste, scene.shelf.lookup, self._signals, network, choice, scratch, lists
         )
 
