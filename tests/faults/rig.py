@@ -136,7 +136,7 @@ class Rig:
             for user, expected in self.ledger.profiles().items():
                 events = patiently(lambda user=user: self._undegraded("/v1/events", user_id=user))["events"]
                 assert sorted((e["item_id"], e["rating"]) for e in events) == sorted(expected.items()), user
-            items = self._undegraded("/v1/items", item_id=self.traffic.items)["items"]
+            items = patiently(lambda: self._undegraded("/v1/items", item_id=self.traffic.items))["items"]
             assert {item["item_id"] for item in items if not item["available"]} == self.ledger.hidden
             assert {i["item_id"]: i["fields"]["price"] for i in items if i["fields"]} == self.ledger.prices
         assert self.traffic.violations == []

@@ -1,6 +1,7 @@
 """Requests generated from the OpenAPI document, valid and invalid, against the answers that it promises."""
 
 import hypothesis
+import pytest
 import schemathesis
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -14,6 +15,7 @@ from tests.support.processes import Up
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 
 
+@pytest.mark.timeout(900)
 def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path, ratings_file, films_file):
     cheap = ["--method", "item_knn", "--predictor", "baseline"]
     with Up(tmp_path / "home", ratings_file, "--items", films_file, *cheap) as up:

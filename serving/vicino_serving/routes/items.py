@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi import Query
 from pydantic import Field
@@ -43,6 +43,7 @@ class StoredItem(TypedDict):
 
 class StoredItems(TypedDict):
     items: list[StoredItem]
+    degraded: NotRequired[str]
 
 
 @router.put("/v1/items", **WRITE_ROUTE)
@@ -68,7 +69,7 @@ async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) ->
     """Look items up by id, hidden ones too, or search the available ones by title, most popular first."""
     if bool(query.item_id) == (query.q is not None):
         raise FieldError("item_id", "give either item_id or q")
-    loaded, _ = await live.reader.read(None)
+    loaded, packed = await live.reader.read(None)
     shelf = loaded.scorer.shelf
     if query.q is None:
         known = zip(query.item_id, shelf.indices(query.item_id), strict=True)
@@ -78,7 +79,7 @@ async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) ->
     else:
         item_ids = await loaded.titles.search(query.q, query.n)
     items = [(item_id, shelf.catalogue.get(item_id)) for item_id in item_ids]
-    return StoredItems(
+    found = StoredItems(
         items=[
             StoredItem(
                 item_id=item_id,
@@ -91,6 +92,9 @@ async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) ->
             if not item.removed
         ]
     )
+    if packed is None:
+        found["degraded"] = "Redis is unavailable, so the newest changes may be missing."
+    return found
 
 
 def _changes(body: ItemInput | list[ItemInput], action: str) -> list[ItemChange]:
