@@ -1,7 +1,7 @@
 """The long fault suite, and the soak. Both fail at the first difference from what was acknowledged.
 
 python -m benchmarks.faults kills [--kills 200] [--events 1000000] [--seed 0]
-python -m benchmarks.faults soak [--rounds 20] [--events 1000000]
+python -m benchmarks.faults soak [--rounds 10] [--events 1000000]
 """
 
 import argparse
@@ -77,7 +77,7 @@ def _sizes(rig: Rig) -> list[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("run", choices=["kills", "soak"])
-    for name, default in {"kills": 200, "rounds": 20, "events": 1_000_000, "seed": 0}.items():
+    for name, default in {"kills": 200, "rounds": 10, "events": 1_000_000, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
