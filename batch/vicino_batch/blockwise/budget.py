@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-# Peaks, measured and rounded up.
+# With room to spare, since long ids and short profiles cost more than benchmarks/budget.py's data does.
 _MERGING_BYTES_PER_EVENT = 300
 _TRAINING_BYTES_PER_EVENT = 200
 _STREAMING_BYTES_PER_RATING = 16
