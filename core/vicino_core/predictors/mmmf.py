@@ -14,6 +14,7 @@ from vicino_core.predictors.levels import levels_of
 
 # Penalties are per unit of a rating's usual curvature, so that they suit any number of levels.
 _FACTOR_PENALTY, _BIAS_PENALTY, _THRESHOLD_PENALTY = 12.0, 4.0, 20.0
+_NOISE_SHARE = 0.72
 _ROUNDS, _FOLD_IN_ROUNDS = 20, 5
 
 
@@ -35,7 +36,7 @@ class Mmmf(Learned):
         super().__init__(arrays)
         self._vectors = frozen(arrays["item_vector"], np.float32)
         self._cuts, self._levels, self._thresholds = arrays["cuts"], arrays["levels"], arrays["thresholds"]
-        self._precision = _precision(float(arrays["curvature"][0]), pin=-1)
+        self._precision = _precision(arrays["penalties"], pin=-1)
 
     @classmethod
     def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
@@ -44,24 +45,29 @@ class Mmmf(Learned):
         above = np.array([np.count_nonzero(rows.values > cut) for cut in cuts]) / max(len(rows.values), 1)
         # With no model yet, these thresholds are the best, and each counts while it is within the margin.
         thresholds, curvature = 1 - 2 * above, max(float(np.sum(4 * above * (1 - above))), 0.1)
+        # Noise alone has singular values that grow like this, and the penalty has to keep up with them.
+        noise = sum(
+            np.sqrt(len(rows.values) / max(count, 1)) for count in (rows.row_count, rows.column_count)
+        )
+        penalties = curvature * np.array([_BIAS_PENALTY, max(_FACTOR_PENALTY, _NOISE_SHARE * noise)])
         users = _new_users(rows.row_count, thresholds)
         items = 0.1 * np.random.default_rng(0).standard_normal((rows.column_count, LANES), np.float32)
         items[:, 0], pulls = 1, np.zeros_like(items)
         pulls[:, 0] = PIN
         by_item, order = rows.transposed(), np.argsort(rows.indices, kind="stable")
         for _ in range(max(round(effort * _ROUNDS), 5)):
-            users = _improved(users, rows, items, cuts, thresholds, _precision(curvature, -1))
+            users = _improved(users, rows, items, cuts, thresholds, _precision(penalties, -1))
             targets, weights = _newton_step(users, rows, items, cuts, thresholds)
             each = Weights(np.ones(rows.column_count), np.ones(rows.row_count), weights[order])
             by_item = by_item._replace(values=frozen(targets[order], np.float32))
-            items = solve_rows(by_item, users.vectors, each, _precision(curvature, 0), pulls).means
+            items = solve_rows(by_item, users.vectors, each, _precision(penalties, 0), pulls).means
             if rows.row_count:
                 thresholds = users.thresholds.mean(axis=0)
         learned = {
             "cuts": cuts,
             "levels": levels,
             "thresholds": thresholds,
-            "curvature": np.array([curvature]),
+            "penalties": penalties,
         }
         return learned | {"item_vector": items}
 
@@ -75,9 +81,10 @@ class Mmmf(Learned):
         return self._levels[0] + ((1 + margins.clip(-1, 1)) / 2 * np.diff(self._levels)).sum(axis=1)
 
 
-def _precision(curvature: float, pin: int) -> np.ndarray:
-    penalties = [_BIAS_PENALTY] + [_FACTOR_PENALTY] * (LANES - 2)
-    return pinned(curvature * np.diag(penalties if pin else penalties[::-1]), pin)
+def _precision(penalties: np.ndarray, pin: int) -> np.ndarray:
+    """From the bias's penalty and a factor's. The bias is at the end opposite the pin."""
+    by_lane = np.repeat(penalties, [1, LANES - 2])
+    return pinned(np.diag(by_lane if pin else by_lane[::-1]), pin)
 
 
 def _new_users(count: int, thresholds: np.ndarray) -> _Users:
