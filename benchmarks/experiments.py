@@ -23,7 +23,7 @@ from vicino_core.settings import Settings
 from vicino_core.spares import remove_with_spare
 
 VARIANTS = [{"name": "a"}, {"name": "b", "exclude_seen": True}]
-ARCHIVE_SECONDS = 1.5
+ARCHIVE_SECONDS = 2
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="where the built home is kept between runs")
     parser.add_argument("--set", default="ml-latest-small")
     parser.add_argument("--routes", nargs="+", choices=("item_knn", "auto"), default=["item_knn", "auto"])
-    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=4)
     parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     home = imported_home(arguments.set, arguments.data, arguments.work)
@@ -50,7 +50,8 @@ def main() -> None:
 
     ports = free_port(), free_port()
     experiment = {"VICINO_EXPERIMENT": json.dumps({"name": "benchmark", "variants": VARIANTS})}
-    print("| route | requests/s without | with an experiment | cost |\n|---|--:|--:|--:|")
+    print("| route | requests/s without | with an experiment | cost | least and most of the turns |")
+    print("|---|--:|--:|--:|--:|")
     with fresh_redis() as url:
         env, quiet = {**os.environ, "VICINO_REDIS_URL": url}, subprocess.DEVNULL
         with (
@@ -63,10 +64,10 @@ def main() -> None:
             for route in arguments.routes:
                 # Turns alternate, so that a slow spell of the machine falls on both sides.
                 turns = [[rate(port, route) for port in ports] for _ in range(arguments.turns)]
-                without, within = map(median, zip(*turns, strict=True))
-                print(
-                    f"| {route} | {without:,.0f} | {within:,.0f} | {1 - within / without:.1%} |", flush=True
-                )
+                rates = " | ".join(f"{median(own):,.0f}" for own in zip(*turns, strict=True))
+                costs = sorted(1 - within / without for without, within in turns)
+                spread = f"{costs[0]:.1%} to {costs[-1]:.1%}"
+                print(f"| {route} | {rates} | {median(costs):.1%} | {spread} |", flush=True)
     begun = time.perf_counter()
     (result,) = experiment_results(home, Settings())
     lists, seconds = sum(variant["lists"] for variant in result["variants"]), time.perf_counter() - begun

@@ -75,7 +75,7 @@ class Live:
         turns.append((self.monitor.flush, _METRICS_SECONDS))
         pins = ExitStack()
         if self.settings.experiment:
-            turns.append((self.recorder.flush, FLUSH_SECONDS))
+            turns.append((self._flush_exposures, FLUSH_SECONDS))
             for version in self.settings.experiment.versions:
                 pins.enter_context(Versions(self.home).pinning(version))
         for turn, _ in turns:
@@ -90,8 +90,12 @@ class Live:
                 task.cancel()
             await self.monitor.flush()
             pins.close()
-            await self.recorder.flush()
+            await self._flush_exposures()
             await self.client.aclose()
+
+    async def _flush_exposures(self) -> None:
+        if self.loaded:
+            await self.recorder.flush(self.loaded.erased)
 
     async def settle_trending(self) -> None:
         if self._writes_in_trending < self.applied_writes and self.reader.is_up:

@@ -6,24 +6,26 @@ import secrets
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import count
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import orjson
 import redis.asyncio
 
 from vicino_core.experiments.declaration import Assignment, Experiment
-from vicino_core.experiments.exposures import encode_exposures
+from vicino_core.experiments.exposures import encode_exposures, outlive_erasures
 from vicino_core.experiments.register import request_changes
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.requests import RecommendRequest
+from vicino_core.schemas import EXPOSURE_SCHEMA, table_of
 from vicino_core.store.connection import REDIS_ERRORS
 from vicino_core.store.keys import Keys
 
-FLUSH_SECONDS = 0.25
-_ROWS_PER_ENTRY = 500
+# Redis syncs each entry to disk and answers no read meanwhile, so entries are few and large.
+FLUSH_SECONDS = 1.0
+_ROWS_PER_ENTRY = 4_000
 # Exposures must never crowd events out of Redis, or requests out of memory. Past these, the oldest go.
-_MOST_ENTRIES, _MOST_WAITING = 10_000, 100_000
+_MOST_ENTRIES, _MOST_WAITING = 3_600, 100_000
 
 logger = logging.getLogger("vicino.api")
 
@@ -78,8 +80,9 @@ class Recorder:
             # As bytes, which the garbage collector need not walk. The copy drops orjson's spare room.
             self._waiting.append(bytes(memoryview(orjson.dumps(row))))
 
-    async def flush(self) -> None:
+    async def flush(self, erased: Mapping[str, int]) -> None:
         """Rows stay until Redis has them. One that is sent twice is counted once, by its id."""
+        self._forget(erased)
         if (excess := len(self._waiting) - _MOST_WAITING) > 0:
             logger.error("%d exposures were dropped, because Redis has not taken them.", excess)
             del self._waiting[:excess]
@@ -89,3 +92,9 @@ class Recorder:
                 async with asyncio.timeout(2):
                     await self._client.xadd(self._stream, encode_exposures(rows), maxlen=_MOST_ENTRIES)
                 del self._waiting[: len(rows)]
+
+    def _forget(self, erased: Mapping[str, int]) -> None:
+        """A tidy that follows an erasure at once cannot reach the rows that wait here."""
+        if self._waiting and max(erased.values(), default=0) // 1_000 >= orjson.loads(self._waiting[0])[-1]:
+            rows = table_of([*map(orjson.loads, self._waiting)], EXPOSURE_SCHEMA)
+            self._waiting = list(compress(self._waiting, outlive_erasures(rows, erased)))

@@ -136,10 +136,13 @@ def test_an_erased_users_exposures_leave_the_results_at_once_and_the_disk_at_the
         for user_id in ("leaving", "staying"):
             ask(api, user_id)
         eventually(lambda: len(exposures(built_home)) == users() == 2)
+        ask(api, "leaving")  # still in the server's memory when the tidy runs
         api.delete("/v1/users", params={"user_id": "leaving", "wait": True})
+        api.get("/v1/popular")
         assert users() == 1
         tidy_home(built_home, settings)
     assert [row["user_id"] for row in exposures(built_home)] == ["staying"]
+    assert not any(b"leaving" in path.read_bytes() for path in built_home.log.rglob("*") if path.is_file())
 
 
 def test_a_variants_version_is_kept_and_follows_the_catalogue(built_home, settings):

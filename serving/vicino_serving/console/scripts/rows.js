@@ -4,10 +4,11 @@ import { cover } from "./covers.js";
 import { empty, h } from "./dom.js";
 import { address, nameOf, percent } from "./format.js";
 
-const SOURCES = new Map([
+export const SOURCES = new Map([
   ["trending", "Trending now"],
   ["popular", "Popular with everyone"],
   ["catalogue", "New in the catalogue"],
+  ["tags", "Has similar tags"],
 ]);
 
 export function itemLink(item) {

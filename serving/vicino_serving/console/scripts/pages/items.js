@@ -6,7 +6,7 @@ import { empty, h, note, panel, table } from "../dom.js";
 import { nameOf } from "../format.js";
 import { lookupHead } from "../lookup.js";
 import { Region, loading } from "../region.js";
-import { itemRows, reason, warning } from "../rows.js";
+import { SOURCES, itemRows, reason, warning } from "../rows.js";
 
 export function itemsPage(query) {
   const [id, q] = [query.get("id"), query.get("q")];
@@ -63,7 +63,6 @@ function availability(item_id, available) {
 
 async function neighbours(item_id) {
   const answer = await get("/v1/similar-items", { item_id, n: 12 });
-  const isFill = (entry) => ["popular", "trending", "catalogue"].includes(entry.source);
-  const below = (entry) => (isFill(entry) ? reason(entry) : note(`Similarity ${entry.score.toFixed(3)}`));
+  const below = (entry) => (SOURCES.has(entry.source) ? reason(entry) : note(`Similarity ${entry.score.toFixed(3)}`));
   return [warning(answer), itemRows(answer.items, below, "It has no neighbours yet.")];
 }
