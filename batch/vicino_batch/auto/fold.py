@@ -10,7 +10,7 @@ import numpy as np
 
 from vicino_batch.auto.knowledge import knowledge_of
 from vicino_batch.auto.timeline import Timeline
-from vicino_batch.tables.registry import HISTORY_TABLES, best_first
+from vicino_batch.tables.registry import best_first, history_table
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.auto.features import describe
 from vicino_core.ranking.auto.pulse import advance, new_pulse
@@ -42,7 +42,7 @@ class Fold:
         self.timeline, self._earlier = timeline, earlier
         self.taste, history = timeline.training.taste, timeline.before(start)
         size = timeline.training.settings.table_size
-        self.tables = [best_first(HISTORY_TABLES[name](history, size, None)) for name in TABLE_NAMES]
+        self.tables = [best_first(history_table(name, history, size, None)) for name in TABLE_NAMES]
         self._knowledge = knowledge_of(history, self.tables)
         liked = history.opinions.item_indices[history.opinions.strengths > 0]
         self.shelf = shelf.as_of(np.bincount(liked, minlength=history.item_count), history.audiences > 0)

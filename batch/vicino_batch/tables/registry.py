@@ -23,9 +23,20 @@ HISTORY_TABLES: dict[str, Callable[[History, int, np.ndarray | None], sparse.csr
 }
 
 
+# Without time, a list rests on many weak links, so the walk's rows are longer while it stays small.
+_UNDATED_FACTOR, _MOST_LENGTHENED = 3, 15_000_000
+
+
+def history_table(name: str, history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+    timestamps = history.opinions.timestamps
+    if name == "walk" and 2 * np.count_nonzero(timestamps) < len(timestamps):
+        size = max(size, min(size * _UNDATED_FACTOR, _MOST_LENGTHENED // history.item_count))
+    return HISTORY_TABLES[name](history, size, rows)
+
+
 def _from_history(name: str, training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:
     training.progress(f"Table {name}", 0, 1)
-    table = HISTORY_TABLES[name](training.history, training.settings.table_size, rows)
+    table = history_table(name, training.history, training.settings.table_size, rows)
     training.progress(f"Table {name}", 1, 1)
     return table
 

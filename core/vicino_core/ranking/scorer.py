@@ -23,7 +23,7 @@ from vicino_core.ranking.reasons import reasons_for
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.shelf import Ranked, ranked
 from vicino_core.ranking.steps import PERSONAL, POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
-from vicino_core.ranking.variety import POOL, vary
+from vicino_core.ranking.variety import pool_size, vary
 from vicino_core.records import frozen, item_key, pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
@@ -87,7 +87,7 @@ class Scorer(Scene):
         length = request.offset + request.n
         if not (request.diversity or request.novelty):
             return self._rank(ranker, profiles, user_ids, choice, length)
-        pools = self._rank(ranker, profiles, user_ids, choice, max(length, POOL))
+        pools = self._rank(ranker, profiles, user_ids, choice, max(length, pool_size(request.novelty)))
         return vary(self, pools, length, request.diversity, request.novelty, self._own_scratch())
 
     def _rank(

@@ -9,27 +9,41 @@ from vicino_core.ranking.content import TAG
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Lists, Scratch
 
-POOL = SHORTLIST  # whatever the length asked for, so that pages follow on from each other
 # At a setting of 1, in units of log(score): for each twin above an item, and for e times as many likes.
-_SAMENESS_PRICE, _FAME_PRICE = 1.5, 6.0
+_SAMENESS_PRICE, _FAME_PRICE = 2.3, 6.0
 _TAG_SHARE = 0.2
 _FULL_PRICE_AT = 10  # fame's price rises up to here: a guess low in a list costs far less than one at its top
 _BEYOND_THE_TABLE = 0.75  # the likeness of an item that a row lacks, as a share of the row's weakest
 
 
+def pool_size(novelty: float) -> int:
+    """How many places are chosen again. The length asked for has no say, so that pages follow on."""
+    return 2 * SHORTLIST if novelty else SHORTLIST
+
+
 def vary(
     scene: Scene, pools: Lists, length: int, diversity: float, novelty: float, scratch: Scratch
 ) -> Lists:
-    """The first `length` places of lists that have at least POOL."""
+    """The first `length` places of lists that have at least `pool_size`."""
     neighbors, terms = scene.model.table("item_knn"), scene.shelf.content().terms
     prices = _SAMENESS_PRICE * diversity, _FAME_PRICE * novelty
-    _vary(pools, length, neighbors, terms, scene.model.parts["items"]["likes"], *prices, scratch.scores)
+    _vary(
+        pools,
+        pool_size(novelty),
+        length,
+        neighbors,
+        terms,
+        scene.model.parts["items"]["likes"],
+        *prices,
+        scratch.scores,
+    )
     return Lists(*(column[:, :length] for column in pools))
 
 
 @kernel
 def _vary(
     lists: Lists,
+    pool: int,
     length: int,
     neighbors: Table,
     terms: Table,
@@ -41,8 +55,8 @@ def _vary(
     for row in range(len(lists.scores)):
         items, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
         # A fallback without a score stays where it is, below the items that have one.
-        worth, fame, size = np.empty(POOL), np.empty(POOL), 0
-        while size < POOL and items[size] >= 0 and scores[size] > 0:
+        worth, fame, size = np.empty(pool), np.empty(pool), 0
+        while size < pool and items[size] >= 0 and scores[size] > 0:
             worth[size] = np.log(scores[size])
             fame[size] = np.log(1 + (likes[items[size]] if items[size] < len(likes) else 0) / 3)
             size += 1

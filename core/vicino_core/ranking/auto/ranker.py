@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vicino_core.ranking.auto.features import describe
+from vicino_core.ranking.auto.explaining import falls_without_each_seed
 from vicino_core.ranking.auto.pulse import advance, new_pulse
-from vicino_core.ranking.auto.scoring import logits_of, rank_by_network
-from vicino_core.ranking.auto.seeds import seeds_of
+from vicino_core.ranking.auto.scoring import rank_by_network
 from vicino_core.ranking.auto.signals import TABLE_NAMES, boosts_of, signals_of
 from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.profile import Profiles
 from vicino_core.ranking.ranker import Asked, Ranker
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
-from vicino_core.taste import MOST_DISLIKED
 
 _ROUNDING = 1e-5
 
@@ -49,16 +47,10 @@ class AutoRanker(Ranker):
         )
 
     def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
-        """How far each item's logit would fall, had the user given that one reason the worst rating."""
-        opinions, reasons = asked.opinions, asked.reasons
-
-        def logits(given: np.ndarray) -> np.ndarray:
-            features = describe(given, seeds_of(given, self._signals), items, self._signals, scratch.scores)
-            return logits_of(self._networks[asked.exclude_seen], features)
-
-        whole, falls = logits(opinions), np.zeros((len(reasons), len(items)))
-        for row, position in enumerate(reasons[: len(seeds_of(opinions, self._signals).items)]):
-            without = opinions.copy()
-            without["strength"][position] = MOST_DISLIKED
-            falls[row] = whole - logits(without)
-        return np.where(falls > _ROUNDING, falls, 0)
+        network = self._networks[asked.exclude_seen]
+        falls = falls_without_each_seed(asked.opinions, items, self._signals, network, scratch.scores)
+        # The seeds are the first opinions whose items are known.
+        seeds = np.cumsum(asked.opinions["item"] >= 0)[asked.reasons] - 1
+        added = np.zeros((len(seeds), len(items)))
+        added[seeds < len(falls)] = falls[seeds[seeds < len(falls)]]
+        return np.where(added > _ROUNDING, added, 0)

@@ -15,6 +15,7 @@ _SEEDS = 64  # and those as new as the last of them, so an undated profile count
 _FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the next newer one
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
 _LINKS, _LEAST_LINKS = 3_000, 16
+_UNDATED_LINKS = 20_000  # with no newest items to go by, a list rests on many weak links
 _RARE_WORD = 160  # its most holders
 _FIRST_HOLDERS, _TAG_SEEDS = 16, 4
 _FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
@@ -110,7 +111,7 @@ def _weigh(
         opinion = opinions[positions[seed]]
         items[seed] = opinion.item
         share = 0.1 * weights[0, seed] + 0.4 * weights[1, seed] + 0.5 * weights[2, seed]
-        depths[seed] = max(_LEAST_LINKS, int(_LINKS * share))
+        depths[seed] = max(_LEAST_LINKS, int((_LINKS if opinion.timestamp else _UNDATED_LINKS) * share))
         # A mild dislike still shows what the user is looking at. The worst rating attracts nothing.
         for view in range(VIEW_COUNT - 1):
             weights[view, seed] *= min(1.0, max(0.0, 1 - opinion.strength / MOST_DISLIKED))
