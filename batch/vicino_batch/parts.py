@@ -9,12 +9,12 @@ from vicino_batch.auto.learning import learn
 from vicino_batch.predicting.choice import choose_predictor
 from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, best_first, tables_for, whole_table
 from vicino_batch.training import Training
+from vicino_core.arrays import frozen
 from vicino_core.knn.users import UserNeighbors
 from vicino_core.model.model import TABLE_PREFIX, Arrays, Manifest, Model, Table, recipe_of
 from vicino_core.predictors.registry import PREDICTORS
 from vicino_core.ranking.auto.signals import TABLE_NAMES
 from vicino_core.ranking.people import ratings_in
-from vicino_core.records import frozen
 
 
 def _items(training: Training) -> Arrays:

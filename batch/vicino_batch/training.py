@@ -7,13 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from vicino_batch.history import History
+from vicino_core.arrays import frozen
 from vicino_core.catalogue import Catalogue
 from vicino_core.predictors.contract import Ratings
 from vicino_core.progress import Progress, silent
 from vicino_core.ranking.lookup import lookup_of
 from vicino_core.ranking.people import comparable
 from vicino_core.ranking.profile import Opinions, grouped_profiles, opinions_of
-from vicino_core.records import frozen, item_keys
+from vicino_core.records import item_keys
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
 from vicino_core.taste import Scale, taste_of

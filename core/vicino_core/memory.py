@@ -8,20 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vicino_core.arrays import frozen
 from vicino_core.events import DELETE, ERASE, Event, owner_digest
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.log import events_in
 from vicino_core.merge import merge
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, joined_profiles
 from vicino_core.recent import Recent, newest_positions
-from vicino_core.records import (
-    frozen,
-    is_tombstone,
-    item_key,
-    item_keys,
-    pack_record,
-    view_records,
-)
+from vicino_core.records import is_tombstone, item_key, item_keys, pack_record, view_records
 from vicino_core.snapshot import Snapshot
 
 

@@ -7,8 +7,9 @@ time. The worker's merge.lua is the only twin of this logic, and a property test
 import numpy as np
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
-from vicino_core.records import DELETE_CODE, ERASE_CODE, frozen, view_records
+from vicino_core.records import DELETE_CODE, ERASE_CODE, view_records
 
 # What became of an event.
 SUPPRESSED = 0  # by a tombstone

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.merge import newest_first
-from vicino_core.records import frozen, view_records
+from vicino_core.records import view_records
 
 
 class Recent(NamedTuple):

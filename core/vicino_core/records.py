@@ -49,10 +49,3 @@ def plain_ratings(ratings: np.ndarray) -> np.ndarray:
     """Ratings as people wrote them: 0.1, where a plain widening gives 0.10000000149."""
     distinct, positions = np.unique(ratings, return_inverse=True)
     return distinct.astype(str).astype(np.float64)[positions]
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Numba compiles anew for each mix of writable and read-only (mapped) arguments."""
-    view = np.ascontiguousarray(array).view(np.ndarray)
-    view.flags.writeable = False
-    return view

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from vicino_core.arrays import frozen
 from vicino_core.columns import EventColumns
 from vicino_core.log import compact_schema
 from vicino_core.merge import CURRENT, SUPERSEDED, TOMBSTONE, merge_owners
-from vicino_core.records import frozen, is_tombstone, plain_ratings, type_code
+from vicino_core.records import is_tombstone, plain_ratings, type_code
 from vicino_core.schemas import EVENT_SCHEMA
 
 _NO_EVENTS = EVENT_SCHEMA.empty_table()

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.events import VIEW
-from vicino_core.records import frozen, type_code
+from vicino_core.records import type_code
 from vicino_core.settings import Settings
 
 _LEAST_LIKED, MOST_DISLIKED = 0.5, -0.25

@@ -65,7 +65,7 @@ class KafkaSource:
         ):
             pipeline.xadd(keys.events(partition), entry)
         pipeline.execute()
-        faults, self._unstored = [record.error() for record in self._unstored if record.error()], []
+        faults, self._unstored = [*filter(None, (record.error() for record in self._unstored))], []
         if records:
             self._consumer.commit(asynchronous=False)
         if faults:

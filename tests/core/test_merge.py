@@ -4,11 +4,12 @@ from hypothesis import strategies as st
 
 from tests.support.data import event
 from tests.support.histories import USERS, histories, standing
+from vicino_core.arrays import frozen
 from vicino_core.events import DELETE, ERASE
 from vicino_core.log import events_in
 from vicino_core.memory import Memory, memory_for
 from vicino_core.merge import newest_first
-from vicino_core.records import RECORD, frozen, type_code
+from vicino_core.records import RECORD, type_code
 from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.snapshot import Snapshot
 

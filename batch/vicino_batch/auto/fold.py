@@ -11,6 +11,7 @@ import numpy as np
 from vicino_batch.auto.knowledge import knowledge_of
 from vicino_batch.auto.timeline import Timeline
 from vicino_batch.tables.registry import best_first, history_table
+from vicino_core.arrays import frozen
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.auto.features import describe
 from vicino_core.ranking.auto.pulse import advance, new_pulse
@@ -21,7 +22,6 @@ from vicino_core.ranking.profile import Profiles, condense, one_profile
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import Choice, mark_unwanted, new_scratch
 from vicino_core.ranking.trending import ranked_likes
-from vicino_core.records import frozen
 from vicino_core.taste import strengths
 
 _TRENDING_UPDATES = 200

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from vicino_batch.history import History
+from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
 from vicino_core.ranking.auto.signals import TASTE_SIZE, TRAITS
-from vicino_core.records import frozen
 
 _PRIOR_EVENTS = 3
 _MOST_EVENTS_FOR_TASTES, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8

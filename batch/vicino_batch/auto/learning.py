@@ -11,13 +11,13 @@ from vicino_batch.auto.knowledge import knowledge_of
 from vicino_batch.auto.network import Examples, fit_network, fixed_network, logits
 from vicino_batch.auto.timeline import Timeline
 from vicino_batch.training import Training
+from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
 from vicino_core.ranking.auto.scoring import rank_by_network
 from vicino_core.ranking.auto.signals import FEATURE_COUNT, FEATURES, TABLE_NAMES
 from vicino_core.ranking.shelf import Shelf, ranked
 from vicino_core.ranking.steps import new_lists, new_scratch
 from vicino_core.ranking.summing import EMPTY_TABLE, PROFILE_SEEDS, rank_by_sums
-from vicino_core.records import frozen
 
 _LEAST_EVENTS, _LEAST_EXAMPLES = 1_000, 200
 _MOST_QUESTIONS, _MOST_VALIDATED = 20_000, 1_500

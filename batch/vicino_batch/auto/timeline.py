@@ -8,10 +8,10 @@ import numpy as np
 
 from vicino_batch.history import History
 from vicino_batch.training import Training
+from vicino_core.arrays import frozen
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.lookup import lookup_of
 from vicino_core.ranking.profile import Profiles, opinions_of
-from vicino_core.records import frozen
 
 _MOST_EVENTS = 6_000_000
 # The shares of the log at which folds begin. A large log has questions enough in one fold.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vicino_batch.training import Training
-from vicino_core.records import frozen
+from vicino_core.arrays import frozen
 from vicino_core.snapshot import Snapshot
 from vicino_core.taste import Scale, taste_of
 

@@ -15,8 +15,9 @@ from vicino_batch.kernel.arguments import (
 )
 from vicino_batch.kernel.product import Progress, build_table
 from vicino_batch.kernel.weights import Weighing
+from vicino_core.arrays import frozen
 from vicino_core.errors import FieldError
-from vicino_core.knn.native import compiled, core_count, frozen
+from vicino_core.knn.native import compiled, core_count
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule
 from vicino_core.knn.settings import KnnSettings

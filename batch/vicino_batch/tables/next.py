@@ -4,12 +4,12 @@ import numpy as np
 from scipy import sparse
 
 from vicino_batch.history import History
+from vicino_core.arrays import frozen
 from vicino_core.knn.native import core_count, in_threads
 from vicino_core.ranking.auto.seeds import SITTING
 from vicino_core.ranking.auto.signals import kernel
 from vicino_core.ranking.shelf import ranked
 from vicino_core.ranking.steps import Choice, Scratch, choose_best, new_scratch
-from vicino_core.records import frozen
 
 _REACH = 16
 _NEARNESS = (np.arange(1, _REACH + 1) ** -0.7).astype(np.float32)

@@ -12,8 +12,8 @@ from vicino_batch.tables.next import next_table
 from vicino_batch.tables.ridge import ridge_table
 from vicino_batch.tables.walk import walk_table
 from vicino_batch.training import Training
+from vicino_core.arrays import frozen
 from vicino_core.model.model import Table
-from vicino_core.records import frozen
 
 # These are also built for each fold of the ranker's training, so they take a history and a row length.
 HISTORY_TABLES: dict[str, Callable[[History, int, np.ndarray | None], sparse.csr_matrix]] = {

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from vicino_core.knn.native import compiled, core_count, even_spans, frozen, in_threads, step
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled, core_count, even_spans, in_threads, step
 from vicino_core.knn.quickselect import keep_greatest
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import similarity_from_sums

@@ -26,15 +26,6 @@ step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 _INT32 = ir.IntType(32)
 
 
-def frozen(array: Any, dtype: Any) -> np.ndarray:
-    """A read-only view. Numba compiles anew for writable arrays, so inputs all take this one form."""
-    view = np.ascontiguousarray(array, dtype)
-    if view.flags.writeable:
-        view = view.view()
-        view.setflags(False)
-    return view
-
-
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

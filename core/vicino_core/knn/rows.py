@@ -6,7 +6,8 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
-from vicino_core.knn.native import compiled, frozen
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled
 
 
 class Rows(NamedTuple):

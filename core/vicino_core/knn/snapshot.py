@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.knn.averaging import Candidates, StoredRows, mean_deviations
-from vicino_core.knn.native import frozen
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import Centring, Normalization

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.knn.native import add_terms, compiled, frozen, prefetch, step, zeroed_sums
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import add_terms, compiled, prefetch, step, zeroed_sums
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule, similarity_from_sums
 from vicino_core.knn.settings import KnnSettings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vicino_core.knn.native import frozen
+from vicino_core.arrays import frozen
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.snapshot import Snapshot
 from vicino_core.knn.space import Queries, Space, fill_similarities

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from vicino_core.arrays import frozen
 from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.model.model import TABLE_PREFIX, Manifest, Model, Table
 from vicino_core.predictors.parquet import write_predictor
-from vicino_core.records import frozen
 
 MODEL_FORMAT = 1
 _MANIFEST = "manifest.json"

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from vicino_core.knn.native import compiled, frozen
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.predictors.contract import Ratings

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.knn.settings import KnnSettings
-from vicino_core.records import frozen
 
 
 @dataclass(frozen=True)

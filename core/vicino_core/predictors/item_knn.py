@@ -4,8 +4,9 @@ from typing import Self
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.knn.averaging import StoredRows
-from vicino_core.knn.native import core_count, even_spans, frozen, in_threads
+from vicino_core.knn.native import core_count, even_spans, in_threads
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.snapshot import Snapshot
 from vicino_core.knn.space import Queries, Space, fill_similarities

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.knn.native import compiled, frozen, step
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled, step
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.statistics import Statistics
 from vicino_core.predictors.contract import owners_of

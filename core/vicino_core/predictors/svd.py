@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from vicino_core.knn.native import compiled, frozen
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
 from vicino_core.predictors.contract import owners_of
 from vicino_core.predictors.factors.gibbs import Plan, draws

@@ -10,9 +10,9 @@ from zlib import crc32
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.catalogue import Item
 from vicino_core.model.model import Table
-from vicino_core.records import frozen
 
 WORD, TAG = 0, 1  # a term's kind is its index modulo 2
 _MOST_TERMS = 24  # of each kind, per item

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.keytable import find_keys, insert_keys, new_slots
-from vicino_core.records import frozen
 
 
 class Lookup(NamedTuple):

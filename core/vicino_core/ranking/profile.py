@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.merge import newest_first
 from vicino_core.ranking.lookup import Lookup
-from vicino_core.records import DELETE_CODE, ERASE_CODE, frozen, view_records
+from vicino_core.records import DELETE_CODE, ERASE_CODE, view_records
 from vicino_core.taste import Taste, weigh
 
 OPINION = np.dtype(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.catalogue import UNLISTED, Catalogue
 from vicino_core.errors import FieldError
 from vicino_core.events import owner_digest
@@ -24,7 +25,7 @@ from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.shelf import Ranked, ranked
 from vicino_core.ranking.steps import PERSONAL, POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
 from vicino_core.ranking.variety import pool_size, vary
-from vicino_core.records import frozen, item_key, pack_record, view_records
+from vicino_core.records import item_key, pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
 from vicino_core.settings import Settings

@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from vicino_core.arrays import frozen
 from vicino_core.catalogue import UNLISTED, Catalogue, Item, ItemChange
 from vicino_core.ranking.content import Content, Descriptions
 from vicino_core.ranking.lookup import look_up, lookup_of
-from vicino_core.records import frozen, item_keys
+from vicino_core.records import item_keys
 
 _CACHED_FILTERS = 64
 _FAVOURED_NEW_ITEMS = 64

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.knn.native import prefetch
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_core.model.model import Table
 from vicino_core.ranking.lookup import Lookup
 from vicino_core.ranking.profile import Profiles, condense
 from vicino_core.ranking.steps import Choice, Lists, Scratch, choose_best, fill, mark_unwanted
-from vicino_core.records import frozen
 from vicino_core.taste import Taste
 
 
@@ -99,10 +99,10 @@ def _add_rows(rows: np.ndarray, weights: np.ndarray, table: Table, scratch: Scra
                 count = np.uint32(count + (not marked[item]))
                 marked[item] = True
     if reads_all:
-        for item in range(np.uint32(len(scores))):
-            touched[count] = item
-            count = np.uint32(count + (scores[item] != 0))
+        for index in range(np.uint32(len(scores))):
+            touched[count] = index
+            count = np.uint32(count + (scores[index] != 0))
     else:
         for place in range(count):
             marked[np.uint32(touched[place])] = False
-    return np.int64(count)
+    return int(count)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import redis.asyncio
 
+from vicino_core.arrays import frozen
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.recent import Recent, newest_positions
-from vicino_core.records import RECORD, frozen, view_records
+from vicino_core.records import RECORD, view_records
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 
 # merge.lua writes a member as the record backwards, the owner's digest, and the profile's field.

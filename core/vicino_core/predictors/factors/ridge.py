@@ -10,16 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from vicino_core.knn.native import (
-    compiled,
-    core_count,
-    even_spans,
-    frozen,
-    in_threads,
-    prefetch,
-    step,
-    zeroed_sums,
-)
+from vicino_core.arrays import frozen
+from vicino_core.knn.native import compiled, core_count, even_spans, in_threads, prefetch, step, zeroed_sums
 from vicino_core.knn.rows import Rows
 from vicino_core.predictors.factors.lanes import (
     LANES,

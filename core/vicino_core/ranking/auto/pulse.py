@@ -5,10 +5,10 @@ A server's pulse is the recent window, all of which has happened. Training repla
 
 import numpy as np
 
+from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.auto.signals import PULSE_SCALES, Pulse, kernel
-from vicino_core.records import frozen
 
 # The links are positions of events, or -1.
 EVENT = np.dtype([(name, "<i4") for name in ("item", "same_item", "owners_previous", "owners_next")])

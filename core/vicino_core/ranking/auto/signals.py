@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
 from vicino_core.ranking.content import Content
 from vicino_core.ranking.shelf import Ranked
-from vicino_core.records import frozen
 
 TABLE_NAMES = ("walk", "ridge", "next")
 # Sources of evidence. The linked ones lead from a profile's item to others, and so also find the shortlist.
