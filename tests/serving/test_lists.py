@@ -108,6 +108,7 @@ def test_the_model_changes_without_dropping_a_request(api, built_home, settings)
 def test_a_damaged_version_leaves_the_old_one_serving(api, built_home, settings, caplog):
     versions = Versions(built_home)
     first, second = versions.live().version, steps.build(built_home, settings).version
+    eventually(lambda: api.get("/readyz").json()["model"] == second)
     versions.roll_back()
     eventually(lambda: api.get("/readyz").json()["model"] == first)
     (versions.folder(second) / "arrays" / "items.keys.npy").write_bytes(b"damaged")
