@@ -63,7 +63,7 @@ def test_airflow_is_private(up, home):
     listening = [found.laddr for found in sockets if found.status == psutil.CONN_LISTEN]
     assert {address.port for address in listening} == {up.port, up.airflow_port}
     assert all(ipaddress.ip_address(address.ip).is_loopback for address in listening)
-    with httpx.Client(base_url=up.airflow.base_url, trust_env=False) as stranger:
+    with httpx.Client(base_url=up.airflow.base_url, trust_env=False, timeout=60) as stranger:
         assert stranger.get("/api/v2/dags").status_code == 401
         assert (
             stranger.post("/auth/token", json={"username": "admin", "password": "admin"}).status_code == 401
