@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pandas as pd
 import pytest
@@ -41,6 +42,7 @@ def without_blanks(results):
 def test_http_the_command_line_and_the_library_agree(vicino, home, settings, ratings_file, films_file):
     vicino("import", ratings_file, "--items", films_file)
     vicino("build")
+    assert re.search(r"was validated on|ranks with fixed weights", vicino("models"))
     library = Recommender.fit(ratings_file, items=films_file)
     library.observe(LATER_EVENTS)
     with running_worker(home, settings), running_api(home, settings) as api:

@@ -8,7 +8,13 @@ from tests.support.tiers import item_ids, running_api
 from vicino_batch import steps
 from vicino_core.model.versions import Versions
 
-LISTS = ["recommendations?user_id=u0&", "similar-items?item_id=horror-3&", "trending?", "popular?"]
+LISTS = [
+    "recommendations?user_id=u0&",
+    "similar-items?item_id=horror-3&",
+    "trending?",
+    "popular?",
+    "new-items?",
+]
 
 
 def test_a_new_users_next_answer_is_personal(api):
@@ -65,6 +71,16 @@ def test_a_hidden_or_removed_item_leaves_every_server_at_once(api, built_home, s
         assert item_ids(other.get(f"/v1/{route}")) == before[2:]
         api.patch("/v1/items", json={"item_id": before[0], "available": True})
         assert item_ids(other.get(f"/v1/{route}n=1")) == before[:1]
+
+
+def test_a_new_item_leads_the_new_items(api):
+    api.put("/v1/items", json={"item_id": "premiere", "tags": ["horror"]})
+    first = api.get("/v1/new-items").json()["items"][0]
+    assert (first["item_id"], first["source"]) == ("premiere", "new")
+
+
+def test_popular_with_diversity_shows_a_newcomer_every_genre(api):
+    assert data.genres_of(item_ids(api.get("/v1/popular?diversity=1&n=4"))) == set(data.GENRES)
 
 
 def test_a_bad_parameter_is_named(api):
