@@ -1,6 +1,9 @@
 # `make demo` and `make test` need only Python 3.11 or later. They install the rest into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# These run a second time, on a Redis Cluster.
+ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restore.py) \
+	$(addprefix tests/serving/test_,events.py items.py lists.py)
 
 .PHONY: demo test lint install-benchmarks references constraints browser
 
@@ -8,7 +11,8 @@ demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
 
 test: lint browser
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

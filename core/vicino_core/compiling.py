@@ -12,7 +12,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, _: event.Event) -> None:
         if not self.announced:
-            self.say("Compiling for this machine. This happens once, and takes up to a minute.")
+            self.say("Compiling for this machine. This happens once, and takes a minute or so.")
         self.announced = True
 
     def on_end(self, _: event.Event) -> None:

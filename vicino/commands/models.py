@@ -55,7 +55,8 @@ def build_if_needed(home: Home, settings: Settings) -> None:
         read_model(versions.folder(versions.live().version))
         newest = read_manifest(versions.folder(versions.all()[-1]))
     except (VicinoError, OSError):
-        say(_describe(home, _build(home, settings, gate=False)))
+        # A damaged model is no standard to hold a new one to.
+        say(_describe(home, _build(home, settings, gate=not versions.all())))
         return
     given = {key: value for key, value in recipe_of(settings).items() if key in settings.model_fields_set}
     same_settings = newest.recipe | given == newest.recipe
