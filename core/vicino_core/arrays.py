@@ -1,4 +1,4 @@
-"""The one form in which arrays go to compiled code."""
+"""Arrays as compiled code takes them: read-only, and in CSR rows."""
 
 from typing import Any
 
@@ -12,3 +12,8 @@ def frozen(array: Any, dtype: Any = None) -> np.ndarray:
         view = view.view()
         view.flags.writeable = False
     return view
+
+
+def kept_indptr(indptr: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The bounds of a CSR matrix's rows once only the `kept` entries are left."""
+    return indptr - np.searchsorted(np.flatnonzero(~kept), indptr)

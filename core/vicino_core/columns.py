@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_core.events import ERASE, owner_digest
-from vicino_core.records import RECORD, item_keys, type_code
+from vicino_core.events import owner_digest
+from vicino_core.records import ERASE_CODE, RECORD, item_keys, type_code
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class EventColumns:
         owners = np.where(
             self.users.indices >= 0, self.users.indices, len(self.users.values) + self.sessions.indices
         )
-        erasures = np.flatnonzero(self.records["type"] == type_code(ERASE))
+        erasures = np.flatnonzero(self.records["type"] == ERASE_CODE)
         if len(erasures):
             user_ids = self.users.values.to_pylist()
             by_digest = {owner_digest(user_id): index for index, user_id in enumerate(user_ids)}

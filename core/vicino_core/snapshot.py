@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from vicino_core.arrays import frozen
+from vicino_core.arrays import frozen, kept_indptr
 from vicino_core.columns import EventColumns
 from vicino_core.log import compact_schema
 from vicino_core.merge import CURRENT, SUPERSEDED, TOMBSTONE, merge_owners
@@ -56,7 +56,7 @@ class Snapshot:
         del owner_indices
         tombstones = tombstones.take(np.searchsorted(tombstone_rows, rows[standing == TOMBSTONE]))
         kept = (standing == CURRENT) | (standing == SUPERSEDED)
-        rows, current, indptr = rows[kept], standing[kept] == CURRENT, _kept_indptr(indptr, kept)
+        rows, current, indptr = rows[kept], standing[kept] == CURRENT, kept_indptr(indptr, kept)
 
         item_indices = items.indices[rows]
         counts = np.bincount(item_indices[current], minlength=len(items.values))
@@ -93,7 +93,7 @@ class Snapshot:
         """The `indptr` and `records` of the current events alone, which is what Redis holds."""
         if self.current.all():
             return self.indptr, self.records
-        return frozen(_kept_indptr(self.indptr, self.current)), frozen(self.records[self.current])
+        return frozen(kept_indptr(self.indptr, self.current)), frozen(self.records[self.current])
 
     def to_table(self, rows: np.ndarray | slice = slice(None)) -> pa.Table:
         """The events at these positions, in the log's columns."""
@@ -149,7 +149,3 @@ def _positions(order: np.ndarray, count: int) -> np.ndarray:
     positions = np.full(count + 1, -1, np.int32)
     positions[order] = np.arange(len(order))
     return positions
-
-
-def _kept_indptr(indptr: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    return indptr - np.searchsorted(np.flatnonzero(~kept), indptr)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from vicino_core.arrays import frozen
+from vicino_core.arrays import frozen, kept_indptr
 from vicino_core.knn.settings import KnnSettings
 
 
@@ -29,7 +29,7 @@ class Ratings:
         """The entries that are marked, in the same rows."""
         if kept.all():
             return self
-        indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
+        indptr = kept_indptr(self.indptr, kept)
         items, values, times = (
             frozen(column[kept]) for column in (self.item_indices, self.values, self.timestamps)
         )

@@ -1,8 +1,6 @@
 """The answers that the API, the library, the command line and evaluation all give."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import compress, islice
 from typing import Any
 
@@ -13,6 +11,7 @@ from vicino_core.catalogue import UNLISTED, Catalogue
 from vicino_core.errors import FieldError
 from vicino_core.events import owner_digest
 from vicino_core.inputs import accept_events
+from vicino_core.knn.native import core_count, in_threads
 from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
@@ -108,8 +107,8 @@ class Scorer(Scene):
                 some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
                 ranker.rank(some, user_ids[rows], choice, scratch, Lists(*(column[rows] for column in lists)))
 
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(work, [new_scratch(len(self.shelf)) for _ in range(os.cpu_count() or 1)]))
+        scratches = [new_scratch(len(self.shelf)) for _ in range(core_count())]
+        list(in_threads(work, scratches, len(scratches)))
         return lists
 
     def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
