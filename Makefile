@@ -7,10 +7,10 @@ ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restor
 
 .PHONY: demo test lint install-benchmarks references constraints browser
 
-demo: .venv/installed-demo
+demo: .venv/installed-demo .venv/compiled
 	$(BIN)/vicino demo --airflow
 
-test: lint browser
+test: lint browser .venv/compiled
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
 
@@ -43,6 +43,11 @@ $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vicino needs Python 3.11 or later.")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
+
+# Numba keeps compiled code until the file of the function that Python calls changes, whatever that one uses.
+.venv/compiled: $(shell find core batch -name '*.py') | $(BIN)/uv
+	@find core batch -name '*.nb[ic]' -delete
+	@touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from benchmarks import shapes
 from benchmarks.homes import YEAR
+from tests.support.processes import VICINO
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
 from vicino_core.log import Log
@@ -41,7 +42,7 @@ def home_of(users: int, work: Path) -> Home:
 
 def peaks_of(home: Home, flags: list[str]) -> dict[str, int]:
     """Resident bytes less mapped files, which the system can drop and read again."""
-    command = [sys.executable, "-m", "vicino", "build", "--force", "--home", home.path, *flags]
+    command = [*VICINO, "build", "--force", "--home", home.path, *flags]
     build, peaks, stage = (
         psutil.Popen(command, stdout=subprocess.DEVNULL),
         dict.fromkeys(STAGES, 0),

@@ -8,14 +8,15 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import time
 import urllib.request
 from pathlib import Path
 from statistics import median
 
-from benchmarks.homes import free_port, fresh_redis, imported_home, started, wait_for
-from benchmarks.serving import ROUTES, wrk
+from benchmarks.homes import fresh_redis, imported_home, started, wait_for
+from benchmarks.load import wrk
+from benchmarks.serving import ROUTES
+from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_core.experiments.analysis import experiment_results
 from vicino_core.log import Log
@@ -40,7 +41,7 @@ def main() -> None:
     users = sorted(set(map(int, Log(home).read("events")["user_id"].to_pylist())))[:5_000]
 
     def command(name: str, *flags: object) -> list:
-        return [sys.executable, "-m", "vicino", name, "--home", home.path, *flags]
+        return [*VICINO, name, "--home", home.path, *flags]
 
     def rate(port: int, route: str) -> float:
         measured = wrk(port, ROUTES[route], users, arguments.seconds)[0]

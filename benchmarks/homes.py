@@ -1,18 +1,20 @@
 """Events, homes and servers for the benchmarks of the running system."""
 
-import socket
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import redis
 
 from benchmarks import shapes
+from tests.support.processes import eventually
 from vicino.running.redis_server import server_command
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
@@ -45,24 +47,17 @@ def title_of(item_id: object) -> str:
     return f"The title of item {item_id}"
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+wait_for = partial(eventually, seconds=300, pause=0.01)
 
 
-def wait_for(check: Callable[[], object], seconds: float = 300, pause: float = 0.01) -> None:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(OSError, redis.ConnectionError):
-            if check():
-                return
-        time.sleep(pause)
-    raise TimeoutError
+def call(connection: HTTPConnection, route: str, body: dict | None = None, method: str | None = None) -> dict:
+    connection.request(method or ("POST" if body else "GET"), route, body and orjson.dumps(body))
+    return orjson.loads(connection.getresponse().read())
 
 
 @contextmanager
 def started(command: list, **options: object) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process:
+    with subprocess.Popen(list(map(str, command)), **{"stdout": subprocess.DEVNULL} | options) as process:
         try:
             yield process
         finally:

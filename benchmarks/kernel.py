@@ -124,7 +124,7 @@ def compare(name: str, matrix: sparse.csr_matrix, threads: int) -> None:
 def main() -> None:
     # Imported here, so that the peers' processes hold neither Numba nor pandas.
     from benchmarks import shapes
-    from vicino_core.knn.native import core_count
+    from vicino_core.threads import core_count
 
     names = [*shapes.GENERATED, *shapes.REAL]
     parser = argparse.ArgumentParser(description=__doc__)

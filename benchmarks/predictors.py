@@ -4,7 +4,6 @@ import argparse
 import multiprocessing
 import os
 import subprocess
-import sys
 import tempfile
 import urllib.request
 from collections.abc import Callable, Iterator
@@ -21,10 +20,12 @@ from sklearn.preprocessing import OneHotEncoder
 
 import vicino
 from benchmarks import shapes
-from benchmarks.homes import YEAR, free_port, fresh_redis, imported_home, started, wait_for
+from benchmarks.homes import YEAR, fresh_redis, imported_home, started, wait_for
 from benchmarks.kernel import megabytes
 from benchmarks.knn import timed
-from benchmarks.serving import ROUTES, store_profiles, wrk
+from benchmarks.load import wrk
+from benchmarks.serving import ROUTES, store_profiles
+from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_batch.predicting.choice import choose_predictor
 from vicino_core.knn.settings import KnnSettings
@@ -135,10 +136,10 @@ def http(arguments: argparse.Namespace) -> None:
             build_if_needed(home, Settings())
             users = list(range(min(shapes.load(name, arguments.data).shape[0], 5_000)))
             store_profiles(url, home, users)
-            serve = [sys.executable, "-m", "vicino", "serve", "--home", home.path, "--port", port]
+            serve = [*VICINO, "serve", "--home", home.path, "--port", port]
             with started(serve, env={**os.environ, "VICINO_REDIS_URL": url}, stderr=subprocess.DEVNULL):
                 routes = ROUTES["auto"], ROUTES["predict 20"]
-                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}{routes[1]}user_id=0"), 60)
+                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}{routes[1] % 0}"), 60)
                 turns = [[wrk(port, route, users, 1)[0] for route in routes] for _ in range(3)]
         lists, predictions = np.median(turns, axis=0)
         print(f"| {name} | {lists:,.0f} | {predictions:,.0f} | {lists / predictions:.2f} |", flush=True)

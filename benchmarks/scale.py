@@ -6,7 +6,6 @@ At 100M ratings that is 480,000 users and 17,770 items. A smaller size has fewer
 import argparse
 import os
 import subprocess
-import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -18,10 +17,11 @@ import pyarrow.parquet as pq
 import redis
 
 from benchmarks import shapes
-from benchmarks.homes import YEAR, free_port, fresh_redis, started, wait_for
-from benchmarks.serving import ROUTES, wrk
+from benchmarks.homes import YEAR, fresh_redis, started, wait_for
+from benchmarks.load import wrk
+from benchmarks.serving import ROUTES
+from tests.support.processes import VICINO, free_port
 
-VICINO = [sys.executable, "-m", "vicino"]
 USERS_PER_MILLION, MILLIONS_PER_PART = 4_800, 10
 
 

@@ -5,10 +5,8 @@ Each has one server process, and shares the machine with Redis and wrk. Requests
 
 import argparse
 import os
-import re
 import subprocess
 import sys
-import tempfile
 import urllib.request
 from pathlib import Path
 from statistics import median
@@ -20,7 +18,9 @@ import redis
 from implicit.nearest_neighbours import CosineRecommender
 
 from benchmarks import shapes
-from benchmarks.homes import free_port, fresh_redis, imported_home, started, wait_for
+from benchmarks.homes import fresh_redis, imported_home, started, wait_for
+from benchmarks.load import wrk
+from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_core.home import Home
 from vicino_core.log import Log
@@ -30,32 +30,13 @@ from vicino_streaming.profiles import ProfileWriter
 
 USERS_ASKED = 5_000
 ROUTES = {
-    "item_knn": "/v1/recommendations?method=item_knn&",
-    "auto": "/v1/recommendations?",
-    "predict 20": "/v1/predictions?" + "".join(f"item_id={item}&" for item in range(0, 1_000, 50)),
-    "diversity": "/v1/recommendations?diversity=0.5&",
-    "explain": "/v1/recommendations?explain=true&",
-    "user_knn": "/v1/recommendations?method=user_knn&",
+    "item_knn": "/v1/recommendations?method=item_knn&user_id=%s",
+    "auto": "/v1/recommendations?user_id=%s",
+    "predict 20": "/v1/predictions?user_id=%s" + "".join(f"&item_id={item}" for item in range(0, 1_000, 50)),
+    "diversity": "/v1/recommendations?diversity=0.5&user_id=%s",
+    "explain": "/v1/recommendations?explain=true&user_id=%s",
+    "user_knn": "/v1/recommendations?method=user_knn&user_id=%s",
 }
-_MILLISECONDS = {"us": 1e-3, "ms": 1.0, "s": 1e3}
-
-
-def wrk(port: int, route: str, users: list[int], seconds: int) -> tuple[float, float]:
-    """Requests per second, and the 99th percentile of latency in milliseconds."""
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        script.write(
-            f"local users = {{{','.join(map(str, users))}}}\n"
-            "request = function()\n"
-            f"  return wrk.format('GET', '{route}user_id=' .. users[math.random(#users)])\n"
-            "end"
-        )
-        script.flush()
-        command = ["wrk", "-t1", "-c32", f"-d{seconds}s", "--latency", "-s", script.name]
-        report = subprocess.check_output([*command, f"http://127.0.0.1:{port}"], text=True)
-    if "Non-2xx" in report or "Socket errors" in report:
-        raise RuntimeError(report)
-    value, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]), float(value) * _MILLISECONDS[unit]
 
 
 def prepare(name: str, data: Path, work: Path, method: str) -> tuple[Home, Path, list[int]]:
@@ -95,7 +76,7 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
     ours, theirs = free_port(), free_port()
     with fresh_redis() as url:
         store_profiles(url, home, users)
-        serve = [sys.executable, "-m", "vicino", "serve", "--home", home.path, "--port", ours]
+        serve = [*VICINO, "serve", "--home", home.path, "--port", ours]
         with (
             started(serve, env={**os.environ, "VICINO_REDIS_URL": url}, stderr=subprocess.DEVNULL),
             started([sys.executable, "-m", "benchmarks.http_baseline", saved, url, theirs]),
@@ -103,7 +84,7 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
             contestants = {"baseline": (theirs, ROUTES["auto"])}
             contestants |= {route: (ours, ROUTES[route]) for route in arguments.routes}
             for port, route in contestants.values():
-                address = f"http://127.0.0.1:{port}{route}user_id={users[0]}"
+                address = f"http://127.0.0.1:{port}{route % users[0]}"
                 wait_for(lambda address=address: b"item_id" in urllib.request.urlopen(address).read())
             # Turns alternate, so that a slow spell of the machine falls on both sides.
             turns = [

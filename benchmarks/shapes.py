@@ -20,23 +20,23 @@ def films(scale: float = 1.0) -> sparse.csr_matrix:
     """138k users × 27k items, 20M ratings, Σ(profile length²) 1.1e10; the top 1,000 items hold 64%."""
     ranks = np.arange(round(27_000 * scale))
     popularity = (ranks + 330 * scale) ** -1.84
-    return _generate(round(138_000 * scale), popularity, shortest=20, mean=145, sigma=1.25, seed=1)
+    return generate(round(138_000 * scale), popularity, shortest=20, mean=145, sigma=1.25, seed=1)
 
 
 def shop(scale: float = 1.0) -> sparse.csr_matrix:
     """1M users × 300k items, 10M events, Σ(profile length²) 3.8e8."""
     ranks = np.arange(round(300_000 * scale))
     popularity = (ranks + 50 * scale) ** -0.85
-    return _generate(round(1_000_000 * scale), popularity, shortest=1, mean=10, sigma=1.205, seed=2)
+    return generate(round(1_000_000 * scale), popularity, shortest=1, mean=10, sigma=1.205, seed=2)
 
 
 def netflix(users: int = 480_000) -> sparse.csr_matrix:
     """17,770 items and 209 ratings per user, like the Netflix Prize: 100M ratings for its 480k users."""
     popularity = (np.arange(17_770) + 500.0) ** -1.9
-    return _generate(users, popularity, shortest=1, mean=211, sigma=1.1, seed=3)
+    return generate(users, popularity, shortest=1, mean=211, sigma=1.1, seed=3)
 
 
-def _generate(
+def generate(
     users: int, popularity: np.ndarray, shortest: int, mean: float, sigma: float, seed: int
 ) -> sparse.csr_matrix:
     """Log-normal profile lengths, and half-star ratings with biases and a taste per user and item."""

@@ -7,7 +7,6 @@ XREADGROUP, HSET and XACK. The worker also orders events, honours tombstones, ke
 import argparse
 import http.client
 import os
-import sys
 import tempfile
 import threading
 import time
@@ -18,7 +17,8 @@ import orjson
 import redis
 
 from benchmarks import shapes
-from benchmarks.homes import events_of, free_port, fresh_redis, imported_home, started, wait_for
+from benchmarks.homes import call, events_of, fresh_redis, imported_home, started, wait_for
+from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_core.events import Event, now, stamp_arrivals
 from vicino_core.home import Home
@@ -98,7 +98,7 @@ def freshness(data: Path, name: str, trials: int = 300) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         home, port = imported_home(name, data, Path(folder)), free_port()
         build_if_needed(home, Settings())
-        command = [sys.executable, "-m", "vicino", "up", "--home", home.path, "--port", port]
+        command = [*VICINO, "up", "--home", home.path, "--port", port]
         with open(os.devnull, "w") as quiet, started(command, stderr=quiet):
             wait_for(lambda: call(http.client.HTTPConnection("127.0.0.1", port), "/readyz").get("status"))
             connection, times = http.client.HTTPConnection("127.0.0.1", port), []
@@ -111,11 +111,6 @@ def freshness(data: Path, name: str, trials: int = 300) -> np.ndarray:
                     pass
                 times.append(1_000 * (time.perf_counter() - start))
     return np.array(times)
-
-
-def call(connection: http.client.HTTPConnection, route: str, body: dict | None = None) -> dict:
-    connection.request("POST" if body else "GET", route, body and orjson.dumps(body))
-    return orjson.loads(connection.getresponse().read())
 
 
 def main() -> None:

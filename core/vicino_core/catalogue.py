@@ -1,6 +1,7 @@
 """What is known of items besides their events: titles, tags, availability and free fields."""
 
 from collections.abc import Iterable
+from sys import intern
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -51,18 +52,35 @@ class Catalogue:
     def __init__(self, changes: pa.Table | None = None) -> None:
         self.items: dict[str, Item] = {}
         if changes is not None:
-            for batch in changes.sort_by("arrival").to_batches(100_000):
-                self.apply(map(ItemChange._make, zip(*batch.to_pydict().values(), strict=True)))
+            # A server loads in a thread, and answers no request while one batch is converted.
+            for batch in changes.sort_by("arrival").to_batches(10_000):
+                self.apply(zip(*batch.to_pydict().values(), strict=True))
 
     def get(self, item_id: str) -> Item:
         return self.items.get(item_id, UNLISTED)
 
-    def apply(self, changes: Iterable[ItemChange]) -> None:
-        """Take changes in order. One that the catalogue has already does nothing."""
-        for change in changes:
-            before = self.get(change.item_id)
-            if change.arrival > before.arrival:
-                self.items[change.item_id] = _changed(before, change)
+    def apply(self, changes: Iterable[tuple[Any, ...]]) -> None:
+        """Take changes, or their fields, in order. One that the catalogue has already does nothing."""
+        for item_id, action, title, tags, available, fields, arrival in changes:
+            before = self.items.get(item_id, UNLISTED)
+            if arrival <= before.arrival:
+                continue
+            base = before if action == PATCH else UNLISTED
+            if fields and action == PATCH and (base.fields or "null" in fields):
+                fields = _patched(base, fields)
+            self.items[item_id] = (
+                Item(removed=True, arrival=arrival)
+                if action == REMOVE
+                else Item(
+                    base.title if title is None else title,
+                    base.tags if tags is None else tuple(map(intern, tags)),
+                    base.available if available is None else available,
+                    fields or base.fields,
+                    # A price update must not bring a removed item back.
+                    base.removed and not available,
+                    arrival,
+                )
+            )
 
     def changes(self) -> list[ItemChange]:
         """One change per item, which together make this catalogue."""
@@ -80,20 +98,6 @@ class Catalogue:
         ]
 
 
-def _changed(before: Item, change: ItemChange) -> Item:
-    if change.action == REMOVE:
-        return Item(removed=True, arrival=change.arrival)
-    base = before if change.action == PATCH else UNLISTED
-    fields = change.fields or base.fields
-    if change.fields and change.action == PATCH:
-        merged = base.field_values() | orjson.loads(change.fields)
-        fields = orjson.dumps({name: value for name, value in merged.items() if value is not None}).decode()
-    return Item(
-        base.title if change.title is None else change.title,
-        base.tags if change.tags is None else tuple(change.tags),
-        base.available if change.available is None else change.available,
-        fields,
-        # A price update must not bring a removed item back.
-        base.removed and not change.available,
-        change.arrival,
-    )
+def _patched(item: Item, fields: str) -> str:
+    merged = item.field_values() | orjson.loads(fields)
+    return orjson.dumps({name: value for name, value in merged.items() if value is not None}).decode()

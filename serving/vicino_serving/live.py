@@ -80,7 +80,7 @@ class Live:
                 pins.enter_context(Versions(self.home).pinning(version))
         for turn, _ in turns:
             await _take_turn(turn)
-        turns.append((self._watch_for_damage, _DAMAGE_SECONDS))
+        turns += [(self._watch_for_damage, _DAMAGE_SECONDS), (self._reweigh_terms, _WATCH_SECONDS)]
         tasks = [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
         try:
             with self.home.running("api"):
@@ -96,6 +96,10 @@ class Live:
     async def _flush_exposures(self) -> None:
         if self.loaded:
             await self.recorder.flush(self.loaded.erased)
+
+    async def _reweigh_terms(self) -> None:
+        if self.loaded:
+            await self.loaded.reweigh_terms()
 
     async def settle_trending(self) -> None:
         if self._writes_in_trending < self.applied_writes and self.reader.is_up:

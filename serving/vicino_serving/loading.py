@@ -1,5 +1,6 @@
 """Loads a model version with the catalogue, and warms it before any request meets it."""
 
+import asyncio
 import logging
 import time
 from collections import deque
@@ -26,6 +27,7 @@ from vicino_serving.titles import Titles
 from vicino_serving.variants import Arms
 
 _HANDED_ON = 256
+_ITEMS_WEIGHED_AT_ONCE, _REST_PER_WORK = 10_000, 4
 
 logger = logging.getLogger("vicino.api")
 
@@ -49,6 +51,15 @@ class Loaded:
     @cached_property
     def titles(self) -> Titles:
         return Titles(self.scorer.shelf)
+
+    async def reweigh_terms(self) -> None:
+        """Weighing takes every item, so in a large catalogue new titles and tags wait for a thread."""
+        for shelf in (scorer.shelf for scorer in self.scorers):
+            if not shelf.awaits_content and shelf.has_stale_content:
+                start = time.monotonic()
+                shelf.take(await asyncio.to_thread(shelf.reweighing()))
+                # A steady flow of changes must not keep a core busy.
+                await asyncio.sleep(_REST_PER_WORK * (time.monotonic() - start))
 
     def take_over_from(self, older: "Loaded") -> None:
         """Redis may be down now, or have been during the load, and a hidden item must stay hidden."""
@@ -110,3 +121,4 @@ def warm(scorer: Scorer) -> None:
     scorer.similar_users(records, None, 1, {})
     with suppress(FieldError):
         scorer.predict(records, None, item_ids)
+    scorer.shelf.most_awaited = _ITEMS_WEIGHED_AT_ONCE

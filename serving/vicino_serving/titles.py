@@ -29,7 +29,8 @@ class Titles:
             indices = self._shelf.indices(renamed)
             matching = await asyncio.to_thread(self._match, words, indices, len(self._shelf))
         matching = np.concatenate([matching, np.zeros(len(self._shelf) - len(matching), bool)])
-        popular = self._shelf.filtered().popular.item_indices
+        allowed, (popular, _) = self._shelf.filters.passing()
+        matching &= allowed
         return [self._shelf.item_ids[index] for index in popular[matching[popular]][:n].tolist()]
 
     def _match(self, words: str, renamed: np.ndarray, count: int) -> np.ndarray:

@@ -8,9 +8,11 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from urllib.error import URLError
 
 import httpx
 import psutil
+import redis
 
 VICINO = [sys.executable, "-m", "vicino"]
 
@@ -20,15 +22,15 @@ def free_port():
         return server.getsockname()[1]
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=30, pause=0.02):
     """The first truthy result of `check`. A refused connection counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(httpx.TransportError):
+        with suppress(httpx.TransportError, redis.ConnectionError, ConnectionError, URLError):
             if result := check():
                 return result
         assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 def run(*arguments, env=None, check=True):

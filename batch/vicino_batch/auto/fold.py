@@ -17,7 +17,7 @@ from vicino_core.ranking.auto.features import describe
 from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.shortlist import shortlist
-from vicino_core.ranking.auto.signals import TABLE_NAMES, Signals, boosts_of, signals_of
+from vicino_core.ranking.auto.signals import TABLE_NAMES, Signals, boosts_of, signals_of, standing_demand
 from vicino_core.ranking.profile import Profiles, condense, one_profile
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import Choice, mark_unwanted, new_scratch
@@ -44,6 +44,7 @@ class Fold:
         size = timeline.training.settings.table_size
         self.tables = [best_first(history_table(name, history, size, None)) for name in TABLE_NAMES]
         self._knowledge = knowledge_of(history, self.tables)
+        self._standing = standing_demand(self._knowledge["traits"])
         liked = history.opinions.item_indices[history.opinions.strengths > 0]
         self.shelf = shelf.as_of(np.bincount(liked, minlength=history.item_count), history.audiences > 0)
         self._scratch = new_scratch(len(shelf))
@@ -61,14 +62,14 @@ class Fold:
         moments, items = line.moments[stream], line.item_indices[stream]
         is_liked = strengths(frozen(line.records.take(stream)), self.taste) > 0
         pulse, updated = new_pulse(items, line.owners[stream], len(shelf)), -np.inf
-        allowed, popular = frozen(np.ones(len(shelf), bool)), shelf.filtered().popular
+        allowed, popular = frozen(np.ones(len(shelf), bool)), shelf.filters.passing().popular
         for profile_end, rows in (groups[number] for number in sample):
             if now := int(np.searchsorted(moments, line.moments[rows[0]])):
                 advance(pulse, now, moments[now - 1])
             if now > updated + len(stream) / _TRENDING_UPDATES:
                 window = slice(max(0, now - RECENT_EVENTS), now)
                 trending, updated = ranked_likes(items[window][is_liked[window]][::-1]), now
-                boosts = boosts_of(self._knowledge["traits"], trending, len(shelf))
+                boosts = boosts_of(self._standing, trending, len(shelf))
                 signals = signals_of(self._knowledge, self.tables, shelf.content(), pulse, boosts)
                 choice = Choice(
                     allowed, popular.item_indices[:0], not with_seen, shelf.ties, trending, popular

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.knn.native import compiled, even_spans, in_threads
 from vicino_core.knn.rows import Rows
+from vicino_core.native import compiled
+from vicino_core.threads import even_spans, in_threads
 
 # Rearranging is bound by memory, and each thread needs a counter per item.
 _MOST_THREADS = 8

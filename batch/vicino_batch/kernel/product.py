@@ -11,8 +11,9 @@ from vicino_batch.kernel.layout import Census, Layout, arrange
 from vicino_batch.kernel.selection import NO_KEY, best_keys, unpack
 from vicino_batch.kernel.triangle import Triangle
 from vicino_batch.kernel.weights import Scratch, Weighing, add_profiles, collect, weigh
-from vicino_core.knn.native import compiled, even_spans, in_threads
 from vicino_core.knn.rows import Rows
+from vicino_core.native import compiled
+from vicino_core.threads import even_spans, in_threads
 
 Progress = Callable[[int, int], None]
 

@@ -8,8 +8,8 @@ in whatever order they were found.
 import numpy as np
 from numba import int32, int64, uint64
 
-from vicino_core.knn.native import compiled, step
 from vicino_core.knn.quickselect import keep_greatest
+from vicino_core.native import compiled, step
 
 # A weight of 0, which is no neighbour, orders below every other weight.
 ABSENT = -(2**31)

@@ -15,9 +15,10 @@ from vicino_batch.kernel.product import Progress, TableWriter, fill_rows
 from vicino_batch.kernel.selection import NO_KEY
 from vicino_batch.kernel.weights import Scratch, Weighing, add_profiles
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled, core_count, in_threads, zeroed_sums
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule
+from vicino_core.native import compiled, zeroed_sums
+from vicino_core.threads import core_count, in_threads
 
 _FLOATS_PER_CACHE_LINE = 16
 

@@ -17,13 +17,14 @@ from vicino_batch.kernel.product import Progress, build_table
 from vicino_batch.kernel.weights import Weighing
 from vicino_core.arrays import frozen
 from vicino_core.errors import FieldError
-from vicino_core.knn.native import compiled, core_count
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Centring, cosine
 from vicino_core.knn.statistics import Statistics
 from vicino_core.knn.weighting import feature_offsets, iuf_roots, subject_offsets
+from vicino_core.native import compiled
+from vicino_core.threads import core_count
 
 
 def neighbors(

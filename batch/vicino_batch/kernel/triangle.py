@@ -12,8 +12,8 @@ from numba import uint64
 from vicino_batch.kernel.layout import Layout
 from vicino_batch.kernel.selection import ABSENT, NO_KEY, best_keys, key_of
 from vicino_batch.kernel.weights import Scratch, Weighing, add_profiles, weigh
-from vicino_core.knn.native import compiled
 from vicino_core.knn.quickselect import keep_greatest
+from vicino_core.native import compiled
 
 _OFFERS_PER_MERGE = 32_768
 

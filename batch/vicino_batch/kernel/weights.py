@@ -7,8 +7,9 @@ from numba import float32, int64, uint64
 
 from vicino_batch.kernel.layout import Layout
 from vicino_batch.kernel.selection import ordered
-from vicino_core.knn.native import add_terms, prefetch, step, zeroed_sums
+from vicino_core.knn.intrinsics import add_terms
 from vicino_core.knn.rule import Rule, apply_formula, damp
+from vicino_core.native import prefetch, step, zeroed_sums
 
 # Profiles lie scattered in memory. The start of one is fetched a few raters early, and the rest while it
 # is being added, one cache line of values (a run) at a time.

@@ -5,11 +5,11 @@ from scipy import sparse
 
 from vicino_batch.history import History
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import core_count, in_threads
+from vicino_core.native import kernel
 from vicino_core.ranking.auto.seeds import SITTING
-from vicino_core.ranking.auto.signals import kernel
-from vicino_core.ranking.shelf import ranked
+from vicino_core.ranking.ranked import NOTHING_RANKED
 from vicino_core.ranking.steps import Choice, Scratch, choose_best, new_scratch
+from vicino_core.threads import core_count, in_threads
 
 _REACH = 16
 _NEARNESS = (np.arange(1, _REACH + 1) ** -0.7).astype(np.float32)
@@ -30,7 +30,7 @@ def next_table(history: History, size: int, rows: np.ndarray | None) -> sparse.c
     rows = np.arange(count) if rows is None else np.asarray(rows, np.int64)
     size, threads = min(size, count), core_count()
     best, weights = np.zeros((len(rows), size), np.int32), np.zeros((len(rows), size), np.float32)
-    nothing = ranked(np.zeros(0), np.zeros(0))
+    nothing = NOTHING_RANKED
     choice = Choice(
         frozen(np.ones(count, bool)), nothing.item_indices, True, frozen(np.arange(count)), nothing, nothing
     )

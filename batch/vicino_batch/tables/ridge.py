@@ -10,8 +10,8 @@ from scipy import sparse
 
 from vicino_batch.history import History
 from vicino_batch.kernel import top_k_product
-from vicino_core.knn.native import core_count, in_threads
-from vicino_core.ranking.auto.signals import kernel
+from vicino_core.native import kernel
+from vicino_core.threads import core_count, in_threads
 
 _OWNER_POWER = -0.5
 _PENALTY, _PENALTY_POWER = 16.0, 0.5  # an item's penalty grows with its audience

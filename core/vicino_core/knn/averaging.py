@@ -10,11 +10,12 @@ import numpy as np
 from numba import int64, uint64
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled, core_count, even_spans, in_threads, step
 from vicino_core.knn.quickselect import keep_greatest
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import similarity_from_sums
 from vicino_core.knn.space import Queries, Space, add_query, clear_query
+from vicino_core.native import compiled, step
+from vicino_core.threads import core_count, even_spans, in_threads
 
 # A request's few pairs stay on the caller's thread.
 _LEAST_PAIRS_PER_TASK = 256

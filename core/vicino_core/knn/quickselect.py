@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
-from vicino_core.knn.native import step
+from vicino_core.native import step
 
 
 @step

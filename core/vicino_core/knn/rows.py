@@ -7,7 +7,7 @@ from numba import uint64
 from scipy import sparse
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled
+from vicino_core.native import compiled
 
 
 class Rows(NamedTuple):

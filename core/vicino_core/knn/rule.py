@@ -7,9 +7,10 @@ import numpy as np
 from numba import cfunc, float64, uint64
 from numba.types import NamedUniTuple
 
-from vicino_core.knn.native import call_formula, step
+from vicino_core.knn.intrinsics import call_formula
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Formula, Pair
+from vicino_core.native import step
 
 
 class Rule(NamedTuple):

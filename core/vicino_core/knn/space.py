@@ -6,13 +6,14 @@ import numpy as np
 from numba import uint64
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import add_terms, compiled, prefetch, step, zeroed_sums
+from vicino_core.knn.intrinsics import add_terms
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.rule import Rule, similarity_from_sums
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Sums
 from vicino_core.knn.statistics import Overall, Side
 from vicino_core.knn.weighting import feature_offsets, iuf_roots, subject_offsets
+from vicino_core.native import compiled, prefetch, step, zeroed_sums
 
 # Each feature's ratings lie somewhere else in memory, so their start is fetched early.
 _FEATURES_AHEAD = 2

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
+from vicino_core.native import compiled
 
 # Koren's (2010) penalties, which Surprise also uses.
 ITEM_PENALTY = 10.0

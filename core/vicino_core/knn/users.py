@@ -4,11 +4,11 @@ import numpy as np
 
 from vicino_core.arrays import frozen
 from vicino_core.knn.rows import Rows
-from vicino_core.knn.snapshot import Snapshot
+from vicino_core.knn.search import Search
 from vicino_core.knn.space import Queries, Space, fill_similarities
 
 
-class UserNeighbors(Snapshot):
+class UserNeighbors(Search):
     """No user table is built: it would cost Σ(item popularity²), and be stale after the next rating."""
 
     def _space_with(self, sizes: np.ndarray | None) -> Space:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.settings import KnnSettings
+from vicino_core.native import compiled
 from vicino_core.predictors.contract import Ratings
 from vicino_core.predictors.factors.gibbs import Plan, draws
 from vicino_core.predictors.factors.implicit import Implicit

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from vicino_core.errors import VicinoError
+from vicino_core.knn.search import rows_of
 from vicino_core.knn.settings import KnnSettings
-from vicino_core.knn.snapshot import rows_of
 from vicino_core.knn.statistics import Statistics, pick
 from vicino_core.predictors.contract import Predictor, Ratings
 from vicino_core.predictors.holdout import folds, of_some_users

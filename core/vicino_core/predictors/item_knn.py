@@ -6,19 +6,19 @@ import numpy as np
 
 from vicino_core.arrays import frozen
 from vicino_core.knn.averaging import StoredRows
-from vicino_core.knn.native import core_count, even_spans, in_threads
+from vicino_core.knn.search import Search
 from vicino_core.knn.settings import KnnSettings
-from vicino_core.knn.snapshot import Snapshot
 from vicino_core.knn.space import Queries, Space, fill_similarities
 from vicino_core.predictors.baseline import OnStatistics
 from vicino_core.predictors.contract import Ratings
+from vicino_core.threads import core_count, even_spans, in_threads
 
 # An item with fewer co-ratings than this is compared with all others in about 0.2 ms, so on demand.
 STORED_FROM_WORK = 100_000
 _STORED_CELLS_PER_RATING = 2
 
 
-class ItemKnn(Snapshot, OnStatistics):
+class ItemKnn(Search, OnStatistics):
     """The k nearest among the items of the live profile decide.
 
     A top-k table would not do, as those k may be far down the target's list. So the target's similarities

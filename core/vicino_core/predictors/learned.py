@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.settings import KnnSettings
+from vicino_core.native import compiled
 from vicino_core.predictors.contract import Predictor, Ratings
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
-from vicino_core.predictors.factors.lanes import LANES
+from vicino_core.lanes import LANES
+from vicino_core.native import compiled
 from vicino_core.predictors.factors.ridge import PIN, Weights, dot, dots, over_rows, pinned, solve_rows
 from vicino_core.predictors.learned import Learned, Standard
 from vicino_core.predictors.levels import levels_of

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled, step
 from vicino_core.knn.rows import Rows
 from vicino_core.knn.statistics import Statistics
+from vicino_core.native import compiled, step
 from vicino_core.predictors.contract import owners_of
 from vicino_core.predictors.factors.ridge import add_row, dot, dots
 from vicino_core.predictors.learned import Learned, Standard

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled
 from vicino_core.knn.rows import Rows
+from vicino_core.native import compiled
 from vicino_core.predictors.contract import owners_of
 from vicino_core.predictors.factors.gibbs import Plan, draws
 from vicino_core.predictors.factors.posterior import Posterior, posterior_of

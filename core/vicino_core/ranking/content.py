@@ -4,11 +4,14 @@ This is worked out where lists are served, so an item has terms from the moment 
 """
 
 import re
-from itertools import chain
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
 from vicino_core.arrays import frozen
 from vicino_core.catalogue import Item
@@ -16,6 +19,8 @@ from vicino_core.model.model import Table
 
 WORD, TAG = 0, 1  # a term's kind is its index modulo 2
 _MOST_TERMS = 24  # of each kind, per item
+_HASH_BITS = 33
+_ITEMS_PER_READ = 10_000  # few enough that a thread which reads them never holds the GIL for long
 _WORDS = re.compile(r"\w{2,}")
 
 
@@ -35,43 +40,52 @@ class Descriptions:
     """Items' terms by item index. Text is read only when content is asked for, and only once."""
 
     def __init__(self) -> None:
-        self.revision = 0
-        self._unread: dict[int, Item] = {}
-        self._hashes: dict[int, list[int]] = {}
+        self.unread: dict[int, Item] = {}
+        self._pairs = np.zeros(0, np.int64)  # sorted; the item's index above the term's hash
 
-    def change(self, index: int, old: Item, new: Item) -> None:
-        if (old.title, old.tags) != (new.title, new.tags):
-            self._unread[index] = new
-            self.revision += 1
-
-    def content(self, order: np.ndarray) -> Content:
+    def weighing(self, order: np.ndarray) -> Callable[[], Content]:
         """`order` has every item index once, in the order in which a term lists its holders."""
-        self._hashes |= {index: _hashed_terms(item) for index, item in self._unread.items()}
-        self._unread.clear()
-        rows = [self._hashes.get(index, ()) for index in range(len(order))]
-        items = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.int64))
-        hashes = np.fromiter(chain.from_iterable(rows), np.int64)
-        # Numbered in order of hash, terms get the same indices in every process.
-        _, numbers, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-        kinds, counts = hashes % 2, counts[numbers]
-        weights = np.log((1 + sum(map(bool, rows))) / (1 + counts)) + 1
-        # A term of one item matches nothing, so it only weakens that item's other matches a little.
-        squares = np.where(counts > 1, 1, 0.1) * weights**2
-        weights /= np.sqrt(np.bincount(2 * items + kinds, squares))[2 * items + kinds]
-        shared = counts > 1
-        items, terms, weights = items[shared], (2 * numbers + kinds)[shared], weights[shared]
-        by_term = np.argsort(terms * len(order) + np.argsort(order)[items])
-        return Content(
-            _table(items, terms, weights, len(rows)),
-            _table(terms[by_term], items[by_term], weights[by_term], 0),
-        )
+        unread, self.unread = self.unread, {}
+
+        def work() -> Content:
+            indices, items = np.fromiter(unread, np.int64), list(unread.values())
+            is_unread = np.zeros(len(order), bool)
+            is_unread[indices] = True
+            parts = [self._pairs[~is_unread[self._pairs >> _HASH_BITS]]]
+            for first in range(0, len(items), _ITEMS_PER_READ):
+                some = slice(first, first + _ITEMS_PER_READ)
+                parts += _read(indices[some], items[some])
+            pairs = np.sort(np.concatenate(parts))
+            self._pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+            return _weighed(self._pairs >> _HASH_BITS, self._pairs & (2**_HASH_BITS - 1), order)
+
+        return work
 
 
-def _hashed_terms(item: Item) -> list[int]:
-    texts = {WORD: _WORDS.findall(item.title or ""), TAG: item.tags}
-    return sorted(
-        {2 * crc32(text.casefold().encode()) + kind for kind in texts for text in texts[kind][:_MOST_TERMS]}
-    )
+def _read(indices: np.ndarray, items: list[Item]) -> Iterator[np.ndarray]:
+    texts = {WORD: [_WORDS.findall(item.title or "") for item in items], TAG: [item.tags for item in items]}
+    for kind, rows in texts.items():
+        lists = pc.list_slice(pa.array(rows, pa.list_(pa.string())), 0, _MOST_TERMS)
+        coded = lists.flatten().dictionary_encode()
+        hashes = [2 * crc32(text.casefold().encode()) + kind for text in coded.dictionary.to_pylist()]
+        owners = indices[lists.value_parent_indices().to_numpy()]
+        yield owners << _HASH_BITS | np.array(hashes, np.int64)[coded.indices.to_numpy()]
+
+
+def _weighed(items: np.ndarray, hashes: np.ndarray, order: np.ndarray) -> Content:
+    # Numbered in order of hash, terms get the same indices in every process.
+    coded = pa.array(hashes).dictionary_encode()
+    numbers = np.argsort(np.argsort(coded.dictionary.to_numpy())).astype(np.int32)[coded.indices.to_numpy()]
+    kinds, counts = (hashes & 1).astype(np.int32), np.bincount(numbers)[numbers]
+    weights = np.log((1 + np.count_nonzero(np.bincount(items))) / (1 + counts)) + 1
+    # A term of one item matches nothing, so it only weakens that item's other matches a little.
+    shared, vectors = counts > 1, 2 * items + kinds
+    weights /= np.sqrt(np.bincount(vectors, np.where(shared, 1, 0.1) * weights**2))[vectors]
+    terms = _table(items[shared], (2 * numbers + kinds)[shared], weights[shared], len(order))
+    shape = len(order), terms.item_indices.max(initial=0) + 1
+    holders = sparse.csr_matrix((terms.values, terms.item_indices, terms.indptr), shape)[order].tocsc()
+    columns = frozen(holders.indptr, np.int64), frozen(order[holders.indices], np.int32), frozen(holders.data)
+    return Content(terms, Table(*columns))
 
 
 def _table(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, least_rows: int) -> Table:

@@ -11,27 +11,27 @@ from vicino_core.catalogue import UNLISTED, Catalogue
 from vicino_core.errors import FieldError
 from vicino_core.events import owner_digest
 from vicino_core.inputs import accept_events
-from vicino_core.knn.native import core_count, in_threads
 from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
 from vicino_core.ranking.newest import newest_items
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
+from vicino_core.ranking.ranked import NOTHING_RANKED, Ranked
 from vicino_core.ranking.ranker import Ranker
 from vicino_core.ranking.rankers import RANKERS, rank_similar
 from vicino_core.ranking.reasons import reasons_for
 from vicino_core.ranking.scene import Scene
-from vicino_core.ranking.shelf import Ranked, ranked
 from vicino_core.ranking.steps import PERSONAL, POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
 from vicino_core.ranking.variety import pool_size, vary
 from vicino_core.records import item_key, pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
 from vicino_core.settings import Settings
+from vicino_core.threads import core_count, in_threads
 
 _NO_ITEMS = frozen(np.zeros(0, np.int32))
-_NO_TRENDING = ranked(_NO_ITEMS, _NO_ITEMS)
 _PROFILES_PER_TASK = 256
+_NEWEST_KEPT = 1_000
 
 
 class Scorer(Scene):
@@ -44,7 +44,7 @@ class Scorer(Scene):
         self.method: str = settings.method if usable else self.settings.method
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._scratch = new_scratch(0)
-        self._newest: tuple[object, Ranked] = None, _NO_TRENDING
+        self._newest: tuple[object, Ranked] = None, NOTHING_RANKED
 
     def recommend(
         self,
@@ -119,12 +119,13 @@ class Scorer(Scene):
         return self._entries(lists, request.offset, source)
 
     def new_items(self, request: ListRequest) -> list[Entry]:
-        if self._newest[0] != (self.trending, self.shelf.revision):
-            self._newest = (self.trending, self.shelf.revision), newest_items(self)
-        lists = new_lists(1, request.offset + request.n)
-        choice = self._choice(request, exclude_seen=False, with_trending=False)._replace(
-            popular=self._newest[1]
-        )
+        length = request.offset + request.n
+        lists, choice = new_lists(1, length), self._choice(request, exclude_seen=False, with_trending=False)
+        most = max(_NEWEST_KEPT, length + len(choice.excluded))
+        made_for = self.trending, self.shelf.changes, most, request.tag, request.not_tag
+        if self._newest[0] != made_for:
+            self._newest = made_for, newest_items(self, choice.allowed, most)
+        choice = choice._replace(popular=self._newest[1])
         self.ranker("popular").rank(one_profile(NO_RECORDS), (None,), choice, self._own_scratch(), lists)
         lists.sources[:] = PERSONAL
         return self._entries(lists, request.offset, "new")
@@ -181,13 +182,13 @@ class Scorer(Scene):
         with_trending: bool,
         candidates: Sequence[str] | None = None,
     ) -> Choice:
-        filtered, excluded = self.shelf.filtered(request.tag, request.not_tag), _NO_ITEMS
+        filtered, excluded = self.shelf.filters.passing(request.tag, request.not_tag), _NO_ITEMS
         if candidates is not None:
-            filtered = self.shelf.narrowed(filtered, candidates)
+            filtered = self.shelf.filters.among(filtered, candidates)
         if request.exclude:
             indices = self.shelf.indices(request.exclude)
             excluded = frozen(indices[indices >= 0])
-        trending = self.trending.ranked if with_trending else _NO_TRENDING
+        trending = self.trending.ranked if with_trending else NOTHING_RANKED
         return Choice(filtered.allowed, excluded, exclude_seen, self.shelf.ties, trending, filtered.popular)
 
     def _entries(self, lists: Lists, offset: int, method: str) -> list[Entry]:

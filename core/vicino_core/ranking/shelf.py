@@ -1,9 +1,9 @@
-"""Every item that a list may hold, and which of them a filter lets through."""
+"""Every item that a list may hold, and what is known of each, by item index."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
-from typing import NamedTuple, Self
+from itertools import compress
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,31 +11,11 @@ import pyarrow as pa
 from vicino_core.arrays import frozen
 from vicino_core.catalogue import UNLISTED, Catalogue, Item, ItemChange
 from vicino_core.ranking.content import Content, Descriptions
+from vicino_core.ranking.filters import Filters
 from vicino_core.ranking.lookup import look_up, lookup_of
 from vicino_core.records import item_keys
 
-_CACHED_FILTERS = 64
 _FAVOURED_NEW_ITEMS = 64
-
-
-class Ranked(NamedTuple):
-    """Items best first, with their scores."""
-
-    item_indices: np.ndarray  # int32
-    scores: np.ndarray  # float32
-
-
-def ranked(item_indices: np.ndarray, scores: np.ndarray) -> Ranked:
-    return Ranked(frozen(item_indices.astype(np.int32)), frozen(scores.astype(np.float32)))
-
-
-def _alters_lists(old: Item, new: Item) -> bool:
-    return old is UNLISTED or (old.shown, old.tags, old.title) != (new.shown, new.tags, new.title)
-
-
-class Filtered(NamedTuple):
-    allowed: np.ndarray  # one flag per item
-    popular: Ranked  # all the allowed items that the model or the catalogue has
 
 
 class Shelf:
@@ -48,16 +28,18 @@ class Shelf:
         self.lookup = lookup_of(keys)
         # Of two equal scores, the lower of these wins.
         self.ties = frozen(np.arange(self.modelled, dtype=np.int64))
-        self.revision = 0  # rises when an item is added or changed
-        self._likes = likes
-        self._by_likes = np.argsort(-self._likes, kind="stable")
-        self._shown = np.ones(self.modelled, bool)
-        self._listed = np.ones(self.modelled, bool)
-        self._tagged: dict[str, set[int]] = defaultdict(set)
-        self._filtered: dict[tuple[tuple[str, ...], tuple[str, ...]], Filtered] = {}
+        self.likes = frozen(likes, np.float32)
+        self.by_likes = np.argsort(-self.likes, kind="stable").astype(np.int32)
+        self.shown = np.ones(self.modelled, bool)
+        self.arrivals = np.full(self.modelled, UNLISTED.arrival)  # of each item's last catalogue change
+        self.filters = Filters(self)
+        self.revision = 0  # rises when an item is added, or gets other terms
+        self.changes = 0  # rises at every change in the catalogue
+        # In a larger catalogue than this, `content` stays as it is until someone calls `reweighing`.
+        self.most_awaited: float = np.inf
         self._descriptions = Descriptions()
-        self._content: tuple[int, Content] | None = None
-        self._describe(dict.fromkeys(catalogue.items, UNLISTED))
+        self._content: Content | None = None
+        self._describe(catalogue.items, [UNLISTED] * len(catalogue.items))
 
     def __len__(self) -> int:
         return len(self.item_ids)
@@ -66,108 +48,97 @@ class Shelf:
         """Each id's index, or -1."""
         return look_up(self.lookup, item_keys(item_ids))
 
-    def add(self, item_ids: Iterable[str]) -> np.ndarray:
+    def add(self, item_ids: Collection[str]) -> np.ndarray:
         """Each id's index, after giving one to those that had none."""
-        item_ids = list(item_ids)
-        indices = self.indices(item_ids)
-        new_ids = list(dict.fromkeys(item_ids[position] for position in np.flatnonzero(indices < 0)))
-        if not new_ids:
-            return indices
-        keys = item_keys(new_ids)
-        self.item_ids += new_ids
-        self.lookup = lookup_of(np.concatenate([self.lookup.keys, keys]), self.lookup)
+        keys = item_keys(item_ids)
+        is_new = look_up(self.lookup, keys) < 0
+        if is_new.any():
+            new_keys, firsts = np.unique(keys[is_new], return_index=True)
+            new_ids = list(compress(item_ids, is_new.tolist()))
+            self._append([new_ids[first] for first in firsts.tolist()], new_keys)
+        return look_up(self.lookup, keys)
+
+    def _append(self, item_ids: list[str], keys: np.ndarray) -> None:
+        """`keys` rise."""
         # Processes meet new items in different orders, so their ties go by key and not by index.
-        self.ties = frozen(np.concatenate([self.ties, self.modelled + (keys >> 2).astype(np.int64)]))
-        self._shown = np.concatenate([self._shown, np.ones(len(keys), bool)])
-        self._listed = np.concatenate([self._listed, np.zeros(len(keys), bool)])
-        self._changed()
-        return self.indices(item_ids)
+        ties, first = self.modelled + (keys >> 2).astype(np.int64), len(self)
+        places = self.modelled + np.searchsorted(self.ties[self.by_likes[self.modelled :]], ties)
+        self.by_likes = np.insert(self.by_likes, places, np.arange(first, first + len(keys)))
+        self.item_ids += item_ids
+        self.lookup = lookup_of(np.concatenate([self.lookup.keys, keys]), self.lookup)
+        self.ties = frozen(np.concatenate([self.ties, ties]))
+        self.likes = frozen(np.pad(self.likes, (0, len(keys))))
+        self.shown = np.pad(self.shown, (0, len(keys)), constant_values=True)
+        self.arrivals = np.pad(self.arrivals, (0, len(keys)), constant_values=UNLISTED.arrival)
+        self.filters.forget()
+        self.revision += 1
 
     def apply(self, changes: Sequence[ItemChange]) -> None:
         before = {change.item_id: self.catalogue.get(change.item_id) for change in changes}
         self.catalogue.apply(changes)
-        # A new price or stock count alters no list, and working the filters out again takes every item.
-        altered = {name: old for name, old in before.items() if _alters_lists(old, self.catalogue.get(name))}
-        if altered:
-            self._describe(altered)
+        self.changes += 1
+        self._describe({item_id: self.catalogue.get(item_id) for item_id in before}, list(before.values()))
 
-    def _describe(self, before: dict[str, Item]) -> None:
-        indices = self.add(before)
-        items = [self.catalogue.get(item_id) for item_id in before]
-        self._shown[indices] = [item.shown for item in items]
-        self._listed[indices] = True
-        for index, old, new in zip(indices.tolist(), before.values(), items, strict=True):
-            self._descriptions.change(index, old, new)
-            for tag in old.tags:
-                self._tagged[tag.casefold()].discard(index)
-            for tag in new.tags:
-                self._tagged[tag.casefold()].add(index)
-        self._changed()
+    def _describe(self, items: dict[str, Item], before: list[Item]) -> None:
+        indices = self.add(items)
+        shown = np.array([item.shown for item in items.values()], bool)
+        if (self.arrivals[indices] < 0).any() or (shown > self.shown[indices]).any():
+            self.filters.forget()
+        self.shown[indices] = shown
+        self.filters.hide(indices[~shown])
+        self.arrivals[indices] = [item.arrival for item in items.values()]
+        for index, old, new in zip(indices.tolist(), before, items.values(), strict=True):
+            if old.tags != new.tags:
+                self.filters.retag(index, old.tags, new.tags)
+            if old.tags != new.tags or old.title != new.title:
+                self._descriptions.unread[index] = new
+        if self.has_stale_content and self.awaits_content:
+            self.revision += 1
 
-    def _changed(self) -> None:
-        self.revision += 1
-        self._filtered.clear()
+    @property
+    def awaits_content(self) -> bool:
+        return len(self.catalogue.items) <= self.most_awaited
 
-    def filtered(self, tags: Sequence[str] = (), not_tags: Sequence[str] = ()) -> Filtered:
-        """The available items that have all of `tags` and none of `not_tags`."""
-        key = tuple(tags), tuple(not_tags)
-        if key not in self._filtered:
-            if len(self._filtered) >= _CACHED_FILTERS:
-                del self._filtered[next(iter(self._filtered))]
-            allowed = self._shown.copy()
-            for tag in tags:
-                allowed &= self._has(tag)
-            for tag in not_tags:
-                allowed &= ~self._has(tag)
-            unmodelled = self.modelled + np.flatnonzero((allowed & self._listed)[self.modelled :])
-            order = [self._by_likes[allowed[self._by_likes]], unmodelled[np.argsort(self.ties[unmodelled])]]
-            likes = np.concatenate([self._likes[order[0]], np.zeros(len(unmodelled))])
-            self._filtered[key] = Filtered(frozen(allowed), ranked(np.concatenate(order), likes))
-        return self._filtered[key]
+    @property
+    def has_stale_content(self) -> bool:
+        return self._content is None or bool(self._descriptions.unread)
 
     def content(self) -> Content:
-        """A term lists the newest unmodelled items first, as nothing else leads to them, then by likes."""
-        if self._content is None or self._content[0] != self._descriptions.revision:
-            likes = np.zeros(len(self))
-            likes[: self.modelled] = self._likes
-            unmodelled = self.modelled + np.flatnonzero(self._listed[self.modelled :])
-            newest = np.lexsort((self.ties[unmodelled], -self.arrivals(unmodelled)))
-            likes[unmodelled[newest[:_FAVOURED_NEW_ITEMS]]] = np.inf
-            content = self._descriptions.content(np.lexsort((self.ties, -likes)))
-            self._content = self._descriptions.revision, content
-        if len(self._content[1].terms.indptr) <= len(self):
-            self._content = self._content[0], self._content[1].widened(len(self))
-        return self._content[1]
+        if self.has_stale_content and self.awaits_content:
+            self._content = self.reweighing()()
+        assert self._content is not None
+        if len(self._content.terms.indptr) <= len(self):
+            self._content = self._content.widened(len(self))
+        return self._content
 
-    def arrivals(self, indices: np.ndarray) -> np.ndarray:
-        """Of each item's last change in the catalogue, or -1."""
-        return np.array(
-            [self.catalogue.get(self.item_ids[index]).arrival for index in indices.tolist()], np.int64
+    def reweighing(self) -> Callable[[], Content]:
+        """The work of making `content` anew, which another thread may do. Give its result to `take`."""
+        # A term lists the newest unmodelled items first, as nothing else leads to them, then by likes.
+        unmodelled = self.by_likes[self.modelled :]
+        ages = -self.arrivals[unmodelled]
+        bar = (
+            np.partition(ages, _FAVOURED_NEW_ITEMS)[_FAVOURED_NEW_ITEMS]
+            if len(ages) > _FAVOURED_NEW_ITEMS
+            else 0
         )
+        young = np.flatnonzero(ages <= min(bar, 0))
+        favoured = np.sort(young[np.argsort(ages[young], kind="stable")[:_FAVOURED_NEW_ITEMS]])
+        order = [unmodelled[favoured], self.by_likes[: self.modelled], np.delete(unmodelled, favoured)]
+        return self._descriptions.weighing(np.concatenate(order))
+
+    def take(self, content: Content) -> None:
+        self._content = content
+        self.revision += 1
 
     def as_of(self, likes: np.ndarray, met: np.ndarray) -> Self:
         """A read-only copy for an earlier time, when only the `met` items had events."""
         earlier = copy(self)
         earlier.ties = frozen((self.lookup.keys >> 2).astype(np.int64))
-        earlier._likes, earlier._by_likes = likes, np.lexsort((earlier.ties[: self.modelled], -likes))
+        earlier.likes = frozen(np.pad(likes, (0, len(self) - len(likes))), np.float32)
+        by_likes = np.lexsort((earlier.ties[: self.modelled], -likes)).astype(np.int32)
+        earlier.by_likes = np.concatenate([by_likes, self.by_likes[self.modelled :]])
         # What is hidden today was mostly on offer then.
-        earlier._shown = np.array([item_id in self.catalogue.items for item_id in self.item_ids], bool)
-        earlier._shown[: self.modelled] |= met
-        earlier._filtered, earlier._content = {}, None
+        earlier.shown = self.arrivals >= 0
+        earlier.shown[: self.modelled] |= met
+        earlier.filters, earlier._content = Filters(earlier), None
         return earlier
-
-    def narrowed(self, filtered: Filtered, candidates: Iterable[str]) -> Filtered:
-        """Only those of the `candidates` that are on the shelf and pass the filter."""
-        indices = np.unique(self.indices(candidates))
-        indices = indices[indices >= 0]
-        indices = indices[filtered.allowed[indices]]
-        allowed, likes = np.zeros(len(self), bool), np.zeros(len(indices))
-        allowed[indices] = True
-        likes[indices < self.modelled] = self._likes[indices[indices < self.modelled]]
-        order = np.lexsort((self.ties[indices], -likes))
-        return Filtered(frozen(allowed), ranked(indices[order], likes[order]))
-
-    def _has(self, tag: str) -> np.ndarray:
-        flags = np.zeros(len(self), bool)
-        flags[np.fromiter(self._tagged.get(tag.casefold(), ()), np.int64)] = True
-        return flags

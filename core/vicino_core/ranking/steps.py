@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from vicino_core.ranking.shelf import Ranked
+from vicino_core.ranking.ranked import Ranked
 
 # What produced an item of a list. A place that nothing could fill has the item index -1.
 PERSONAL, TRENDING, POPULAR = 0, 1, 2

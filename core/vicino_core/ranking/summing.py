@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import prefetch
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_core.model.model import Table
+from vicino_core.native import prefetch
 from vicino_core.ranking.lookup import Lookup
 from vicino_core.ranking.profile import Profiles, condense
 from vicino_core.ranking.steps import Choice, Lists, Scratch, choose_best, fill, mark_unwanted

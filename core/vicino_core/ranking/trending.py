@@ -3,12 +3,14 @@
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 from numba import njit
 
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.lookup import look_up
-from vicino_core.ranking.shelf import Ranked, Shelf, ranked
+from vicino_core.ranking.ranked import Ranked, ranked
+from vicino_core.ranking.shelf import Shelf
 from vicino_core.recent import Recent
 from vicino_core.taste import Taste, weigh
 
@@ -25,7 +27,7 @@ class Trending:
         self.item_indices = look_up(shelf.lookup, recent.records["key"])
         unmet = np.flatnonzero(self.item_indices < 0)
         if len(unmet):
-            self.item_indices[unmet] = shelf.add(map(recent.item_id_at, unmet.tolist()))
+            self.item_indices[unmet] = shelf.add([*map(recent.item_id_at, unmet.tolist())])
         self._shelf, self._taste = shelf, taste
 
     @cached_property
@@ -36,11 +38,11 @@ class Trending:
 
 def ranked_likes(counted: np.ndarray) -> Ranked:
     """From the item index of each counted event, newest first."""
-    scores = np.bincount(counted, _DECAY[: len(counted)])
-    items = np.flatnonzero(scores)
+    coded = pa.array(counted).dictionary_encode()
+    scores = np.bincount(coded.indices.to_numpy(), _DECAY[: len(counted)])
     # No two events decay alike, so equal scores are too rare to need a second key.
-    items = items[np.argsort(-scores[items])]
-    return ranked(items, scores[items])
+    order = np.argsort(-scores)
+    return ranked(coded.dictionary.to_numpy()[order], scores[order])
 
 
 @njit(nogil=True, cache=True)

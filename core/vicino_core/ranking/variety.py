@@ -3,8 +3,8 @@
 import numpy as np
 
 from vicino_core.model.model import Table
+from vicino_core.native import kernel, loop
 from vicino_core.ranking.auto.shortlist import SHORTLIST
-from vicino_core.ranking.auto.signals import kernel, loop
 from vicino_core.ranking.content import TAG
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Lists, Scratch
@@ -33,7 +33,7 @@ def vary(
         length,
         neighbors,
         terms,
-        scene.model.parts["items"]["likes"],
+        scene.shelf.likes,
         *prices,
         scratch.scores,
     )

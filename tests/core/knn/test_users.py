@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.core.knn.reference import PLAIN, SERIES, TEXTBOOK, random_ratings, similarities, to_ratings
-from vicino_core.knn import UserNeighbors
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES
+from vicino_core.knn.users import UserNeighbors
 
 
 def nearest(model, profile, own_index, n=100):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.core.knn.reference import random_ratings, to_ratings
-from vicino_core.knn.snapshot import rows_of
+from vicino_core.knn.search import rows_of
 from vicino_core.predictors.factors import ridge
 
 

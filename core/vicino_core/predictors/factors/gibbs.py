@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.knn.rows import Rows
-from vicino_core.predictors.factors.lanes import LANES
+from vicino_core.lanes import LANES
 from vicino_core.predictors.factors.ridge import PIN, ROW_COST, Solved, Weights, pinned, solve_rows
 
 # Degrees of freedom of the prior on each user's and item's own noise: how many ratings it takes to move it.

@@ -11,9 +11,8 @@ import numpy as np
 from numba import int64, uint64
 
 from vicino_core.arrays import frozen
-from vicino_core.knn.native import compiled, core_count, even_spans, in_threads, prefetch, step, zeroed_sums
 from vicino_core.knn.rows import Rows
-from vicino_core.predictors.factors.lanes import (
+from vicino_core.lanes import (
     LANES,
     load,
     repeat,
@@ -23,6 +22,8 @@ from vicino_core.predictors.factors.lanes import (
     times_plus,
     total,
 )
+from vicino_core.native import compiled, prefetch, step, zeroed_sums
+from vicino_core.threads import core_count, even_spans, in_threads
 
 NOTHING = frozen(np.zeros(0), np.float32)
 NO_ROWS = NOTHING.reshape(0, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vicino_core.arrays import frozen
 from vicino_core.events import MICROSECONDS
-from vicino_core.knn.native import compiled
+from vicino_core.native import compiled
 from vicino_core.predictors.contract import Ratings
 from vicino_core.predictors.factors.ridge import dots
 from vicino_core.predictors.holdout import folds, sample

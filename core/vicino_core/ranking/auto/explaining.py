@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from vicino_core.native import kernel
 from vicino_core.ranking.auto.features import TASTE_AT, describe
 from vicino_core.ranking.auto.scoring import logits_of
 from vicino_core.ranking.auto.seeds import Seeds, seeds_of
-from vicino_core.ranking.auto.signals import LINKED_COUNT, PULSE_AT, VIEW_COUNT, Signals, kernel
+from vicino_core.ranking.auto.signals import LINKED_COUNT, PULSE_AT, VIEW_COUNT, Signals
 
 
 @kernel

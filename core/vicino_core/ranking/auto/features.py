@@ -5,6 +5,7 @@ import numpy as np
 from vicino_core.events import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.model.model import Table
+from vicino_core.native import inner, kernel, loop
 from vicino_core.ranking.auto.pulse import DECAY
 from vicino_core.ranking.auto.seeds import SITTING, Seeds
 from vicino_core.ranking.auto.signals import (
@@ -22,9 +23,6 @@ from vicino_core.ranking.auto.signals import (
     TRAITS_AT,
     VIEW_COUNT,
     Signals,
-    inner,
-    kernel,
-    loop,
     rough_log2,
 )
 

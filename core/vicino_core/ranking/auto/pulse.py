@@ -8,7 +8,8 @@ import numpy as np
 from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.ranking.auto.signals import PULSE_SCALES, Pulse, kernel
+from vicino_core.native import kernel
+from vicino_core.ranking.auto.signals import PULSE_SCALES, Pulse
 
 # The links are positions of events, or -1.
 EVENT = np.dtype([(name, "<i4") for name in ("item", "same_item", "owners_previous", "owners_next")])
@@ -17,14 +18,23 @@ DECAY = np.exp(-np.minimum(np.arange(RECENT_EVENTS + 1)[:, None] / PULSE_SCALES,
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def new_pulse(item_indices: np.ndarray, owners: np.ndarray, item_count: int) -> Pulse:
-    """Of these events, oldest first, none has happened yet."""
+def new_pulse(
+    item_indices: np.ndarray, owners: np.ndarray, item_count: int, spent: Pulse | None = None
+) -> Pulse:
+    """Of these events, oldest first, none has happened yet. A `spent` pulse gives up its per-item arrays."""
     events = np.empty(len(item_indices), EVENT)
     events["item"] = item_indices
     hashes = owners.astype(np.uint64) * _MIXER
     _link_owners(events, hashes ^ (hashes >> np.uint64(32)))
-    levels = np.zeros((item_count, len(PULSE_SCALES)), np.float32)
-    return Pulse(events, levels, np.full(item_count, -1, np.int32), np.zeros(2, np.int64))
+    if spent is not None and len(spent.latest) == item_count:
+        levels, latest = spent.levels, spent.latest
+        latest[spent.events["item"]] = -1
+    else:
+        levels, latest = (
+            np.zeros((item_count, len(PULSE_SCALES)), np.float32),
+            np.full(item_count, -1, np.int32),
+        )
+    return Pulse(events, levels, latest, np.zeros(2, np.int64))
 
 
 def advance(pulse: Pulse, count: int, timestamp: int) -> None:
@@ -50,8 +60,8 @@ def _count(
 ) -> None:
     for position in range(start, end):
         item = events[position].item
-        since = min(position - latest[item], RECENT_EVENTS)
+        since, is_known = min(position - latest[item], RECENT_EVENTS), np.float32(latest[item] >= 0)
         for scale in range(len(PULSE_SCALES)):
-            levels[item, scale] = levels[item, scale] * decay[since, scale] + np.float32(1)
+            levels[item, scale] = is_known * levels[item, scale] * decay[since, scale] + np.float32(1)
         events[position].same_item = latest[item]
         latest[item] = position

@@ -7,7 +7,7 @@ import numpy as np
 from vicino_core.ranking.auto.explaining import falls_without_each_seed
 from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.scoring import rank_by_network
-from vicino_core.ranking.auto.signals import TABLE_NAMES, boosts_of, signals_of
+from vicino_core.ranking.auto.signals import TABLE_NAMES, Pulse, boosts_of, signals_of, standing_demand
 from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.profile import Profiles
 from vicino_core.ranking.ranker import Asked, Ranker
@@ -24,13 +24,16 @@ class AutoRanker(Ranker):
         self._part = scene.model.parts["auto"]
         self._tables = [scene.model.table(name) for name in TABLE_NAMES]
         self._networks = {True: self._part["network"], False: self._part["network_with_seen"]}
+        self._standing = standing_demand(self._part["traits"])
+        self._pulse: Pulse | None = None
 
     def prepare(self) -> None:
         trending, shelf = self.scene.trending, self.scene.shelf
-        pulse = new_pulse(trending.item_indices[::-1], trending.recent.owners[::-1], len(shelf))
+        events = trending.item_indices[::-1], trending.recent.owners[::-1]
+        pulse = self._pulse = new_pulse(*events, len(shelf), self._pulse)
         if len(records := trending.recent.records):
             advance(pulse, len(records), records["timestamp"][0])
-        boosts = boosts_of(self._part["traits"], trending.ranked, len(shelf))
+        boosts = boosts_of(self._standing, trending.ranked, len(shelf))
         self._signals = signals_of(self._part, self._tables, shelf.content(), pulse, boosts)
 
     def rank(

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from vicino_core.native import kernel
 from vicino_core.ranking.auto.features import TASTE_AT, describe
 from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.shortlist import shortlist
-from vicino_core.ranking.auto.signals import Signals, kernel
+from vicino_core.ranking.auto.signals import Signals
 from vicino_core.ranking.lookup import Lookup
 from vicino_core.ranking.profile import Profiles, condense
 from vicino_core.ranking.steps import PERSONAL, POPULAR, TRENDING, Choice, Lists, Scratch, mark_unwanted

@@ -6,7 +6,8 @@ import numpy as np
 
 from vicino_core.events import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
-from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals, kernel, loop
+from vicino_core.native import kernel, loop
+from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals
 from vicino_core.ranking.content import TAG
 from vicino_core.taste import MOST_DISLIKED
 

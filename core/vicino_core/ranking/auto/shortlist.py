@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from vicino_core.native import kernel, loop
 from vicino_core.ranking.auto.seeds import Seeds
-from vicino_core.ranking.auto.signals import LINKED_COUNT, TABLE_NAMES, kernel, loop
+from vicino_core.ranking.auto.signals import LINKED_COUNT, TABLE_NAMES
 from vicino_core.ranking.steps import Choice, Scratch
 
 SHORTLIST = 127

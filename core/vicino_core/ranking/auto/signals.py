@@ -8,7 +8,7 @@ from numba import njit
 from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
 from vicino_core.ranking.content import Content
-from vicino_core.ranking.shelf import Ranked
+from vicino_core.ranking.ranked import Ranked
 
 TABLE_NAMES = ("walk", "ridge", "next")
 # Sources of evidence. The linked ones lead from a profile's item to others, and so also find the shortlist.
@@ -37,13 +37,6 @@ PULSE_AT, TRAITS_AT, FIT_AT, AGAIN_AT, PROFILE_AT = map(
     ("trending.40", "item.popularity", "fit.popularity", "again.strength", "profile.popularity"),
 )
 
-# Reordered sums let loops be vectorised; the result is still the same from run to run.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-kernel = njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
-# For what only kernels call. A `loop` allocates nothing, and so is spared the counting of references.
-inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-loop = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
-
 
 class Pulse(NamedTuple):
     """Everyone's events, oldest first, and each item's decayed counts over those that have happened."""
@@ -71,11 +64,15 @@ def signals_of(
     return Signals(tuple(tables), part["scales"], part["traits"], part["tastes"], content, read_only, boosts)
 
 
-def boosts_of(traits: np.ndarray, trending: Ranked, item_count: int) -> np.ndarray:
-    demand = np.full(item_count, 0.3, np.float32)
-    demand[: len(traits) - 1] += 0.003 * np.exp2(traits[:-1, 0])
+def standing_demand(traits: np.ndarray) -> np.ndarray:
+    """Per modelled item, and then for all others."""
+    return np.float32(0.3) + np.float32(0.003) * np.exp2(traits[:, 0])
+
+
+def boosts_of(standing: np.ndarray, trending: Ranked, item_count: int) -> np.ndarray:
+    demand = np.pad(standing, (0, item_count + 1 - len(standing)), "edge")
     demand[trending.item_indices] += trending.scores
-    return frozen(np.sqrt(np.sqrt(demand)))
+    return frozen(np.sqrt(np.sqrt(demand, out=demand), out=demand))
 
 
 @njit(inline="always")

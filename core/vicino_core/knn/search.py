@@ -38,7 +38,7 @@ class Party(NamedTuple):
     of_pair: np.ndarray  # rows of `ratings`; -1 for one that is not there
 
 
-class Snapshot(ABC):
+class Search(ABC):
     """What the two axes share. A subclass says which side is compared, in `_space_with`."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], ratings: "Ratings", knn: KnnSettings) -> None:

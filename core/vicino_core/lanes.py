@@ -1,7 +1,7 @@
 """Sixteen floats as one value of compiled code.
 
-Factor rows are too short for the compiler to vectorise well. With these operations a kernel keeps its sums
-in registers, on any processor, and compiles faster too. Arrays are contiguous float32, addressed as if flat.
+Rows of factors or features are too short for the compiler to vectorise well. With these operations a kernel
+keeps its sums in registers, on any processor. Arrays are contiguous float32, addressed as if flat.
 """
 
 from typing import Any
@@ -11,9 +11,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from vicino_core.native import INT32, address_of
+
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INT32 = ir.IntType(32)
 
 
 class _Lanes(types.Type):
@@ -31,16 +32,15 @@ class _InRegisters(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(data, [arguments[1]])
+    return address_of(context, builder, signature.args[0], *arguments[:2])
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, LANES)(order))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INT32, LANES)(order))
 
 
 def _repeated(builder: Any, value: Any) -> Any:
-    return _shuffled(builder, builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0)), [0] * LANES)
+    return _shuffled(builder, builder.insert_element(_VECTOR(ir.Undefined), value, INT32(0)), [0] * LANES)
 
 
 @intrinsic
@@ -94,11 +94,22 @@ def times_plus(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
+def rectified(typing_context: Any, lanes: Any) -> Any:
+    """With 0 in place of what is negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zeros = _VECTOR([0.0] * LANES)
+        return builder.select(builder.fcmp_ordered(">", arguments[0], zeros), arguments[0], zeros)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
 def total(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
         for half in (8, 4, 2, 1):
             vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ half for lane in range(LANES)]))
-        return builder.extract_element(vector, _INT32(0))
+        return builder.extract_element(vector, INT32(0))
 
     return types.float32(_LANES), generate

@@ -1,0 +1,50 @@
+"""The ways in which code is compiled, and the machine operations that Numba has no words for."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+# Dividing by zero gives inf or NaN, as in NumPy: a check for it would keep loops from being vectorised.
+# Kernels allocate nothing, so Numba's runtime is off, and with it the atomic reference counts that every
+# call with an array would pay.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+compiled = njit(nogil=True, cache=True, **_OPTIONS)
+# For functions that only compiled code calls. They are cached within their callers.
+step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+# For the ranker and its tables. Reordered sums let loops be vectorised, and are the same from run to run.
+_REORDERED: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+kernel = njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_REORDERED)
+# For what only kernels call. A `loop` allocates nothing, and so is spared the counting of references.
+inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_REORDERED)
+loop = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_REORDERED)
+
+INT32 = ir.IntType(32)
+
+
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, INT32, INT32, INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        address = builder.bitcast(address_of(context, builder, array, *arguments), pointer)
+        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
+
+    return types.void(array, types.uint64), generate
+
+
+def zeroed_sums(length: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no subject's sums straddle two."""
+    spare = np.zeros(length + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + length]

@@ -1,0 +1,94 @@
+"""Which items of a shelf a request lets through."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from vicino_core.arrays import frozen
+from vicino_core.ranking.ranked import Ranked, ranked
+
+if TYPE_CHECKING:
+    from vicino_core.ranking.shelf import Shelf
+
+_CACHED_BYTES, _MOST_CACHED = 2**27, 4_096
+# Sorting a filter's items beats reading the whole shelf in order where they are fewer than one in this many.
+_SORTING_COST = 32
+
+
+class Filtered(NamedTuple):
+    allowed: np.ndarray  # one flag per item
+    popular: Ranked  # the allowed items that the model or the catalogue has, and any hidden since
+
+
+class Filters:
+    """A filter by `tag` costs as much as that tag has items, and is then kept."""
+
+    def __init__(self, shelf: "Shelf") -> None:
+        self._shelf = shelf
+        self._tagged: dict[str, set[int]] = defaultdict(set)
+        # With each, its flags as a writable array.
+        self._kept: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[Filtered, np.ndarray]] = {}
+        self._bytes = 0
+
+    def forget(self) -> None:
+        self._kept.clear()
+        self._bytes = 0
+
+    def hide(self, indices: np.ndarray) -> None:
+        for _, flags in self._kept.values() if len(indices) else ():
+            flags[indices] = False
+
+    def retag(self, index: int, old: Iterable[str], new: Iterable[str]) -> None:
+        for tag in old:
+            self._tagged[tag.casefold()].discard(index)
+        for tag in new:
+            self._tagged[tag.casefold()].add(index)
+        if self._kept:
+            self.forget()
+
+    def passing(self, tags: Sequence[str] = (), not_tags: Sequence[str] = ()) -> Filtered:
+        """The available items that have all of `tags` and none of `not_tags`."""
+        key = tuple(tags), tuple(not_tags)
+        if key not in self._kept:
+            if self._bytes > _CACHED_BYTES or len(self._kept) >= _MOST_CACHED:
+                self.forget()
+            filtered, flags = self._kept[key] = self._made(tags, not_tags)
+            # Pages of zeros that are never written take no memory.
+            count = len(filtered.popular.scores)
+            self._bytes += 8 * count + (min(len(flags), 4_096 * count) if tags else len(flags))
+        return self._kept[key][0]
+
+    def _made(self, tags: Sequence[str], not_tags: Sequence[str]) -> tuple[Filtered, np.ndarray]:
+        shelf = self._shelf
+        wanted, unwanted = (
+            [self._tagged.get(tag.casefold(), set()) for tag in some] for some in (tags, not_tags)
+        )
+        if tags:
+            held = np.fromiter(set.intersection(*sorted(wanted, key=len)).difference(*unwanted), np.int32)
+            return self._only(held[shelf.shown[held]])
+        flags = shelf.shown.copy()
+        for holders in unwanted:
+            flags[np.fromiter(holders, np.int32)] = False
+        listed = flags.copy()
+        listed[shelf.modelled :] &= shelf.arrivals[shelf.modelled :] >= 0
+        return self._filtered(flags, shelf.by_likes[listed[shelf.by_likes]]), flags
+
+    def among(self, filtered: Filtered, candidates: Iterable[str]) -> Filtered:
+        """Only those of the `candidates` that are on the shelf and pass the filter."""
+        indices = np.unique(self._shelf.indices(candidates))
+        indices = indices[indices >= 0]
+        return self._only(indices[filtered.allowed[indices]])[0]
+
+    def _only(self, indices: np.ndarray) -> tuple[Filtered, np.ndarray]:
+        shelf, flags = self._shelf, np.zeros(len(self._shelf), bool)
+        flags[indices] = True
+        if _SORTING_COST * len(indices) < len(shelf):
+            order = indices[np.lexsort((shelf.ties[indices], -shelf.likes[indices]))]
+        else:
+            order = shelf.by_likes[flags[shelf.by_likes]]
+        return self._filtered(flags, order), flags
+
+    def _filtered(self, flags: np.ndarray, order: np.ndarray) -> Filtered:
+        return Filtered(frozen(flags), ranked(order, self._shelf.likes[order]))
