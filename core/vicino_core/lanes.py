@@ -43,6 +43,11 @@ def _repeated(builder: Any, value: Any) -> Any:
     return _shuffled(builder, builder.insert_element(_VECTOR(ir.Undefined), value, INT32(0)), [0] * LANES)
 
 
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors)), f"llvm.{name}.v{LANES}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
+
+
 @intrinsic
 def repeat(typing_context: Any, value: Any) -> Any:
     """A number in every lane."""
@@ -85,12 +90,9 @@ def times(typing_context: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def times_plus(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
     """left × right + addend."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-    return _LANES(_LANES, _LANES, _LANES), generate
+    return _LANES(_LANES, _LANES, _LANES), lambda context, builder, signature, values: _call(
+        builder, "fmuladd", *values
+    )
 
 
 @intrinsic
@@ -102,6 +104,40 @@ def rectified(typing_context: Any, lanes: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", arguments[0], zeros), arguments[0], zeros)
 
     return _LANES(_LANES), generate
+
+
+@intrinsic
+def signed_roots(typing_context: Any, lanes: Any, count: Any) -> Any:
+    """The first `count` lanes become the root of their size, with their sign."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, numbers = arguments[0], _VECTOR([*map(float, range(LANES))])
+        roots = _call(builder, "copysign", _call(builder, "sqrt", _call(builder, "fabs", vector)), vector)
+        return builder.select(
+            builder.fcmp_ordered("<", numbers, _repeated(builder, arguments[1])), roots, vector
+        )
+
+    return _LANES(_LANES, types.float32), generate
+
+
+@intrinsic
+def add_four(typing_context: Any, sums: Any, at: Any, terms: Any, terms_at: Any, factor: Any) -> Any:
+    """sums[at:at + 4] += factor × terms[terms_at:terms_at + 4]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        four = ir.VectorType(ir.FloatType(), 4)
+        target, source = (
+            builder.bitcast(
+                address_of(context, builder, signature.args[n], *arguments[n : n + 2]), four.as_pointer()
+            )
+            for n in (0, 2)
+        )
+        first = builder.insert_element(four(ir.Undefined), arguments[4], INT32(0))
+        factors = builder.shuffle_vector(first, first, ir.VectorType(INT32, 4)([0] * 4))
+        product = builder.fmul(factors, builder.load(source, align=4))
+        builder.store(builder.fadd(builder.load(target, align=4), product), target, align=4)
+
+    return types.void(sums, types.int64, terms, types.int64, types.float32), generate
 
 
 @intrinsic

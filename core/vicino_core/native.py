@@ -18,8 +18,7 @@ step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 # For the ranker and its tables. Reordered sums let loops be vectorised, and are the same from run to run.
 _REORDERED: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 kernel = njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_REORDERED)
-# For what only kernels call. A `loop` allocates nothing, and so is spared the counting of references.
-inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_REORDERED)
+# For what only kernels call. It allocates nothing, and so is spared the counting of references.
 loop = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_REORDERED)
 
 INT32 = ir.IntType(32)
@@ -41,6 +40,13 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
 
     return types.void(array, types.uint64), generate
+
+
+@step
+def ordered_bits(value: float) -> np.int32:
+    """An int32 that orders as the float32 does: negative floats have their other bits inverted."""
+    bits = np.float32(value).view(np.int32)
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
 def zeroed_sums(length: int, dtype: Any) -> np.ndarray:

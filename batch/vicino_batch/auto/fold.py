@@ -106,6 +106,4 @@ class Fold:
         scratch.scores[question.wanted] = question.strengths
         found = scratch.scores[items]
         scratch.scores[question.wanted] = 0
-        return (
-            (describe(opinions, seeds, items, signals, scratch.scores).T[1:], found) if found.any() else None
-        )
+        return (describe(opinions, seeds, items, signals, scratch.scores), found) if found.any() else None

@@ -11,8 +11,8 @@ from vicino_batch.auto.knowledge import knowledge_of
 from vicino_batch.auto.network import Examples, fit_network, fixed_network, logits
 from vicino_batch.auto.timeline import Timeline
 from vicino_batch.training import Training
-from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
+from vicino_core.ranking.auto.network import packed
 from vicino_core.ranking.auto.scoring import rank_by_network
 from vicino_core.ranking.auto.signals import FEATURE_COUNT, FEATURES, TABLE_NAMES
 from vicino_core.ranking.ranked import NOTHING_RANKED
@@ -110,7 +110,7 @@ class _Lessons:
 
 def _validate(fold: Fold, part: slice, network: np.ndarray) -> tuple[int, dict[str, float]]:
     """NDCG per liked event, from the scorer's own calls."""
-    networks = {"auto": frozen(network), "fixed weights": frozen(fixed_network())}
+    networks = {"auto": packed(network), "fixed weights": packed(fixed_network())}
     tables = dict(zip(TABLE_NAMES[:2], fold.tables, strict=False)) | {
         "trending": EMPTY_TABLE,
         "popular": EMPTY_TABLE,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vicino_core.ranking.auto.network import UNITS
 from vicino_core.ranking.auto.shortlist import SHORTLIST
 from vicino_core.ranking.auto.signals import FEATURES, PULSE_AT, VIEWS
 
-_UNITS = 32
 _BATCH, _RIVALS = 128, 31
 _MOST_STEPS, _MOST_EPOCHS = 700, 12
 _RATE, _DECAY = 0.01, 0.1
@@ -45,8 +45,8 @@ def fit_network(examples: Examples) -> np.ndarray:
     standardise[:, -1], standardise[-1, -1] = -centre * scale, 1
     standardise = standardise.astype(np.float32)
 
-    signs = np.where(np.arange(_UNITS + 1) % 2, 1, -1).astype(np.float32)
-    weights = random.normal(0, 0.06, (_UNITS + 1, feature_count)).astype(np.float32)
+    signs = np.where(np.arange(UNITS + 1) % 2, 1, -1).astype(np.float32)
+    weights = random.normal(0, 0.06, (UNITS + 1, feature_count)).astype(np.float32)
     weights[0] = 0.3 * fixed_network()[0] * spread
     gains = np.append(1, 0.25 * signs[1:]).astype(np.float32)
     signs[0] = 1
@@ -70,7 +70,7 @@ def fit_network(examples: Examples) -> np.ndarray:
 
 
 def logits(network: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For features in rows, what the scorer works out for features in columns."""
+    """For any rows of features, what the scorer works out for those of one profile."""
     hidden = rows @ network.T
     return hidden[..., 0] + hidden[..., 1::2].clip(0).sum(-1) - hidden[..., 2::2].clip(0).sum(-1)
 

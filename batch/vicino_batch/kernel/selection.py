@@ -9,7 +9,7 @@ import numpy as np
 from numba import int32, int64, uint64
 
 from vicino_core.knn.quickselect import keep_greatest
-from vicino_core.native import compiled, step
+from vicino_core.native import compiled, ordered_bits, step
 
 # A weight of 0, which is no neighbour, orders below every other weight.
 ABSENT = -(2**31)
@@ -19,10 +19,8 @@ _LOW_HALF = 2**32 - 1
 
 @step
 def ordered(weight: float) -> int:
-    """An int32 that orders as the float32 does: negative floats have their other bits inverted."""
     single = np.float32(weight)
-    bits = np.float32(single).view(np.int32)
-    return int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)) if single != 0 else int32(ABSENT)
+    return int32(ordered_bits(single)) if single != 0 else int32(ABSENT)
 
 
 @step

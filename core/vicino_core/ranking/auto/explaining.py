@@ -4,31 +4,30 @@ import numpy as np
 
 from vicino_core.native import kernel
 from vicino_core.ranking.auto.features import TASTE_AT, describe
-from vicino_core.ranking.auto.scoring import logits_of
+from vicino_core.ranking.auto.network import logits_of
 from vicino_core.ranking.auto.seeds import Seeds, seeds_of
-from vicino_core.ranking.auto.signals import LINKED_COUNT, PULSE_AT, VIEW_COUNT, Signals
+from vicino_core.ranking.auto.signals import LINKED_COUNT, PULSE_AT, Signals
 
 
 @kernel
 def falls_without_each_seed(
-    opinions: np.ndarray, items: np.ndarray, signals: Signals, network: np.ndarray, columns: np.ndarray
+    opinions: np.ndarray, items: np.ndarray, signals: Signals, network: np.ndarray, scratch: np.ndarray
 ) -> np.ndarray:
     """Seeds × items: how far the item's logit falls when that seed's evidence is taken away."""
     seeds = seeds_of(opinions, signals)
-    features = describe(opinions, seeds, items, signals, columns)
+    features = describe(opinions, seeds, items, signals, scratch)
     whole, rest = logits_of(network, features), features.copy()
     falls = np.empty((len(seeds.items), len(items)), np.float32)
-    weights = np.empty((VIEW_COUNT, 1), np.float32)
     for seed in range(len(falls)):
-        for view in range(VIEW_COUNT):
-            weights[view, 0] = seeds.weights[view, seed]
         bounds = seeds.bounds[seed * LINKED_COUNT : (seed + 1) * LINKED_COUNT + 1]
-        alone = Seeds(seeds.items[seed : seed + 1], weights, bounds, seeds.linked, seeds.values)
-        own = describe(opinions[:0], alone, items, signals, columns)
-        for row in range(PULSE_AT):
-            for column in range(1, len(items) + 1):
+        alone = Seeds(
+            seeds.items[seed : seed + 1], seeds.weights[seed : seed + 1], bounds, seeds.linked, seeds.values
+        )
+        own = describe(opinions[:0], alone, items, signals, scratch)
+        for row in range(len(items)):
+            for column in range(PULSE_AT):
                 total, part = features[row, column], own[row, column]
-                if row < TASTE_AT:  # these features are signed roots of sums
+                if column < TASTE_AT:  # these features are signed roots of sums
                     left = total * abs(total) - part * abs(part)
                     rest[row, column] = np.copysign(np.sqrt(abs(left)), left) if part else total
                 else:

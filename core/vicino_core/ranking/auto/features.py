@@ -3,9 +3,10 @@
 import numpy as np
 
 from vicino_core.events import MICROSECONDS
+from vicino_core.lanes import LANES, add_four, load, repeat_at, signed_roots, store, times, times_plus, total
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.model.model import Table
-from vicino_core.native import inner, kernel, loop
+from vicino_core.native import kernel, loop, prefetch
 from vicino_core.ranking.auto.pulse import DECAY
 from vicino_core.ranking.auto.seeds import SITTING, Seeds
 from vicino_core.ranking.auto.signals import (
@@ -17,7 +18,6 @@ from vicino_core.ranking.auto.signals import (
     PROFILE_AT,
     PULSE_AT,
     PULSE_SCALES,
-    TABLE_NAMES,
     TASTE_SIZE,
     TRAITS,
     TRAITS_AT,
@@ -28,34 +28,51 @@ from vicino_core.ranking.auto.signals import (
 
 _TERMS_AT = LINKED_COUNT * VIEW_COUNT
 TASTE_AT = _TERMS_AT + 2 * VIEW_COUNT
-_NEGLIGIBLE = 1e-5
 _TERM_CELLS = 2_048
-_TRAIT_COUNT, _MINUTE = len(TRAITS), 60 * MICROSECONDS
+# Links to items that are not described land in spare rows, which saves a branch. With one such row, each
+# sum would wait for the one before.
+_SPARE_ROWS = 8
+_TRAIT_COUNT, _SCALE_COUNT, _MINUTE = len(TRAITS), len(PULSE_SCALES), 60 * MICROSECONDS
+assert (VIEW_COUNT, TASTE_SIZE, FEATURE_COUNT % LANES) == (4, 2 * LANES, 0), "the vector code needs these"
 
 
 @kernel
 def describe(
-    opinions: np.ndarray, seeds: Seeds, items: np.ndarray, signals: Signals, columns: np.ndarray
+    opinions: np.ndarray, seeds: Seeds, items: np.ndarray, signals: Signals, scratch: np.ndarray
 ) -> np.ndarray:
-    """FEATURES × (1 + items). Column 0 is a dump: links to all other items land there, which saves a branch.
-
-    `columns` is a zeroed float per item, and is left so.
-    """
-    features = np.zeros((FEATURE_COUNT, len(items) + 1), np.float32)
-    for place, item in enumerate(items):
-        columns[item] = place + 1
+    """Items × FEATURES. `scratch` has a zero per item of the shelf, and is left so."""
+    rows = np.empty((_SPARE_ROWS + len(items), FEATURE_COUNT), np.float32)
+    row_of, features = scratch.view(np.uint16), rows[_SPARE_ROWS:]
+    clock = max(signals.pulse.moment[1], opinions[0].timestamp if len(opinions) else 0)
+    shared = np.zeros(FEATURE_COUNT, np.float32)
+    _profile(opinions, signals.traits, clock, shared[PROFILE_AT:])
+    _begin(items, signals, shared, row_of, rows)
     if len(seeds.items):
-        _add_links(seeds, columns, np.zeros(len(items) + 1, np.float32), features)
-        _add_terms(seeds.items, seeds.weights, items, signals.content.terms, features)
-        _add_tastes(seeds.items, seeds.weights, items, signals.tastes, features)
-    # The tenth piece of evidence says less than the first.
-    evidence = features.reshape(-1)[: TASTE_AT * features.shape[1]]
-    for place in range(len(evidence)):
-        evidence[place] = np.copysign(np.sqrt(np.abs(evidence[place])), evidence[place])
-    _add_facts(opinions, items, signals, columns, np.zeros(FEATURE_COUNT - PROFILE_AT, np.float32), features)
-    for item in items:
-        columns[item] = 0
+        _add_links(seeds, row_of, np.zeros(len(rows), np.float32), rows)
+        if len(signals.content.terms.values):
+            owners, sums = np.zeros(_TERM_CELLS, np.int32), np.empty((_TERM_CELLS, VIEW_COUNT), np.float32)
+            _add_terms(seeds, items, signals.content.terms, owners, sums, features)
+        _add_tastes(seeds, items, signals.tastes, np.zeros((VIEW_COUNT, TASTE_SIZE), np.float32), features)
+    _add_facts(opinions, items, signals, clock, row_of, features)
     return features
+
+
+@loop
+def _begin(
+    items: np.ndarray, signals: Signals, shared: np.ndarray, row_of: np.ndarray, rows: np.ndarray
+) -> None:
+    """What is known of an item lies scattered in memory, so it is fetched while the links are added."""
+    for row in range(len(rows)):
+        for at in range(0, FEATURE_COUNT, LANES):
+            store(rows, row * FEATURE_COUNT + at, load(shared, at))
+    for place, signed in enumerate(items):
+        item, known = np.uint64(signed), np.uint64(min(signed, len(signals.traits) - 1))
+        row_of[item] = _SPARE_ROWS + place
+        prefetch(signals.content.terms.indptr, item)
+        prefetch(signals.pulse.latest, item)
+        prefetch(signals.traits, known * np.uint64(_TRAIT_COUNT))
+        for at in range(0, TASTE_SIZE, LANES):
+            prefetch(signals.tastes, known * np.uint64(TASTE_SIZE) + np.uint64(at))
 
 
 @loop
@@ -63,110 +80,108 @@ def _add_facts(
     opinions: np.ndarray,
     items: np.ndarray,
     signals: Signals,
-    columns: np.ndarray,
-    profile: np.ndarray,
+    clock: int,
+    row_of: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    """The features that are not evidence: of the items, of the profile, and of how they fit."""
+    """The features that are not evidence: of the items, and of how they fit the profile."""
     _, levels, latest, moment = signals.pulse
-    traits, unmet = signals.traits, len(signals.traits) - 1
-    clock = max(moment[1], opinions[0].timestamp if len(opinions) else 0)
-    _profile(opinions, traits, clock, profile)
-    for place, item in enumerate(items):
-        idle = min(moment[0] - latest[item], RECENT_EVENTS) if latest[item] >= 0 else RECENT_EVENTS
-        for scale in range(len(PULSE_SCALES)):
-            level = levels[item, scale] * DECAY[idle, scale] * np.float32(idle < RECENT_EVENTS)
-            features[PULSE_AT + scale, place + 1] = rough_log2(level + np.float32(0.1))
-        features[TRAITS_AT - 1, place + 1] = rough_log2(idle + 30)
+    traits, now = signals.traits, moment[0]
+    for row in range(np.uint64(len(items))):
+        # The tenth piece of evidence says less than the first.
+        for at in range(0, PULSE_AT, LANES):
+            start = np.int64(row) * FEATURE_COUNT + at
+            store(features, start, signed_roots(load(features, start), min(LANES, TASTE_AT - at)))
+        item, known = np.uint64(items[row]), np.uint64(min(items[row], len(traits) - 1))
+        idle = min(now - latest[item], RECENT_EVENTS) if latest[item] >= 0 else RECENT_EVENTS
+        for scale in range(_SCALE_COUNT):
+            level = (
+                levels[item, scale] * DECAY[np.uint64(idle), scale] if idle < RECENT_EVENTS else np.float32(0)
+            )
+            features[row, PULSE_AT + scale] = rough_log2(level + np.float32(0.1))
+        features[row, TRAITS_AT - 1] = rough_log2(idle + 30)
         for trait in range(_TRAIT_COUNT):
-            features[TRAITS_AT + trait, place + 1] = traits[min(item, unmet), trait]
-    for trait in range(COMPARED_TRAITS if len(opinions) else 0):
-        usual = profile[trait]
-        for column in range(features.shape[1]):
-            features[FIT_AT + trait, column] = abs(features[TRAITS_AT + trait, column] - usual)
-    for number, value in enumerate(profile):
-        for column in range(features.shape[1]):
-            features[PROFILE_AT + number, column] = value
+            features[row, TRAITS_AT + trait] = traits[known, trait]
+        for trait in range(COMPARED_TRAITS):
+            gap = abs(traits[known, trait] - features[row, PROFILE_AT + trait])
+            features[row, FIT_AT + trait] = gap if len(opinions) else np.float32(0)
 
     for place, opinion in enumerate(opinions):
-        own = int(columns[opinion.item]) if opinion.item >= 0 else 0
-        if own:
-            features[AGAIN_AT, own] = opinion.strength
-            features[AGAIN_AT + 1, own] = rough_log2(place + 2)
-            features[AGAIN_AT + 2, own] = rough_log2(2 + (clock - opinion.timestamp) / _MINUTE)
+        if opinion.item >= 0 and row_of[opinion.item]:
+            own = row_of[opinion.item] - _SPARE_ROWS
+            features[own, AGAIN_AT] = opinion.strength
+            features[own, AGAIN_AT + 1] = rough_log2(place + 2)
+            features[own, AGAIN_AT + 2] = rough_log2(2 + (clock - opinion.timestamp) / _MINUTE)
+    for item in items:
+        row_of[np.uint64(item)] = 0
 
 
 @loop
-def _add_links(seeds: Seeds, columns: np.ndarray, cells: np.ndarray, features: np.ndarray) -> None:
-    """Spread a seed's links over `cells`, one per column, so that adding them to a view is vectorised."""
+def _add_links(seeds: Seeds, row_of: np.ndarray, cells: np.ndarray, rows: np.ndarray) -> None:
     _, weights, bounds, linked, values = seeds
-    for span in range(len(bounds) - 1):
-        start, end = np.uint64(bounds[span]), np.uint64(bounds[span + 1])
-        seed, source = divmod(span, LINKED_COUNT)
-        if start == end:
-            continue
-        if source < len(TABLE_NAMES):
-            # A table's row holds an item once. Stores to the dump do not wait for each other; sums would.
-            for place in range(start, end):
-                cells[np.uint32(np.int32(columns[linked[place]]))] = values[place]
-        else:
-            for place in range(start, end):
-                cells[np.uint32(np.int32(columns[linked[place]]))] += values[place]
+    for seed in range(len(weights)):
+        first, weights_at = seed * LINKED_COUNT, seed * VIEW_COUNT
+        for source in range(LINKED_COUNT - 1):
+            for place in range(np.uint64(bounds[first + source]), np.uint64(bounds[first + source + 1])):
+                row = max(np.int64(row_of[linked[place]]), np.int64(place) & (_SPARE_ROWS - 1))
+                add_four(rows, row * FEATURE_COUNT + source * VIEW_COUNT, weights, weights_at, values[place])
         # One title that is much alike, such as a sequel's, says more than many that share a word.
-        for column in range(len(cells) if source == LINKED_COUNT - 1 else 0):
-            cells[column] *= cells[column]
-        for view in range(VIEW_COUNT):
-            row, weight = np.uint64(source * VIEW_COUNT + view), weights[view, seed]
-            for column in range(len(cells) if abs(weight) > _NEGLIGIBLE else 0):
-                features[row, column] += weight * cells[column]
-        for column in range(len(cells)):
-            cells[column] = 0
+        start, end = np.uint64(bounds[first + LINKED_COUNT - 1]), np.uint64(bounds[first + LINKED_COUNT])
+        for place in range(start, end):
+            cells[row_of[linked[place]]] += values[place]
+        for place in range(start, end):
+            row = np.int64(row_of[linked[place]])
+            likeness, cells[row] = cells[row], 0
+            add_four(
+                rows, row * FEATURE_COUNT + _TERMS_AT - VIEW_COUNT, weights, weights_at, likeness * likeness
+            )
 
 
-@inner
+@loop
 def _add_terms(
-    seeds: np.ndarray, weights: np.ndarray, items: np.ndarray, terms: Table, features: np.ndarray
+    seeds: Seeds, items: np.ndarray, terms: Table, owners: np.ndarray, sums: np.ndarray, features: np.ndarray
 ) -> None:
     """Cosines of titles and of tags. Where two terms want one cell, the newer seed's keeps it."""
-    owners, sums = np.zeros(_TERM_CELLS, np.int32), np.empty((_TERM_CELLS, VIEW_COUNT), np.float32)
     indptr, term_indices, values = terms
-    for seed, item in enumerate(seeds):
+    for item in items:
+        prefetch(term_indices, np.uint64(indptr[np.uint64(item)]))
+        prefetch(values, np.uint64(indptr[np.uint64(item)]))
+    for seed, item in enumerate(seeds.items):
         for place in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
-            cell = np.uint32(term_indices[place] & (_TERM_CELLS - 1))
+            cell = term_indices[place] & (_TERM_CELLS - 1)
             if not owners[cell]:
                 owners[cell] = term_indices[place] + 1
                 for view in range(VIEW_COUNT):
                     sums[cell, view] = 0
             if owners[cell] == term_indices[place] + 1:
-                for view in range(VIEW_COUNT):
-                    sums[cell, view] += weights[view, seed] * values[place]
-    for column, item in enumerate(items):
+                add_four(sums, cell * VIEW_COUNT, seeds.weights, seed * VIEW_COUNT, values[place])
+    for row, item in enumerate(items):
         for place in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
-            cell = np.uint32(term_indices[place] & (_TERM_CELLS - 1))
+            cell = term_indices[place] & (_TERM_CELLS - 1)
             if owners[cell] == term_indices[place] + 1:
-                row = _TERMS_AT + (term_indices[place] & 1) * VIEW_COUNT
-                for view in range(VIEW_COUNT):
-                    features[row + view, column + 1] += sums[cell, view] * values[place]
+                at = row * FEATURE_COUNT + _TERMS_AT + (term_indices[place] & 1) * VIEW_COUNT
+                add_four(features, at, sums, cell * VIEW_COUNT, values[place])
 
 
-@inner
+@loop
 def _add_tastes(
-    seeds: np.ndarray, weights: np.ndarray, items: np.ndarray, tastes: np.ndarray, features: np.ndarray
+    seeds: Seeds, items: np.ndarray, tastes: np.ndarray, own: np.ndarray, features: np.ndarray
 ) -> None:
-    cosines = np.dot(np.dot(weights, _rows(tastes, seeds)), _rows(tastes, items).T)
-    for view in range(VIEW_COUNT):
-        for place in range(len(items)):
-            features[TASTE_AT + view, place + 1] = cosines[view, place]
-
-
-@inner
-def _rows(tastes: np.ndarray, items: np.ndarray) -> np.ndarray:
-    rows = np.empty((len(items), TASTE_SIZE), np.float32)
-    for place, item in enumerate(items):
-        row = np.uint64(min(item, len(tastes) - 1))
-        for axis in range(tastes.shape[1]):
-            rows[place, axis] = tastes[row, axis]
-    return rows
+    """`own` becomes the profile's taste in each view."""
+    for seed, item in enumerate(seeds.items):
+        start = min(item, len(tastes) - 1) * TASTE_SIZE
+        for view in range(VIEW_COUNT):
+            weight = repeat_at(seeds.weights, seed * VIEW_COUNT + view)
+            for axis in range(0, TASTE_SIZE, LANES):
+                at = view * TASTE_SIZE + axis
+                store(own, at, times_plus(weight, load(tastes, start + axis), load(own, at)))
+    for row, item in enumerate(items):
+        start = min(item, len(tastes) - 1) * TASTE_SIZE
+        low, high = load(tastes, start), load(tastes, start + LANES)
+        for view in range(VIEW_COUNT):
+            at = view * TASTE_SIZE
+            products = times_plus(low, load(own, at), times(high, load(own, at + LANES)))
+            features[row, TASTE_AT + view] = total(products)
 
 
 @loop
@@ -174,7 +189,7 @@ def _profile(opinions: np.ndarray, traits: np.ndarray, clock: int, profile: np.n
     """The `profile.` features. They ignore ratings, so a better rating can only add evidence."""
     newest = opinions[0].timestamp if len(opinions) else clock
     sitting = basket = 0
-    pace, total, fading = 0.0, 1e-9, 1.0
+    pace, whole, fading = 0.0, 1e-9, 1.0
     for place, opinion in enumerate(opinions):
         age = newest - opinion.timestamp
         if age > SITTING and fading < 0.01:
@@ -182,15 +197,15 @@ def _profile(opinions: np.ndarray, traits: np.ndarray, clock: int, profile: np.n
         sitting, basket = sitting + (age <= SITTING), basket + (age == 0)
         fading *= 0.85 if place and opinion.timestamp < opinions[place - 1].timestamp else 1.0
         if fading >= 0.01 and opinion.item >= 0:
-            pace, total = pace + fading * rough_log2(1 + age / MICROSECONDS), total + fading
+            pace, whole = pace + fading * rough_log2(1 + age / MICROSECONDS), whole + fading
             for trait in range(COMPARED_TRAITS):
                 profile[trait] += fading * traits[min(opinion.item, len(traits) - 1), trait]
     for trait in range(COMPARED_TRAITS):
-        profile[trait] /= total
+        profile[trait] /= whole
     profile[COMPARED_TRAITS] = rough_log2(1 + len(opinions))
     profile[COMPARED_TRAITS + 1] = len(opinions) == 0
     profile[COMPARED_TRAITS + 2] = rough_log2(1 + min((clock - newest) / _MINUTE, 1e6))
     profile[COMPARED_TRAITS + 3] = rough_log2(1 + sitting)
     profile[COMPARED_TRAITS + 4] = rough_log2(1 + basket)
-    profile[COMPARED_TRAITS + 5] = pace / total
+    profile[COMPARED_TRAITS + 5] = pace / whole
     profile[COMPARED_TRAITS + 6] = 1

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vicino_core.ranking.auto.explaining import falls_without_each_seed
+from vicino_core.ranking.auto.network import packed
 from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.scoring import rank_by_network
 from vicino_core.ranking.auto.signals import TABLE_NAMES, Pulse, boosts_of, signals_of, standing_demand
@@ -23,7 +24,7 @@ class AutoRanker(Ranker):
         self._rank_by_network = pinned(rank_by_network)
         self._part = scene.model.parts["auto"]
         self._tables = [scene.model.table(name) for name in TABLE_NAMES]
-        self._networks = {True: self._part["network"], False: self._part["network_with_seen"]}
+        self._networks = {True: packed(self._part["network"]), False: packed(self._part["network_with_seen"])}
         self._standing = standing_demand(self._part["traits"])
         self._pulse: Pulse | None = None
 

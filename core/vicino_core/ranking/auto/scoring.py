@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from vicino_core.native import kernel
+from vicino_core.native import kernel, loop, ordered_bits
 from vicino_core.ranking.auto.features import TASTE_AT, describe
+from vicino_core.ranking.auto.network import logits_of
 from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.shortlist import shortlist
 from vicino_core.ranking.auto.signals import Signals
@@ -13,18 +14,6 @@ from vicino_core.ranking.steps import PERSONAL, POPULAR, TRENDING, Choice, Lists
 from vicino_core.taste import Taste
 
 _GREATEST_LOGIT = 60.0  # keeps scores inside float32
-
-
-@kernel
-def logits_of(network: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """One hidden layer. Row 0 is linear; of the rectified rest, odd rows add and even ones subtract."""
-    hidden = np.dot(network, features)
-    logits = hidden[0]
-    for unit in range(1, len(hidden)):
-        sign = np.float32(1 if unit % 2 else -1)
-        for column in range(len(logits)):
-            logits[column] += sign * max(hidden[unit, column], np.float32(0))
-    return logits[1:]
 
 
 @kernel
@@ -52,18 +41,13 @@ def rank_by_network(
             features = describe(opinions, seeds, items, signals, scratch.scores)
             logits, shift = logits_of(network, features), 0.0
             for taken in range(min(len(items), len(best) - count)):
-                top = 0
-                for place in range(len(items)):
-                    if logits[place] >= logits[top] and (
-                        logits[place] > logits[top] or choice.ties[items[place]] < choice.ties[items[top]]
-                    ):
-                        top = place
+                top = _best_place(logits, items, choice.ties)
                 shift = shift if taken else min(0.0, ceiling - logits[top])
                 ceiling = max(logits[top] + shift, -_GREATEST_LOGIT)
                 best[count], scores[count], logits[top] = items[top], np.exp(ceiling), -np.inf
                 sources[count] = TRENDING if signals.pulse.latest[items[top]] >= 0 else POPULAR
                 for feature in range(TASTE_AT):
-                    if features[feature, top + 1] > 0:
+                    if features[top, feature] > 0:
                         sources[count] = PERSONAL
                 scratch.marked[items[top]] = True
                 count += 1
@@ -73,3 +57,19 @@ def rank_by_network(
                 scratch.marked[best[place]] = False
             else:
                 best[place] = -1
+
+
+@loop
+def _best_place(logits: np.ndarray, items: np.ndarray, ties: np.ndarray) -> int:
+    """As integers that order as the floats do, the greatest is found by vector instructions."""
+    greatest = np.int32(-(2**31))
+    for place in range(len(logits)):
+        greatest = max(greatest, ordered_bits(logits[place]))
+    top, matches = np.int32(0), np.int32(0)
+    for place in range(len(logits)):
+        is_best = ordered_bits(logits[place]) == greatest
+        top, matches = max(top, np.int32(place * is_best)), np.int32(matches + is_best)
+    for place in range(len(logits) if matches > 1 else 0):
+        if logits[place] == logits[top] and ties[items[place]] < ties[items[top]]:
+            top = np.int32(place)
+    return int(top)

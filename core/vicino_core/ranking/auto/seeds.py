@@ -6,8 +6,8 @@ import numpy as np
 
 from vicino_core.events import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
-from vicino_core.native import kernel, loop
-from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals
+from vicino_core.native import kernel, loop, prefetch
+from vicino_core.ranking.auto.signals import LINKED_COUNT, TASTE_SIZE, VIEW_COUNT, Signals
 from vicino_core.ranking.content import TAG
 from vicino_core.taste import MOST_DISLIKED
 
@@ -17,6 +17,7 @@ _FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the ne
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
 _LINKS, _LEAST_LINKS = 3_000, 16
 _UNDATED_LINKS = 20_000  # with no newest items to go by, a list rests on many weak links
+_FETCHED_LINKS = 64  # of a row; the processor fetches the rest by itself
 _RARE_WORD = 160  # its most holders
 _FIRST_HOLDERS, _TAG_SEEDS = 16, 4
 _FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
@@ -24,7 +25,7 @@ _FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
 
 class Seeds(NamedTuple):
     items: np.ndarray
-    weights: np.ndarray  # VIEWS × seeds. A better rating never lowers one
+    weights: np.ndarray  # seeds × VIEWS. A better rating never lowers one
     # The links of seed s from source k are `bounds[s * LINKED_COUNT + k]` up to the next bound.
     bounds: np.ndarray
     linked: np.ndarray
@@ -36,7 +37,7 @@ def seeds_of(opinions: np.ndarray, signals: Signals) -> Seeds:
     positions = np.empty(SCORED_PROFILE_LENGTH, np.int32)
     count = _choose(opinions, positions)
     items, depths = np.empty(count, np.int32), np.empty(count, np.int32)
-    weights = np.empty((VIEW_COUNT, count), np.float32)
+    weights = np.empty((count, VIEW_COUNT), np.float32)
     _weigh(opinions, positions, items, weights, depths)
     room, indptr = 2 * _FRESH_SEEDS * _FRESH_OTHERS * _FRESH_STEPS, signals.content.terms.indptr
     for seed in range(count):
@@ -52,6 +53,7 @@ def _link(seeds: Seeds, depths: np.ndarray, signals: Signals) -> None:
     items, _, bounds, linked, values = seeds
     terms, holders = signals.content
     events, _, latest, moment = signals.pulse
+    _fetch_rows(items, depths, signals)
     bounds[0] = count = 0
     for seed, item in enumerate(items):
         at = seed * LINKED_COUNT + 1
@@ -75,6 +77,21 @@ def _link(seeds: Seeds, depths: np.ndarray, signals: Signals) -> None:
                 continue
             count = _copy(holders.item_indices, holders.values, start, end, scale, linked, values, count)
         bounds[at + LINKED_COUNT - 1] = count
+
+
+@loop
+def _fetch_rows(items: np.ndarray, depths: np.ndarray, signals: Signals) -> None:
+    """The rows lie scattered in memory. Asked for together, they arrive together."""
+    for number in range(len(signals.tables)):
+        indptr, neighbors, strengths = signals.tables[number]
+        for seed, item in enumerate(items):
+            if item < len(indptr) - 1:
+                for place in range(indptr[item], indptr[item] + min(depths[seed], _FETCHED_LINKS), 16):
+                    prefetch(neighbors, np.uint64(place))
+                    prefetch(strengths, np.uint64(place))
+    for item in items:
+        prefetch(signals.tastes, np.uint64(item * TASTE_SIZE))
+        prefetch(signals.content.terms.item_indices, np.uint64(signals.content.terms.indptr[item]))
 
 
 @loop
@@ -104,19 +121,19 @@ def _weigh(
             if view == 1 and opinions[positions[0]].timestamp - timestamp > SITTING:
                 weight /= 2
             for seed in range(start, end):
-                weights[view, seed] = weight / (end - start)
+                weights[seed, view] = weight / (end - start)
             total, start = total + weight, end
         for seed in range(count):
-            weights[view, seed] /= total
+            weights[seed, view] /= total
     for seed in range(count):
         opinion = opinions[positions[seed]]
         items[seed] = opinion.item
-        share = 0.1 * weights[0, seed] + 0.4 * weights[1, seed] + 0.5 * weights[2, seed]
+        share = 0.1 * weights[seed, 0] + 0.4 * weights[seed, 1] + 0.5 * weights[seed, 2]
         depths[seed] = max(_LEAST_LINKS, int((_LINKS if opinion.timestamp else _UNDATED_LINKS) * share))
         # A mild dislike still shows what the user is looking at. The worst rating attracts nothing.
         for view in range(VIEW_COUNT - 1):
-            weights[view, seed] *= min(1.0, max(0.0, 1 - opinion.strength / MOST_DISLIKED))
-        weights[VIEW_COUNT - 1, seed] *= opinion.strength
+            weights[seed, view] *= min(1.0, max(0.0, 1 - opinion.strength / MOST_DISLIKED))
+        weights[seed, VIEW_COUNT - 1] *= opinion.strength
 
 
 @loop

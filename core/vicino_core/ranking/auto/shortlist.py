@@ -47,7 +47,7 @@ def _draw(
     for span in range(len(seeds.bounds) - 1):
         weights, seed = seeds.weights, span // LINKED_COUNT
         pull = np.float32(
-            _PULLS[span % LINKED_COUNT] * (0.2 * weights[0, seed] + weights[1, seed] + weights[2, seed])
+            _PULLS[span % LINKED_COUNT] * (0.2 * weights[seed, 0] + weights[seed, 1] + weights[seed, 2])
         )
         # The strongest links find the shortlist. The weaker half only helps to order it.
         start, end = seeds.bounds[span], seeds.bounds[span + 1] if pull else 0
@@ -61,13 +61,15 @@ def _draw(
             scores[item] = score + (pull * values[place] + np.float32(1e-20))
 
     # A histogram finds the bar for the best, at a fraction of a heap's cost.
+    bar = 1
     for place in range(reached):
         item = np.uint32(touched[place])
         score = np.float32(scores[item] * boosts[item] * np.float32(allowed[item] > marked[item]))
         bins[place] = (score.view(np.int32) >> _BIN_SHIFT) & (_BINS - 1)
+        scores[item], bar = 0, max(bar, np.int64(bins[place]))
+    for place in range(reached):
         sizes[bins[place]] += 1
-        scores[item] = 0
-    bar, room = _BINS - 1, _LINKED_PLACES - count
+    room = _LINKED_PLACES - count
     while bar > 1 and sizes[bar] <= room:
         room, bar = room - sizes[bar], bar - 1
     for place in range(reached):
