@@ -39,6 +39,10 @@ class History:
     def lengths(self) -> np.ndarray:
         return np.diff(self.opinions.indptr)
 
+    @cached_property
+    def is_dated(self) -> bool:
+        return bool(2 * np.count_nonzero(self.opinions.timestamps) >= len(self.opinions.timestamps))
+
     def scaled_interest(self, owner_scale: np.ndarray, item_scale: np.ndarray) -> sparse.csr_matrix:
         matrix = self.interest
         values = matrix.data * np.repeat(owner_scale.astype(np.float32), self.lengths)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vicino_batch.auto.learning import learn
 from vicino_batch.predicting.choice import choose_predictor
-from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, best_first, tables_for, whole_table
+from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, served_table, tables_for, whole_table
 from vicino_batch.training import Training
 from vicino_core.arrays import frozen
 from vicino_core.knn.users import UserNeighbors
@@ -32,14 +32,14 @@ def _items(training: Training) -> Arrays:
 
 def _table(name: str, training: Training) -> Arrays:
     if name in HISTORY_TABLES:
-        return best_first(whole_table(training, name))._asdict()
+        return served_table(training, name)._asdict()
     table = whole_table(training, name).sorted_indices()
     columns = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data.astype(np.float32)
     return Table(*columns)._asdict()
 
 
 def _auto(training: Training) -> Arrays:
-    return learn(training, [best_first(whole_table(training, name)) for name in TABLE_NAMES])
+    return learn(training, [served_table(training, name) for name in TABLE_NAMES])
 
 
 def _user_neighbors(training: Training) -> Arrays:

@@ -9,6 +9,7 @@ from scipy import sparse
 from vicino_batch.history import History
 from vicino_core.arrays import frozen
 from vicino_core.catalogue import Catalogue
+from vicino_core.model.model import Table
 from vicino_core.predictors.contract import Ratings
 from vicino_core.progress import Progress, silent
 from vicino_core.ranking.lookup import lookup_of
@@ -34,6 +35,7 @@ class Training:
         self.scale = Scale.observed(snapshot.profiles[1]["rating"])
         self.taste = taste_of(self.scale, settings)
         self.tables: dict[str, sparse.csr_matrix] = {}  # those computed so far, here or by shards
+        self.served: dict[str, Table] = {}  # those that have been put in order, and have left `tables`
         self.notes: dict[str, Any] = {}  # goes into the manifest
 
     @cached_property

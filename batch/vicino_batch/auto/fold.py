@@ -42,7 +42,7 @@ class Fold:
         self.timeline, self._earlier = timeline, earlier
         self.taste, history = timeline.training.taste, timeline.before(start)
         size = timeline.training.settings.table_size
-        self.tables = [best_first(history_table(name, history, size, None)) for name in TABLE_NAMES]
+        self.tables = [best_first(history_table(name, history, size, None), size) for name in TABLE_NAMES]
         self._knowledge = knowledge_of(history, self.tables)
         self._standing = standing_demand(self._knowledge["traits"])
         liked = history.opinions.item_indices[history.opinions.strengths > 0]

@@ -5,10 +5,12 @@ from scipy import sparse
 
 from vicino_batch.history import History
 from vicino_core.arrays import frozen
+from vicino_core.lanes import LANES
 from vicino_core.model.model import Arrays, Table
-from vicino_core.ranking.auto.signals import TASTE_SIZE, TRAITS
+from vicino_core.ranking.auto.signals import TRAITS
 
 _PRIOR_EVENTS = 3
+_LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_TASTE_VALUES = 32, 256, 150, 16_000_000
 _MOST_EVENTS_FOR_TASTES, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8
 
 
@@ -52,19 +54,25 @@ def _traits(history: History) -> np.ndarray:
     return np.stack(list(traits.values()), 1).astype(np.float32)
 
 
+def _taste_size(history: History) -> int:
+    """With no newest items to go by, taste has more to say, so a wide catalogue gets more axes."""
+    count = max(history.item_count, 1)
+    size = 0 if history.is_dated else min(count // _ITEMS_PER_AXIS, _MOST_TASTE_VALUES // count, _MOST_AXES)
+    return max(size // LANES * LANES, _LEAST_AXES)
+
+
 def _tastes(history: History) -> np.ndarray:
     """A truncated SVD by subspace iteration. It relates items that have no owner in common."""
     matrix = history.scaled_interest((history.lengths + 1.0) ** -0.4, (history.audiences + 1.0) ** -0.4)
     matrix = matrix[:: 1 + matrix.nnz // _MOST_EVENTS_FOR_TASTES]
-    tastes = np.zeros((history.item_count + 1, TASTE_SIZE), np.float32)
+    size = _taste_size(history)
+    tastes = np.zeros((history.item_count + 1, size), np.float32)
     if not matrix.nnz:
         return tastes
-    basis = np.random.default_rng(0).standard_normal(
-        (history.item_count, TASTE_SIZE + _SPARE_AXES), np.float32
-    )
+    basis = np.random.default_rng(0).standard_normal((history.item_count, size + _SPARE_AXES), np.float32)
     for _ in range(_POWER_STEPS + 1):
         basis, strengths = _iterate(matrix, basis)
-    vectors = (basis * strengths**0.25)[:, -TASTE_SIZE:]
+    vectors = (basis * strengths**0.25)[:, -size:]
     tastes[:-1] = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
     return tastes
 

@@ -23,6 +23,7 @@ from vicino_core.ranking.summing import EMPTY_TABLE, PROFILE_SEEDS, rank_by_sums
 _LEAST_EVENTS, _LEAST_EXAMPLES = 1_000, 200
 _MOST_QUESTIONS, _MOST_VALIDATED = 20_000, 1_500
 _KEPT_RIVALS = 48
+_TRIAL_STEPS, _STEPS = 500, 1_500
 _TAUGHT_PERCENT = 75  # of the last fold; the rest validates
 _LEAST_REPEAT_SHARE = 0.02
 _LIST_LENGTH = 10
@@ -62,7 +63,7 @@ def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
         return fixed
 
     held_back = slice(_TAUGHT_PERCENT, None)
-    questions, scores = _validate(fold, held_back, fit_network(lessons[False].examples()))
+    questions, scores = _validate(fold, held_back, fit_network(lessons[False].examples(), _TRIAL_STEPS))
     notes: dict[str, Any] = {
         "split": "time" if timeline.dated else "random",
         "folds": len(spans),
@@ -76,7 +77,7 @@ def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
     for with_seen in reversed(kinds):
         lessons[with_seen].add(map(fold.examine, fold.questions(with_seen, _MOST_VALIDATED, held_back)))
         examples = lessons.pop(with_seen).examples()
-        networks.insert(0, fit_network(examples))
+        networks.insert(0, fit_network(examples, _STEPS))
     return networks, notes | {"examples": len(examples.chosen), "signals": _importance(networks[0], examples)}
 
 

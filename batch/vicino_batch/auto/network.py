@@ -9,7 +9,7 @@ from vicino_core.ranking.auto.shortlist import SHORTLIST
 from vicino_core.ranking.auto.signals import FEATURES, PULSE_AT, VIEWS
 
 _BATCH, _RIVALS = 128, 31
-_MOST_STEPS, _MOST_EPOCHS = 700, 12
+_MOST_EPOCHS = 12
 _RATE, _DECAY = 0.01, 0.1
 _FIXED_EVIDENCE = {"walk": 1.0, "ridge": 1.0, "next": 0.7, "fresh": 0.2, "title": 0.3, "tags": 0.5}
 _FIXED_OTHERS = {"item.popularity": 0.05, "trending.1500": 0.05, "item.quality": 0.5, "again.strength": 1.0}
@@ -31,7 +31,7 @@ def fixed_network() -> np.ndarray:
     return np.array([[(evidence | _FIXED_OTHERS).get(name, 0) for name in FEATURES]], np.float32)
 
 
-def fit_network(examples: Examples) -> np.ndarray:
+def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
     """Adam on sampled rivals. Evidence may only raise a score, so no rating can work against its meaning."""
     random = np.random.default_rng(0)
     _, width, feature_count = examples.shortlisted.shape
@@ -50,7 +50,7 @@ def fit_network(examples: Examples) -> np.ndarray:
     weights[0] = 0.3 * fixed_network()[0] * spread
     gains = np.append(1, 0.25 * signs[1:]).astype(np.float32)
     signs[0] = 1
-    steps = min(_MOST_STEPS, 50 + _MOST_EPOCHS * len(examples.chosen) // _BATCH)
+    steps = min(most_steps, 50 + _MOST_EPOCHS * len(examples.chosen) // _BATCH)
     picks = random.choice(len(examples.chosen), (steps, _BATCH), p=examples.weights / examples.weights.sum())
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     for step, picked in enumerate(picks, start=1):

@@ -1,4 +1,4 @@
-"""Every table by name. A function computes the given `rows` (a shard), or all of them for None."""
+"""Every table by name. A function computes the part of the given items (a shard), or all for None."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,7 @@ from vicino_batch.tables.next import next_table
 from vicino_batch.tables.ridge import ridge_table
 from vicino_batch.tables.walk import walk_table
 from vicino_batch.training import Training
-from vicino_core.arrays import frozen
+from vicino_core.arrays import frozen, kept_indptr
 from vicino_core.model.model import Table
 
 # These are also built for each fold of the ranker's training, so they take a history and a row length.
@@ -23,13 +23,13 @@ HISTORY_TABLES: dict[str, Callable[[History, int, np.ndarray | None], sparse.csr
 }
 
 
-# Without time, a list rests on many weak links, so the walk's rows are longer while it stays small.
+# Without time, a list rests on many weak links, so a table is larger while it stays small.
 _UNDATED_FACTOR, _MOST_LENGTHENED = 3, 15_000_000
+_LONGEST_ROW = 10  # in `table_size`s: a request's cost must not follow the catalogue
 
 
 def history_table(name: str, history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
-    timestamps = history.opinions.timestamps
-    if name == "walk" and 2 * np.count_nonzero(timestamps) < len(timestamps):
+    if name != "next" and not history.is_dated:
         size = max(size, min(size * _UNDATED_FACTOR, _MOST_LENGTHENED // history.item_count))
     return HISTORY_TABLES[name](history, size, rows)
 
@@ -52,19 +52,29 @@ def tables_for(method: str) -> list[str]:
     return [name for name in TABLES if method == "auto" or name in ("item_knn", method)]
 
 
-def best_first(table: sparse.csr_matrix) -> Table:
+def best_first(table: sparse.csr_matrix, size: int) -> Table:
     """With each row in order of falling weight, so that a reader may stop early. Weights must be positive."""
     table = table.sorted_indices()
     values = table.data.astype(np.float32)
     # Positive floats sort as their bits do.
     keys = (np.repeat(np.arange(table.shape[0]), np.diff(table.indptr)) << 32) - values.view(np.int32)
     order = np.argsort(keys, kind="stable")
-    return Table(
-        *map(frozen, (table.indptr.astype(np.int64), table.indices[order].astype(np.int32), values[order]))
-    )
+    indptr, lengths = table.indptr.astype(np.int64), np.diff(table.indptr)
+    if lengths.max(initial=0) > _LONGEST_ROW * size:
+        kept = np.arange(len(order)) < np.repeat(indptr[:-1] + _LONGEST_ROW * size, lengths)
+        indptr, order = kept_indptr(indptr, kept), order[kept]
+    return Table(frozen(indptr), frozen(table.indices[order], np.int32), frozen(values[order]))
 
 
 def whole_table(training: Training, name: str) -> sparse.csr_matrix:
     if name not in training.tables:
         training.tables[name] = TABLES[name](training, None)
     return training.tables[name]
+
+
+def served_table(training: Training, name: str) -> Table:
+    """One of the HISTORY_TABLES, in the order in which the ranker reads it."""
+    if name not in training.served:
+        training.served[name] = best_first(whole_table(training, name), training.settings.table_size)
+        del training.tables[name]
+    return training.served[name]

@@ -14,21 +14,22 @@ from vicino_core.native import kernel
 from vicino_core.threads import core_count, in_threads
 
 _OWNER_POWER = -0.5
-_PENALTY, _PENALTY_POWER = 16.0, 0.5  # an item's penalty grows with its audience
-_TARGET_POWER = 0.35
+_PENALTY, _PENALTY_POWER = 24.0, 0.5  # an item's penalty grows with its audience
+_FAME_POWER = 0.15  # of two equally close neighbours, the more popular has more users to tell about
 _LEAST_BUCKETS, _AFFORDABLE_AUDIENCE = 512, 200
 _SWEEPS = 3
 _ROWS_PER_TASK = 1_024
 
 
 def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+    """The weights that lead to the items in `rows`, at most `size` to each. An item may lead to many more."""
     owner_weights = (history.lengths + 1.0) ** _OWNER_POWER
     owner_weights /= (owner_weights @ history.lengths + 1e-9) / (history.lengths.sum() + 1e-9)
     weighted = history.scaled_interest(np.sqrt(owner_weights), np.ones(history.item_count))
     squares = np.bincount(weighted.indices, weighted.data**2, history.item_count)
     diagonal = squares + _PENALTY * (squares + 4) ** _PENALTY_POWER
-    # With every item scaled to a diagonal of 1, the weight from i to j is that from j to i.
-    lean = diagonal**_TARGET_POWER
+    # The regression is solved with every item scaled to a diagonal of 1.
+    lean = diagonal**_FAME_POWER
     table = top_k_product(
         weighted, size, source_scale=diagonal**-0.5, target_scale=diagonal**-0.5 * lean, rows=rows
     )
@@ -52,9 +53,10 @@ def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.
         )
 
     list(in_threads(solve, range(0, history.item_count, _ROWS_PER_TASK), core_count()))
-    table.data *= lean[table.indices] / np.repeat(lean, np.diff(indptr))
+    roots = np.sqrt(diagonal)
+    table.data *= np.repeat(roots, np.diff(indptr)) / roots[table.indices]
     table.eliminate_zeros()
-    return table
+    return table.T.tocsr()
 
 
 def _bucket_count(history: History) -> int:

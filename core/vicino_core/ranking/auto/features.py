@@ -3,7 +3,17 @@
 import numpy as np
 
 from vicino_core.events import MICROSECONDS
-from vicino_core.lanes import LANES, add_four, load, repeat_at, signed_roots, store, times, times_plus, total
+from vicino_core.lanes import (
+    LANES,
+    add_four,
+    load,
+    repeat,
+    repeat_at,
+    signed_roots,
+    store,
+    times_plus,
+    total,
+)
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.model.model import Table
 from vicino_core.native import kernel, loop, prefetch
@@ -18,7 +28,6 @@ from vicino_core.ranking.auto.signals import (
     PROFILE_AT,
     PULSE_AT,
     PULSE_SCALES,
-    TASTE_SIZE,
     TRAITS,
     TRAITS_AT,
     VIEW_COUNT,
@@ -33,7 +42,7 @@ _TERM_CELLS = 2_048
 # sum would wait for the one before.
 _SPARE_ROWS = 8
 _TRAIT_COUNT, _SCALE_COUNT, _MINUTE = len(TRAITS), len(PULSE_SCALES), 60 * MICROSECONDS
-assert (VIEW_COUNT, TASTE_SIZE, FEATURE_COUNT % LANES) == (4, 2 * LANES, 0), "the vector code needs these"
+assert (VIEW_COUNT, FEATURE_COUNT % LANES) == (4, 0), "the vector code needs these"
 
 
 @kernel
@@ -52,7 +61,13 @@ def describe(
         if len(signals.content.terms.values):
             owners, sums = np.zeros(_TERM_CELLS, np.int32), np.empty((_TERM_CELLS, VIEW_COUNT), np.float32)
             _add_terms(seeds, items, signals.content.terms, owners, sums, features)
-        _add_tastes(seeds, items, signals.tastes, np.zeros((VIEW_COUNT, TASTE_SIZE), np.float32), features)
+        _add_tastes(
+            seeds,
+            items,
+            signals.tastes,
+            np.zeros((VIEW_COUNT, signals.tastes.shape[1]), np.float32),
+            features,
+        )
     _add_facts(opinions, items, signals, clock, row_of, features)
     return features
 
@@ -71,8 +86,8 @@ def _begin(
         prefetch(signals.content.terms.indptr, item)
         prefetch(signals.pulse.latest, item)
         prefetch(signals.traits, known * np.uint64(_TRAIT_COUNT))
-        for at in range(0, TASTE_SIZE, LANES):
-            prefetch(signals.tastes, known * np.uint64(TASTE_SIZE) + np.uint64(at))
+        for at in (0, LANES):
+            prefetch(signals.tastes, known * np.uint64(signals.tastes.shape[1]) + np.uint64(at))
 
 
 @loop
@@ -168,19 +183,20 @@ def _add_tastes(
     seeds: Seeds, items: np.ndarray, tastes: np.ndarray, own: np.ndarray, features: np.ndarray
 ) -> None:
     """`own` becomes the profile's taste in each view."""
+    size = tastes.shape[1]
     for seed, item in enumerate(seeds.items):
-        start = min(item, len(tastes) - 1) * TASTE_SIZE
+        start = min(item, len(tastes) - 1) * size
         for view in range(VIEW_COUNT):
             weight = repeat_at(seeds.weights, seed * VIEW_COUNT + view)
-            for axis in range(0, TASTE_SIZE, LANES):
-                at = view * TASTE_SIZE + axis
+            for axis in range(0, size, LANES):
+                at = view * size + axis
                 store(own, at, times_plus(weight, load(tastes, start + axis), load(own, at)))
     for row, item in enumerate(items):
-        start = min(item, len(tastes) - 1) * TASTE_SIZE
-        low, high = load(tastes, start), load(tastes, start + LANES)
+        start = min(item, len(tastes) - 1) * size
         for view in range(VIEW_COUNT):
-            at = view * TASTE_SIZE
-            products = times_plus(low, load(own, at), times(high, load(own, at + LANES)))
+            products = repeat(0)
+            for axis in range(0, size, LANES):
+                products = times_plus(load(tastes, start + axis), load(own, view * size + axis), products)
             features[row, TASTE_AT + view] = total(products)
 
 

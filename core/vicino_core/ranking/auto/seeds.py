@@ -7,15 +7,17 @@ import numpy as np
 from vicino_core.events import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
 from vicino_core.native import kernel, loop, prefetch
-from vicino_core.ranking.auto.signals import LINKED_COUNT, TASTE_SIZE, VIEW_COUNT, Signals
+from vicino_core.ranking.auto.signals import LINKED_COUNT, VIEW_COUNT, Signals
 from vicino_core.ranking.content import TAG
 from vicino_core.taste import MOST_DISLIKED
 
 SITTING = 3_600 * MICROSECONDS
 _SEEDS = 64  # and those as new as the last of them, so an undated profile counts whole
 _FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the next newer one
+# Seeds of one moment have no order, so the views tell them apart by popularity instead, to these powers.
+_TILTS = (1.0, 0.0, -1.0, 0.0)
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
-_LINKS, _LEAST_LINKS = 3_000, 16
+_LINKS, _LEAST_LINKS = 1_200, 8
 _UNDATED_LINKS = 20_000  # with no newest items to go by, a list rests on many weak links
 _FETCHED_LINKS = 64  # of a row; the processor fetches the rest by itself
 _RARE_WORD = 160  # its most holders
@@ -38,7 +40,7 @@ def seeds_of(opinions: np.ndarray, signals: Signals) -> Seeds:
     count = _choose(opinions, positions)
     items, depths = np.empty(count, np.int32), np.empty(count, np.int32)
     weights = np.empty((count, VIEW_COUNT), np.float32)
-    _weigh(opinions, positions, items, weights, depths)
+    _weigh(opinions, positions, signals.traits, items, weights, depths)
     room, indptr = 2 * _FRESH_SEEDS * _FRESH_OTHERS * _FRESH_STEPS, signals.content.terms.indptr
     for seed in range(count):
         room += (LINKED_COUNT + indptr[items[seed] + 1] - indptr[items[seed]]) * depths[seed]
@@ -90,7 +92,7 @@ def _fetch_rows(items: np.ndarray, depths: np.ndarray, signals: Signals) -> None
                     prefetch(neighbors, np.uint64(place))
                     prefetch(strengths, np.uint64(place))
     for item in items:
-        prefetch(signals.tastes, np.uint64(item * TASTE_SIZE))
+        prefetch(signals.tastes, np.uint64(item * signals.tastes.shape[1]))
         prefetch(signals.content.terms.item_indices, np.uint64(signals.content.terms.indptr[item]))
 
 
@@ -108,7 +110,12 @@ def _choose(opinions: np.ndarray, positions: np.ndarray) -> int:
 
 @loop
 def _weigh(
-    opinions: np.ndarray, positions: np.ndarray, items: np.ndarray, weights: np.ndarray, depths: np.ndarray
+    opinions: np.ndarray,
+    positions: np.ndarray,
+    traits: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    depths: np.ndarray,
 ) -> None:
     count = len(items)
     for view in range(VIEW_COUNT):
@@ -120,8 +127,15 @@ def _weigh(
                 weight, fading, end = weight + fading, fading * _FADING[view], end + 1
             if view == 1 and opinions[positions[0]].timestamp - timestamp > SITTING:
                 weight /= 2
+            shares = 0.0
             for seed in range(start, end):
-                weights[seed, view] = weight / (end - start)
+                popularity = traits[min(opinions[positions[seed]].item, len(traits) - 1), 0]
+                weights[seed, view] = (
+                    np.exp2(_TILTS[view] * popularity) if _TILTS[view] and end > start + 1 else 1
+                )
+                shares += weights[seed, view]
+            for seed in range(start, end):
+                weights[seed, view] *= weight / shares
             total, start = total + weight, end
         for seed in range(count):
             weights[seed, view] /= total

@@ -19,7 +19,6 @@ VIEWS = ("last", "sitting", "lately", "liked")
 # The first few are also compared with those of the profile's newest items.
 TRAITS = ("popularity", "quality", "stage", "era", "age", "repeats", "unmet")
 COMPARED_TRAITS = 5
-TASTE_SIZE = 32
 PULSE_SCALES = (40, 300, 1_500, 4_000)  # in events
 CONTEXT = ("length", "empty", "absence", "sitting", "basket", "pace")
 
