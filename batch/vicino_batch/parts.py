@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from vicino_batch.auto.learning import learn
+from vicino_batch.axes import audience_axes
 from vicino_batch.predicting.choice import choose_predictor
 from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, served_table, tables_for, whole_table
 from vicino_batch.training import Training
@@ -61,6 +62,7 @@ PARTS: dict[str, Callable[[Training], Arrays]] = {
     "items": _items,
     **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
     "auto": _auto,
+    "audiences": lambda training: {"axes": audience_axes(training.history)},
     "opinions": lambda training: training.user_opinions._asdict(),
     "user_neighbors": _user_neighbors,
     "predictor": _predictor,

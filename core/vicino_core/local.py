@@ -8,6 +8,7 @@ import pyarrow as pa
 from vicino_core.columns import Coded
 from vicino_core.errors import FieldError
 from vicino_core.memory import Memory
+from vicino_core.ranking.entries import source_codes, source_names
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.ranking.steps import Lists
 from vicino_core.requests import RecommendRequest
@@ -52,13 +53,13 @@ class Local:
         item_ids = [shelf.item_ids[index] for index in used.tolist()]
         positions = np.zeros(len(shelf), np.int32)
         positions[used] = np.arange(len(used))
-        sources = self.scorer.source_codes(page.sources[filled], items)
+        sources = source_codes(shelf, page.sources[filled], items)
         columns = [
             pa.array(user_ids, pa.string()).take(rows),
             (places + request.offset + 1).astype(np.int32),
             pa.array(item_ids, pa.string()).take(positions[items]),
             page.scores[filled],
-            pa.array(self.scorer.source_names(request.method or self.scorer.method)).take(sources),
+            pa.array(source_names(request.method or self.scorer.method)).take(sources),
             pa.array([shelf.catalogue.get(name).title for name in item_ids], pa.string()).take(
                 positions[items]
             ),

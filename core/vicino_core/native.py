@@ -42,6 +42,11 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.uint64), generate
 
 
+@intrinsic
+def count_bits(typing_context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
 @step
 def ordered_bits(value: float) -> np.int32:
     """An int32 that orders as the float32 does: negative floats have their other bits inverted."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, sparse
 
 import vicino
 from tests.support import data
@@ -50,13 +50,12 @@ def test_ridge_solves_a_non_negative_regression(history, monkeypatch):
     )
     squares = (columns**2).sum(0)
     penalties = ridge._PENALTY * (squares + 4) ** ridge._PENALTY_POWER
-    diagonal, table = squares + penalties, ridge.ridge_table(history, 100, None).toarray()
+    table = ridge.ridge_table(history, 100, None).toarray()
     for item in (0, 7, 60):
         others = np.vstack([columns, np.diag(np.sqrt(penalties))])
         others[:, item] = 0
         solved, _ = optimize.nnls(others, np.append(columns[:, item], np.zeros(len(squares))))
-        expected = solved * (diagonal / diagonal[item]) ** (0.5 + ridge._TARGET_POWER)
-        np.testing.assert_allclose(table[item], expected, atol=0.001 * expected.max())
+        np.testing.assert_allclose(table[:, item], solved, atol=0.001 * solved.max())
 
 
 @pytest.mark.parametrize("name", HISTORY_TABLES)
@@ -67,8 +66,16 @@ def test_shards_add_up_to_the_whole_table(history, name):
     ]
     assert whole.nnz > 500
     assert (sum(shards) != whole).nnz == 0
-    indptr, _, values = best_first(whole)
+    indptr, _, values = best_first(whole, 100)
     assert all((np.diff(row) <= 0).all() for row in np.split(values, indptr[1:-1]))
+
+
+def test_a_served_row_keeps_only_its_strongest_weights():
+    weights = np.random.default_rng(0).permutation(60).reshape(2, 30) + 1.0
+    weights[1, 5:] = 0
+    indptr, neighbors, values = best_first(sparse.csr_matrix(weights), 1)
+    assert indptr.tolist() == [0, 10, 15]
+    assert values[:10].tolist() == sorted(weights[0], reverse=True)[:10] == weights[0, neighbors[:10]].tolist()
 
 
 def test_next_is_directed():

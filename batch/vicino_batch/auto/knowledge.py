@@ -1,8 +1,8 @@
 """What a history says of each item: its traits, and its place among tastes."""
 
 import numpy as np
-from scipy import sparse
 
+from vicino_batch.axes import leading_axes
 from vicino_batch.history import History
 from vicino_core.arrays import frozen
 from vicino_core.lanes import LANES
@@ -11,7 +11,6 @@ from vicino_core.ranking.auto.signals import TRAITS
 
 _PRIOR_EVENTS = 3
 _LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_TASTE_VALUES = 32, 256, 150, 16_000_000
-_MOST_EVENTS_FOR_TASTES, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8
 
 
 def knowledge_of(history: History, tables: list[Table]) -> Arrays:
@@ -62,24 +61,8 @@ def _taste_size(history: History) -> int:
 
 
 def _tastes(history: History) -> np.ndarray:
-    """A truncated SVD by subspace iteration. It relates items that have no owner in common."""
+    """They relate items that have no owner in common."""
     matrix = history.scaled_interest((history.lengths + 1.0) ** -0.4, (history.audiences + 1.0) ** -0.4)
-    matrix = matrix[:: 1 + matrix.nnz // _MOST_EVENTS_FOR_TASTES]
-    size = _taste_size(history)
-    tastes = np.zeros((history.item_count + 1, size), np.float32)
-    if not matrix.nnz:
-        return tastes
-    basis = np.random.default_rng(0).standard_normal((history.item_count, size + _SPARE_AXES), np.float32)
-    for _ in range(_POWER_STEPS + 1):
-        basis, strengths = _iterate(matrix, basis)
-    vectors = (basis * strengths**0.25)[:, -size:]
-    tastes[:-1] = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
-    return tastes
-
-
-def _iterate(matrix: sparse.csr_matrix, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An orthonormal basis nearer to the leading axes, weakest first, and about their eigenvalues."""
-    image = (matrix.T @ (matrix @ basis)).astype(np.float64)
-    squares, axes = np.linalg.eigh(image.T @ image)
-    strengths = np.sqrt(np.maximum(squares, 1e-8 * squares[-1]))
-    return (image @ (axes / strengths)).astype(np.float32), strengths
+    basis, strengths = leading_axes(matrix, _taste_size(history))
+    vectors = np.pad(basis * (strengths**0.25).astype(np.float32), ((0, 1), (0, 0)))
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-12))

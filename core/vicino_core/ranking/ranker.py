@@ -35,9 +35,9 @@ class Ranker:
 
     def rank(
         self,
+        choice: Choice,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        choice: Choice,
         scratch: Scratch,
         lists: Lists,
     ) -> None:

@@ -27,9 +27,9 @@ class UserRanker(Ranker):
 
     def rank(
         self,
+        choice: Choice,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        choice: Choice,
         scratch: Scratch,
         lists: Lists,
     ) -> None:

@@ -1,36 +1,35 @@
 """The answers that the API, the library, the command line and evaluation all give."""
 
 from collections.abc import Sequence
-from itertools import compress, islice
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from vicino_core.arrays import frozen
-from vicino_core.catalogue import UNLISTED, Catalogue
+from vicino_core.catalogue import Catalogue
 from vicino_core.errors import FieldError
 from vicino_core.events import owner_digest
 from vicino_core.inputs import accept_events
 from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
+from vicino_core.ranking.bulk import PROFILES_PER_TASK, Ranking, rank_in_threads
+from vicino_core.ranking.entries import entries_of, strangers
 from vicino_core.ranking.newest import newest_items
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
 from vicino_core.ranking.ranked import NOTHING_RANKED, Ranked
 from vicino_core.ranking.ranker import Ranker
 from vicino_core.ranking.rankers import RANKERS, rank_similar
-from vicino_core.ranking.reasons import reasons_for
+from vicino_core.ranking.reasons import explain
 from vicino_core.ranking.scene import Scene
-from vicino_core.ranking.steps import PERSONAL, POPULAR, Choice, Lists, Scratch, new_lists, new_scratch
-from vicino_core.ranking.variety import pool_size, vary
-from vicino_core.records import item_key, pack_record, view_records
+from vicino_core.ranking.steps import PERSONAL, Choice, Lists, Scratch, new_lists, new_scratch
+from vicino_core.ranking.variety.blocks import varied
+from vicino_core.records import pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
 from vicino_core.settings import Settings
-from vicino_core.threads import core_count, in_threads
 
 _NO_ITEMS = frozen(np.zeros(0, np.int32))
-_PROFILES_PER_TASK = 256
 _NEWEST_KEPT = 1_000
 
 
@@ -54,17 +53,32 @@ class Scorer(Scene):
         candidates: Sequence[str] | None = None,
     ) -> list[Entry]:
         """The list for one profile."""
-        lists = self.rank(one_profile(records), (user_id,), request, candidates)
-        entries = self._entries(lists, request.offset, request.method or self.method)
-        if candidates is not None:
-            entries += self._strangers(candidates, records, request, lists)
-        if request.explain:
-            self._explain(entries, lists, records, request, user_id)
-        if request.predict:
-            predictions = self.predict(records, user_id, [entry["item_id"] for entry in entries])
-            for entry, prediction in zip(entries, predictions, strict=True):
-                entry["rating"] = prediction.rating
-        return entries
+        return self.recommend_each(one_profile(records), request, (user_id,), candidates)[0]
+
+    def recommend_each(
+        self,
+        profiles: Profiles,
+        request: RecommendRequest,
+        user_ids: Sequence[str | None],
+        candidates: Sequence[str] | None = None,
+    ) -> list[list[Entry]]:
+        """The same request for several profiles, in one compiled call."""
+        lists, method = self.rank(profiles, user_ids, request, candidates), request.method or self.method
+        pages = entries_of(self.shelf, lists, request.offset, method)
+        if candidates is None and not request.explain and not request.predict:
+            return pages
+        for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
+            records = profiles.records[profiles.starts[row] : profiles.ends[row]]
+            own = Lists(*(column[row] for column in lists))
+            if candidates is not None:
+                entries += strangers(self.shelf, candidates, records, request, own)
+            if request.explain:
+                explain(entries, own, self.ranker(method), records, user_id, request, self._own_scratch())
+            if request.predict:
+                predictions = self.predict(records, user_id, [entry["item_id"] for entry in entries])
+                for entry, prediction in zip(entries, predictions, strict=True):
+                    entry["rating"] = prediction.rating
+        return pages
 
     def recommend_for(self, records: np.ndarray, request: PersonalRequest) -> list[Entry]:
         """The list for a stored profile with the request's history added."""
@@ -84,31 +98,14 @@ class Scorer(Scene):
         method = request.method or self.method
         ranker = self.ranker(method)
         choice = self._choice(request, request.exclude_seen, method != "popular", candidates)
-        length = request.offset + request.n
-        if not (request.diversity or request.novelty):
-            return self._rank(ranker, profiles, user_ids, choice, length)
-        pools = self._rank(ranker, profiles, user_ids, choice, max(length, pool_size(request.novelty)))
-        return vary(self, pools, length, request.diversity, request.novelty, self._own_scratch())
-
-    def _rank(
-        self, ranker: Ranker, profiles: Profiles, user_ids: Sequence[str | None], choice: Choice, length: int
-    ) -> Lists:
-        lists = new_lists(len(user_ids), length)
-        if len(user_ids) <= _PROFILES_PER_TASK:
-            ranker.rank(profiles, user_ids, choice, self._own_scratch(), lists)
-            return lists
-
-        # Threads draw from one iterator, so a run of long profiles holds up only one of them.
-        tasks = iter(range(0, len(user_ids), _PROFILES_PER_TASK))
-
-        def work(scratch: Scratch) -> None:
-            for first in tasks:
-                rows = slice(first, first + _PROFILES_PER_TASK)
-                some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
-                ranker.rank(some, user_ids[rows], choice, scratch, Lists(*(column[rows] for column in lists)))
-
-        scratches = [new_scratch(len(self.shelf)) for _ in range(core_count())]
-        list(in_threads(work, scratches, len(scratches)))
+        lists = new_lists(len(user_ids), request.offset + request.n)
+        ranking: Ranking = partial(ranker.rank, choice)
+        if request.diversity or request.novelty:
+            ranking = varied(ranking, self, request)
+        if len(user_ids) <= PROFILES_PER_TASK:
+            ranking(profiles, user_ids, self._own_scratch(), lists)
+        else:
+            rank_in_threads(ranking, profiles, user_ids, len(self.shelf), lists)
         return lists
 
     def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
@@ -116,7 +113,7 @@ class Scorer(Scene):
         lists = new_lists(1, request.offset + request.n)
         choice = self._choice(others, exclude_seen=False, with_trending=False)
         source = rank_similar(self, int(self.shelf.indices([item_id])[0]), choice, self._own_scratch(), lists)
-        return self._entries(lists, request.offset, source)
+        return entries_of(self.shelf, lists, request.offset, source)[0]
 
     def new_items(self, request: ListRequest) -> list[Entry]:
         length = request.offset + request.n
@@ -126,9 +123,9 @@ class Scorer(Scene):
         if self._newest[0] != made_for:
             self._newest = made_for, newest_items(self, choice.allowed, most)
         choice = choice._replace(popular=self._newest[1])
-        self.ranker("popular").rank(one_profile(NO_RECORDS), (None,), choice, self._own_scratch(), lists)
+        self.ranker("popular").rank(choice, one_profile(NO_RECORDS), (None,), self._own_scratch(), lists)
         lists.sources[:] = PERSONAL
-        return self._entries(lists, request.offset, "new")
+        return entries_of(self.shelf, lists, request.offset, "new")[0]
 
     def similar_users(
         self, records: np.ndarray, user_id: str | None, n: int, erased: dict[str, int]
@@ -162,14 +159,6 @@ class Scorer(Scene):
             self._rankers[method] = ranker, (self.trending, self.shelf.revision)
         return ranker
 
-    def source_names(self, method: str) -> tuple[str, ...]:
-        """The last is for a popular place that only the catalogue could fill."""
-        return method, "trending", "popular", "catalogue"
-
-    def source_codes(self, sources: Any, item_indices: Any) -> Any:
-        """Positions in `source_names`, for one place or an array of them."""
-        return sources + ((sources == POPULAR) & (item_indices >= self.shelf.modelled))
-
     def _own_scratch(self) -> Scratch:
         if len(self._scratch.scores) != len(self.shelf):
             self._scratch = new_scratch(len(self.shelf))
@@ -190,56 +179,3 @@ class Scorer(Scene):
             excluded = frozen(indices[indices >= 0])
         trending = self.trending.ranked if with_trending else NOTHING_RANKED
         return Choice(filtered.allowed, excluded, exclude_seen, self.shelf.ties, trending, filtered.popular)
-
-    def _entries(self, lists: Lists, offset: int, method: str) -> list[Entry]:
-        item_ids, described, names = (
-            self.shelf.item_ids,
-            self.shelf.catalogue.items,
-            self.source_names(method),
-        )
-        entries: list[Entry] = []
-        places = zip(
-            lists.item_indices.tolist()[0], lists.scores.tolist()[0], lists.sources.tolist()[0], strict=True
-        )
-        for index, score, source in islice(places, offset, None):
-            if index < 0:
-                break
-            item_id = item_ids[index]
-            item = described.get(item_id, UNLISTED)
-            name = names[source and self.source_codes(source, index)]
-            entries.append({"item_id": item_id, "score": score, "source": name, "title": item.title})
-            if item.fields:
-                entries[-1]["fields"] = item.field_values()
-        return entries
-
-    def _explain(
-        self,
-        entries: list[Entry],
-        lists: Lists,
-        records: np.ndarray,
-        request: RecommendRequest,
-        user_id: str | None,
-    ) -> None:
-        items, _, sources = (column[0, request.offset :] for column in lists)
-        places = np.flatnonzero((items >= 0) & (sources == PERSONAL))
-        ranker = self.ranker(request.method or self.method)
-        reasons = reasons_for(
-            ranker, records, user_id, items[places], request.exclude_seen, self._own_scratch()
-        )
-        by_place = dict(zip(places.tolist(), reasons, strict=True))
-        for place, entry in enumerate(entries):
-            entry["because"] = by_place.get(place, [])
-
-    def _strangers(
-        self, candidates: Sequence[str], records: np.ndarray, request: RecommendRequest, lists: Lists
-    ) -> list[Entry]:
-        """Candidates of which nothing is known come last, in the order given."""
-        if request.tag:
-            return []
-        seen = set(records["key"].tolist()) if request.exclude_seen else set()
-        unwanted = seen | set(map(item_key, request.exclude))
-        unknown = dict.fromkeys(compress(candidates, self.shelf.indices(candidates) < 0))
-        item_ids = [item_id for item_id in unknown if item_key(item_id) not in unwanted]
-        taken = int(np.count_nonzero(lists.item_indices >= 0))
-        page = item_ids[max(0, request.offset - taken) : request.offset + request.n - taken]
-        return [{"item_id": item_id, "score": 0.0, "source": "candidates", "title": None} for item_id in page]

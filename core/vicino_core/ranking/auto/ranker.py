@@ -39,9 +39,9 @@ class AutoRanker(Ranker):
 
     def rank(
         self,
+        choice: Choice,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        choice: Choice,
         scratch: Scratch,
         lists: Lists,
     ) -> None:

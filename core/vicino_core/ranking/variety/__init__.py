@@ -1,0 +1,1 @@
+"""`diversity` and `novelty`: the top of any method's list, chosen again."""
