@@ -21,6 +21,7 @@ from vicino_core.store.entries import NOTICE_SECONDS
 from vicino_core.store.keys import Keys
 from vicino_core.store.merged import LIVE, Merged
 from vicino_core.store.recent import read_recent
+from vicino_serving.batches import Batches
 from vicino_serving.errors import Refusal
 from vicino_serving.loading import Loaded, load
 from vicino_serving.metrics import Monitor
@@ -44,6 +45,7 @@ class Live:
         self.client = connect_async(home, settings)
         self.reader = Reader(self.client, self.keys, self.current)
         self.writer = Writer(self.client, self.keys, settings.max_backlog)
+        self.batches = Batches()
         self.monitor = Monitor(home, settings)
         self.recorder, self.scoreboard = Recorder(self.client, self.keys), Scoreboard(home, settings)
         self.loaded: Loaded | None = None

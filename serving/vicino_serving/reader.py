@@ -8,7 +8,7 @@ from typing import Any
 
 import redis.asyncio
 
-from vicino_core.store.connection import REDIS_ERRORS
+from vicino_core.store.connection import REDIS_ERRORS, round_trip
 from vicino_core.store.keys import Keys
 from vicino_serving.loading import Loaded
 
@@ -63,11 +63,9 @@ class Reader:
         self._task = None
 
     async def _round_trip(self, loaded: Loaded, owners: list[str]) -> list[list[bytes]]:
-        pipeline = self._client.pipeline(transaction=False)
-        for owner in owners:
-            pipeline.execute_command("HVALS", self._keys.profile(owner))
-        pipeline.execute_command("XRANGE", self._keys.catalogue, b"(" + loaded.position, "+")
-        *profiles, notices = await pipeline.execute()
+        commands = [("HVALS", self._keys.profile(owner)) for owner in owners]
+        news = "XRANGE", self._keys.catalogue, b"(" + loaded.position, "+"
+        *profiles, notices = await round_trip(self._client, [*commands, news])
         if notices:
             loaded.catch_up(notices)
         loaded.checked_at = time.monotonic()

@@ -1,13 +1,11 @@
 """Ranks many profiles on every core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from vicino_core.ranking.profile import Profiles
+from vicino_core.ranking.ranker import Ranking
 from vicino_core.ranking.steps import Lists, Scratch, new_scratch
 from vicino_core.threads import core_count, in_threads
-
-# Writes one list per profile. Threads may call it at once, each with its own scratch.
-Ranking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]
 
 PROFILES_PER_TASK = 256
 

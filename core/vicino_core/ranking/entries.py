@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from vicino_core.catalogue import UNLISTED
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import POPULAR, Lists
 from vicino_core.records import item_key
 from vicino_core.requests import RecommendRequest
 from vicino_core.results import Entry
+
+_title, _fields = attrgetter("title"), attrgetter("fields")
 
 
 def source_names(method: str) -> tuple[str, ...]:
@@ -25,19 +27,26 @@ def source_codes(shelf: Shelf, sources: Any, item_indices: Any) -> Any:
 
 
 def entries_of(shelf: Shelf, lists: Lists, offset: int, method: str) -> list[list[Entry]]:
-    item_ids, described, names, pages = shelf.item_ids, shelf.catalogue.items.get, source_names(method), []
-    for row in zip(*((column[:, offset:] if offset else column).tolist() for column in lists), strict=True):
-        entries: list[Entry] = []
-        for index, score, source in zip(*row, strict=True):
-            if index < 0:
-                break
-            item_id = item_ids[index]
-            item, name = described(item_id, UNLISTED), names[source and source_codes(shelf, source, index)]
-            entries.append({"item_id": item_id, "score": score, "source": name, "title": item.title})
-            if item.fields:
-                entries[-1]["fields"] = item.field_values()
-        pages.append(entries)
-    return pages
+    indices, scores, sources = (column[:, offset:].ravel().tolist() for column in lists)
+    width, names = lists.scores.shape[1] - offset, source_names(method)
+    if not len(shelf):
+        return [[] for _ in lists.scores]
+    if POPULAR in sources:
+        sources = [source_codes(shelf, source, index) for source, index in zip(sources, indices, strict=True)]
+    # Fetched in runs, the scattered objects load side by side.
+    item_ids, items = [*map(shelf.item_ids.__getitem__, indices)], [*map(shelf.items.__getitem__, indices)]
+    entries: list[Entry] = [
+        {"item_id": item_id, "score": score, "source": names[source], "title": title}
+        for item_id, score, source, title in zip(
+            item_ids, scores, sources, [*map(_title, items)], strict=True
+        )
+    ]
+    for entry, item in compress(zip(entries, items, strict=True), map(_fields, items)):
+        entry["fields"] = item.field_values()
+    if -1 not in indices:
+        return [entries[first : first + width] for first in range(0, len(entries), width)]
+    counts = np.count_nonzero(lists.item_indices[:, offset:] >= 0, axis=1).tolist()
+    return [entries[row * width : row * width + count] for row, count in enumerate(counts)]
 
 
 def strangers(

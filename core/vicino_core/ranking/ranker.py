@@ -1,6 +1,6 @@
 """What every ranking method offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,10 @@ from vicino_core.ranking.profile import Profiles
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
 from vicino_core.ranking.summing import EMPTY_TABLE, NO_SEEDS, rank_by_sums
+
+# Writes one list per profile and user id. It holds the scene as it was when it was made, so any thread may
+# call it, with a scratch of its own, while the catalogue and trending change.
+Ranking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]
 
 
 class Asked(NamedTuple):
@@ -31,21 +35,11 @@ class Ranker:
         self._rank_by_sums = pinned(rank_by_sums)
 
     def prepare(self) -> None:
-        """Catch up with trending and the catalogue. Called before `rank` whenever either has changed."""
+        """Catch up with trending and the catalogue. Called before `ranking` whenever either has changed."""
 
-    def rank(
-        self,
-        choice: Choice,
-        profiles: Profiles,
-        user_ids: Sequence[str | None],
-        scratch: Scratch,
-        lists: Lists,
-    ) -> None:
-        """Write one list per profile. Threads may call this at once, each with its own scratch."""
-        scene = self.scene
-        self._rank_by_sums(
-            profiles, scene.taste, scene.shelf.lookup, self._table, self._seeds, choice, scratch, lists
-        )
+    def ranking(self, choice: Choice) -> Ranking:
+        known = self.scene.taste, self.scene.shelf.lookup, self._table, self._seeds, choice
+        return lambda profiles, _, scratch, lists: self._rank_by_sums(profiles, *known, scratch, lists)
 
     def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         """Reasons × items: what each adds to each item's score."""

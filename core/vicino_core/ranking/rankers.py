@@ -8,7 +8,7 @@ import numpy as np
 from vicino_core.model.model import TABLE_PREFIX, Table
 from vicino_core.ranking.auto.ranker import AutoRanker
 from vicino_core.ranking.profile import Profiles, one_profile
-from vicino_core.ranking.ranker import Asked, Ranker
+from vicino_core.ranking.ranker import Asked, Ranker, Ranking
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
 from vicino_core.ranking.summing import PROFILE_SEEDS, rank_by_sums, seeds_of
@@ -25,23 +25,20 @@ class TableRanker(Ranker):
 class UserRanker(Ranker):
     """Adds up the profiles of the most similar users."""
 
-    def rank(
-        self,
-        choice: Choice,
-        profiles: Profiles,
-        user_ids: Sequence[str | None],
-        scratch: Scratch,
-        lists: Lists,
-    ) -> None:
-        scene, others = self.scene, self.scene.people.opinions
+    def ranking(self, choice: Choice) -> Ranking:
+        scene, others, lookup = self.scene, self.scene.people.opinions, self.scene.shelf.lookup
         table = Table(others.indptr, others.item_indices, others.strengths)
-        for row, user_id in enumerate(user_ids):
-            records = profiles.records[profiles.starts[row] : profiles.ends[row]]
-            seeds = seeds_of(*scene.people.nearest(records, user_id, scene.settings.knn.k))
-            own = Lists(*(column[row : row + 1] for column in lists))
-            rank_by_sums(
-                one_profile(records), scene.taste, scene.shelf.lookup, table, seeds, choice, scratch, own
-            )
+
+        def rank(profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists) -> None:
+            for row, user_id in enumerate(user_ids):
+                records = profiles.records[profiles.starts[row] : profiles.ends[row]]
+                seeds = seeds_of(*scene.people.nearest(records, user_id, scene.settings.knn.k))
+                own = Lists(*(column[row : row + 1] for column in lists))
+                self._rank_by_sums(
+                    one_profile(records), scene.taste, lookup, table, seeds, choice, scratch, own
+                )
+
+        return rank
 
     def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         """A similar user's vote for an item is divided among the reasons that this user has as well."""

@@ -38,10 +38,9 @@ def explain(
     for place, indices, own_shares in zip(places.tolist(), *reasons, strict=True):
         for index, share in zip(indices, own_shares, strict=True):
             if share >= _LEAST_SHARE:
-                item_id = shelf.item_ids[index]
                 reason: Reason = {
-                    "item_id": item_id,
+                    "item_id": shelf.item_ids[index],
                     "share": share,
-                    "title": shelf.catalogue.get(item_id).title,
+                    "title": shelf.items[index].title,
                 }
                 entries[place]["because"].append(reason)

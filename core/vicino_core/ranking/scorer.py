@@ -1,7 +1,7 @@
 """The answers that the API, the library, the command line and evaluation all give."""
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from vicino_core.inputs import accept_events
 from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
-from vicino_core.ranking.bulk import PROFILES_PER_TASK, Ranking, rank_in_threads
+from vicino_core.ranking.bulk import PROFILES_PER_TASK, rank_in_threads
 from vicino_core.ranking.entries import entries_of, strangers
 from vicino_core.ranking.newest import newest_items
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
 from vicino_core.ranking.ranked import NOTHING_RANKED, Ranked
-from vicino_core.ranking.ranker import Ranker
+from vicino_core.ranking.ranker import Ranker, Ranking
 from vicino_core.ranking.rankers import RANKERS, rank_similar
 from vicino_core.ranking.reasons import explain
 from vicino_core.ranking.scene import Scene
@@ -53,17 +53,21 @@ class Scorer(Scene):
         candidates: Sequence[str] | None = None,
     ) -> list[Entry]:
         """The list for one profile."""
-        return self.recommend_each(one_profile(records), request, (user_id,), candidates)[0]
+        profiles, user_ids = one_profile(records), (user_id,)
+        return self.pages(
+            self.rank(profiles, user_ids, request, candidates), profiles, user_ids, request, candidates
+        )[0]
 
-    def recommend_each(
+    def pages(
         self,
+        lists: Lists,
         profiles: Profiles,
-        request: RecommendRequest,
         user_ids: Sequence[str | None],
+        request: RecommendRequest,
         candidates: Sequence[str] | None = None,
     ) -> list[list[Entry]]:
-        """The same request for several profiles, in one compiled call."""
-        lists, method = self.rank(profiles, user_ids, request, candidates), request.method or self.method
+        """Each profile's entries, from what `rank` gave."""
+        method = request.method or self.method
         pages = entries_of(self.shelf, lists, request.offset, method)
         if candidates is None and not request.explain and not request.predict:
             return pages
@@ -95,18 +99,21 @@ class Scorer(Scene):
         candidates: Sequence[str] | None = None,
     ) -> Lists:
         """The first `offset + n` places of each profile's list, as item indices."""
-        method = request.method or self.method
-        ranker = self.ranker(method)
-        choice = self._choice(request, request.exclude_seen, method != "popular", candidates)
-        lists = new_lists(len(user_ids), request.offset + request.n)
-        ranking: Ranking = partial(ranker.rank, choice)
-        if request.diversity or request.novelty:
-            ranking = varied(ranking, self, request)
+        ranking, lists = (
+            self.ranking(request, candidates),
+            new_lists(len(user_ids), request.offset + request.n),
+        )
         if len(user_ids) <= PROFILES_PER_TASK:
             ranking(profiles, user_ids, self._own_scratch(), lists)
         else:
             rank_in_threads(ranking, profiles, user_ids, len(self.shelf), lists)
         return lists
+
+    def ranking(self, request: RecommendRequest, candidates: Sequence[str] | None = None) -> Ranking:
+        method = request.method or self.method
+        ranker = self.ranker(method)
+        ranking = ranker.ranking(self._choice(request, request.exclude_seen, method != "popular", candidates))
+        return varied(ranking, self, request) if request.diversity or request.novelty else ranking
 
     def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
         others = request.model_copy(update={"exclude": [*request.exclude, item_id]})
@@ -123,7 +130,7 @@ class Scorer(Scene):
         if self._newest[0] != made_for:
             self._newest = made_for, newest_items(self, choice.allowed, most)
         choice = choice._replace(popular=self._newest[1])
-        self.ranker("popular").rank(choice, one_profile(NO_RECORDS), (None,), self._own_scratch(), lists)
+        self.ranker("popular").ranking(choice)(one_profile(NO_RECORDS), (None,), self._own_scratch(), lists)
         lists.sources[:] = PERSONAL
         return entries_of(self.shelf, lists, request.offset, "new")[0]
 
@@ -138,11 +145,18 @@ class Scorer(Scene):
         return [user for user in found if owner_digest(user.user_id) not in gone][:n]
 
     def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:
-        rows, item_indices = np.zeros(len(item_ids), np.int64), self.shelf.indices(item_ids)
-        ratings, fell_back = self.people.predict(one_profile(records), [user_id], rows, item_indices)
-        name = self.people.predictor_name
-        sources = ["baseline" if fell else name for fell in fell_back.tolist()]
-        return list(map(Prediction, item_ids, ratings.tolist(), sources))
+        return self.predict_each(one_profile(records), [user_id], [item_ids])[0]
+
+    def predict_each(
+        self, profiles: Profiles, user_ids: Sequence[str | None], wanted: Sequence[Sequence[str]]
+    ) -> list[list[Prediction]]:
+        """For each profile, the ratings of its own `wanted` item ids."""
+        item_ids, counts = [*chain.from_iterable(wanted)], [*map(len, wanted)]
+        rows, item_indices = np.arange(len(counts)).repeat(counts), self.shelf.indices(item_ids)
+        ratings, fell_back = self.people.predict(profiles, user_ids, rows, item_indices)
+        sources = map((self.people.predictor_name, "baseline").__getitem__, fell_back.tolist())
+        predictions = map(Prediction, item_ids, ratings.tolist(), sources)
+        return [[*islice(predictions, count)] for count in counts]
 
     def ranker(self, method: str) -> Ranker:
         """The method's ranker, caught up with trending and the catalogue."""

@@ -25,6 +25,7 @@ class Shelf:
         self.catalogue = catalogue
         self.item_ids: list[str] = item_ids.to_pylist()
         self.modelled = len(self.item_ids)
+        self.items = [UNLISTED] * self.modelled  # as the catalogue has them
         self.lookup = lookup_of(keys)
         # Of two equal scores, the lower of these wins.
         self.ties = frozen(np.arange(self.modelled, dtype=np.int64))
@@ -39,7 +40,7 @@ class Shelf:
         self.most_awaited: float = np.inf
         self._descriptions = Descriptions()
         self._content: Content | None = None
-        self._describe(catalogue.items, [UNLISTED] * len(catalogue.items))
+        self._describe(catalogue.items)
 
     def __len__(self) -> int:
         return len(self.item_ids)
@@ -65,6 +66,7 @@ class Shelf:
         places = self.modelled + np.searchsorted(self.ties[self.by_likes[self.modelled :]], ties)
         self.by_likes = np.insert(self.by_likes, places, np.arange(first, first + len(keys)))
         self.item_ids += item_ids
+        self.items += [UNLISTED] * len(item_ids)
         self.lookup = lookup_of(np.concatenate([self.lookup.keys, keys]), self.lookup)
         self.ties = frozen(np.concatenate([self.ties, ties]))
         self.likes = frozen(np.pad(self.likes, (0, len(keys))))
@@ -74,12 +76,11 @@ class Shelf:
         self.revision += 1
 
     def apply(self, changes: Sequence[ItemChange]) -> None:
-        before = {change.item_id: self.catalogue.get(change.item_id) for change in changes}
         self.catalogue.apply(changes)
         self.changes += 1
-        self._describe({item_id: self.catalogue.get(item_id) for item_id in before}, list(before.values()))
+        self._describe({change.item_id: self.catalogue.get(change.item_id) for change in changes})
 
-    def _describe(self, items: dict[str, Item], before: list[Item]) -> None:
+    def _describe(self, items: dict[str, Item]) -> None:
         indices = self.add(items)
         shown = np.array([item.shown for item in items.values()], bool)
         if (self.arrivals[indices] < 0).any() or (shown > self.shown[indices]).any():
@@ -87,7 +88,8 @@ class Shelf:
         self.shown[indices] = shown
         self.filters.hide(indices[~shown])
         self.arrivals[indices] = [item.arrival for item in items.values()]
-        for index, old, new in zip(indices.tolist(), before, items.values(), strict=True):
+        for index, new in zip(indices.tolist(), items.values(), strict=True):
+            old, self.items[index] = self.items[index], new
             if old.tags != new.tags:
                 self.filters.retag(index, old.tags, new.tags)
             if old.tags != new.tags or old.title != new.title:

@@ -46,7 +46,7 @@ def new_scratch(item_count: int) -> Scratch:
 
 def new_lists(profile_count: int, length: int) -> Lists:
     shape = profile_count, length
-    return Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.uint8))
+    return Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(shape, np.uint8))
 
 
 @njit(nogil=True, cache=True)

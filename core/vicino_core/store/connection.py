@@ -1,9 +1,11 @@
 """Redis clients. One server, a cluster and a primary behind sentinels all answer the same commands."""
 
+from collections.abc import Sequence
 from itertools import chain
 from types import ModuleType
 from typing import Any
 
+import hiredis
 import redis
 import redis.asyncio.cluster
 import redis.asyncio.retry
@@ -59,6 +61,25 @@ def _as_sent(entries: Any, **_: Any) -> Any:
         return entries
     # The blocking cluster client calls this only after its nodes' clients have made dicts.
     return [(entry_id, [*chain.from_iterable(fields.items())]) for entry_id, fields in entries]
+
+
+async def round_trip(client: redis.asyncio.Redis, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """The replies as sent. A pipeline's layers cost more than Redis does, so only a cluster gets one."""
+    if isinstance(client, redis.asyncio.RedisCluster):
+        pipeline = client.pipeline()
+        for command in commands:
+            pipeline.execute_command(*command)
+        return await pipeline.execute()
+    connection = await client.connection_pool.get_connection()
+    try:
+        await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
+        return [await connection.read_response() for _ in commands]
+    except BaseException:
+        # Replies may be left on it.
+        await connection.disconnect(nowait=True)
+        raise
+    finally:
+        await client.connection_pool.release(connection)
 
 
 def each_server(client: Any) -> list[redis.Redis]:

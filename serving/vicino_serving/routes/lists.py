@@ -60,7 +60,7 @@ async def recommend(live: ForReaders, query: Annotated[UserQuery, Query()]) -> A
     """The best items for a user. One who has no events gets a non-personal list."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))
     arm = loaded.arms and packed is not None and loaded.arms.enrol(query.user_id, query)
-    entries = (arm or loaded).scorer.recommend(view_records(packed or ()), query, query.user_id)
+    entries = await live.batches.recommend((arm or loaded).scorer, query.user_id, packed or (), query)
     live.monitor.count_list(entries, query.method or (arm or loaded).scorer.method)
     reply = answer("items", entries, loaded, packed)
     if arm:

@@ -44,7 +44,7 @@ class SimilarUsers(TypedDict):
 async def predict(live: ForReaders, query: Annotated[PredictionQuery, Query()]) -> Any:
     """The rating that a user would give to each item."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))
-    predictions = loaded.scorer.predict(view_records(packed or ()), query.user_id, query.item_id)
+    predictions = await live.batches.predict(loaded.scorer, query.user_id, packed or (), query.item_id)
     return answer("predictions", predictions, loaded, packed)
 
 

@@ -111,7 +111,9 @@ def _add_facts(
         idle = min(now - latest[item], RECENT_EVENTS) if latest[item] >= 0 else RECENT_EVENTS
         for scale in range(_SCALE_COUNT):
             level = (
-                levels[item, scale] * DECAY[np.uint64(idle), scale] if idle < RECENT_EVENTS else np.float32(0)
+                levels[latest[item], scale] * DECAY[np.uint64(idle), scale]
+                if idle < RECENT_EVENTS
+                else np.float32(0)
             )
             features[row, PULSE_AT + scale] = rough_log2(level + np.float32(0.1))
         features[row, TRAITS_AT - 1] = rough_log2(idle + 30)

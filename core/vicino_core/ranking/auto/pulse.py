@@ -18,23 +18,14 @@ DECAY = np.exp(-np.minimum(np.arange(RECENT_EVENTS + 1)[:, None] / PULSE_SCALES,
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def new_pulse(
-    item_indices: np.ndarray, owners: np.ndarray, item_count: int, spent: Pulse | None = None
-) -> Pulse:
-    """Of these events, oldest first, none has happened yet. A `spent` pulse gives up its per-item arrays."""
+def new_pulse(item_indices: np.ndarray, owners: np.ndarray, item_count: int) -> Pulse:
+    """Of these events, oldest first, none has happened yet."""
     events = np.empty(len(item_indices), EVENT)
     events["item"] = item_indices
     hashes = owners.astype(np.uint64) * _MIXER
     _link_owners(events, hashes ^ (hashes >> np.uint64(32)))
-    if spent is not None and len(spent.latest) == item_count:
-        levels, latest = spent.levels, spent.latest
-        latest[spent.events["item"]] = -1
-    else:
-        levels, latest = (
-            np.zeros((item_count, len(PULSE_SCALES)), np.float32),
-            np.full(item_count, -1, np.int32),
-        )
-    return Pulse(events, levels, latest, np.zeros(2, np.int64))
+    levels = np.empty((len(events), len(PULSE_SCALES)), np.float32)
+    return Pulse(events, levels, np.full(item_count, -1, np.int32), np.zeros(2, np.int64))
 
 
 def advance(pulse: Pulse, count: int, timestamp: int) -> None:
@@ -60,8 +51,8 @@ def _count(
 ) -> None:
     for position in range(start, end):
         item = events[position].item
-        since, is_known = min(position - latest[item], RECENT_EVENTS), np.float32(latest[item] >= 0)
+        before = events[position].same_item = latest[item]
+        since, latest[item] = min(position - before, RECENT_EVENTS), position
         for scale in range(len(PULSE_SCALES)):
-            levels[item, scale] = is_known * levels[item, scale] * decay[since, scale] + np.float32(1)
-        events[position].same_item = latest[item]
-        latest[item] = position
+            left = levels[before, scale] * decay[since, scale] if before >= 0 else np.float32(0)
+            levels[position, scale] = left + np.float32(1)

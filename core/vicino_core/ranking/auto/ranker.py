@@ -1,19 +1,16 @@
 """`method="auto"`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from vicino_core.ranking.auto.explaining import falls_without_each_seed
 from vicino_core.ranking.auto.network import packed
 from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.scoring import rank_by_network
-from vicino_core.ranking.auto.signals import TABLE_NAMES, Pulse, boosts_of, signals_of, standing_demand
+from vicino_core.ranking.auto.signals import TABLE_NAMES, boosts_of, signals_of, standing_demand
 from vicino_core.ranking.pinned import pinned
-from vicino_core.ranking.profile import Profiles
-from vicino_core.ranking.ranker import Asked, Ranker
+from vicino_core.ranking.ranker import Asked, Ranker, Ranking
 from vicino_core.ranking.scene import Scene
-from vicino_core.ranking.steps import Choice, Lists, Scratch
+from vicino_core.ranking.steps import Choice, Scratch
 
 _ROUNDING = 1e-5
 
@@ -26,29 +23,20 @@ class AutoRanker(Ranker):
         self._tables = [scene.model.table(name) for name in TABLE_NAMES]
         self._networks = {True: packed(self._part["network"]), False: packed(self._part["network_with_seen"])}
         self._standing = standing_demand(self._part["traits"])
-        self._pulse: Pulse | None = None
 
     def prepare(self) -> None:
         trending, shelf = self.scene.trending, self.scene.shelf
         events = trending.item_indices[::-1], trending.recent.owners[::-1]
-        pulse = self._pulse = new_pulse(*events, len(shelf), self._pulse)
+        pulse = new_pulse(*events, len(shelf))
         if len(records := trending.recent.records):
             advance(pulse, len(records), records["timestamp"][0])
         boosts = boosts_of(self._standing, trending.ranked, len(shelf))
         self._signals = signals_of(self._part, self._tables, shelf.content(), pulse, boosts)
 
-    def rank(
-        self,
-        choice: Choice,
-        profiles: Profiles,
-        user_ids: Sequence[str | None],
-        scratch: Scratch,
-        lists: Lists,
-    ) -> None:
+    def ranking(self, choice: Choice) -> Ranking:
         scene, network = self.scene, self._networks[choice.exclude_seen]
-        self._rank_by_network(
-            profiles, scene.taste, scene.shelf.lookup, self._signals, network, choice, scratch, lists
-        )
+        known = scene.taste, scene.shelf.lookup, self._signals, network, choice
+        return lambda profiles, _, scratch, lists: self._rank_by_network(profiles, *known, scratch, lists)
 
     def contributions(self, asked: Asked, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         network = self._networks[asked.exclude_seen]

@@ -17,7 +17,7 @@ _FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the ne
 # Seeds of one moment have no order, so the views tell them apart by popularity instead, to these powers.
 _TILTS = (1.0, 0.0, -1.0, 0.0)
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
-_LINKS, _LEAST_LINKS = 1_200, 8
+_LINKS, _LEAST_LINKS = 1_000, 8
 _UNDATED_LINKS = 20_000  # with no newest items to go by, a list rests on many weak links
 _FETCHED_LINKS = 64  # of a row; the processor fetches the rest by itself
 _RARE_WORD = 160  # its most holders

@@ -41,8 +41,8 @@ class Pulse(NamedTuple):
     """Everyone's events, oldest first, and each item's decayed counts over those that have happened."""
 
     events: np.ndarray
-    levels: np.ndarray  # items × PULSE_SCALES, as of the item's latest event
-    latest: np.ndarray  # per item, the position of that event, or -1
+    levels: np.ndarray  # events × PULSE_SCALES: the item's counts just after the event
+    latest: np.ndarray  # per item, the position of its latest event, or -1
     moment: np.ndarray  # how many of the events have happened, and the newest one's timestamp
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from vicino_core.native import kernel
 from vicino_core.ranking.auto.shortlist import SHORTLIST
-from vicino_core.ranking.bulk import Ranking
 from vicino_core.ranking.profile import Profiles
+from vicino_core.ranking.ranker import Ranking
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Lists, Scratch, new_lists
 from vicino_core.ranking.variety.diversity import LONGEST_BLOCK, diversify
@@ -25,6 +25,7 @@ def varied(ranking: Ranking, scene: Scene, request: RecommendRequest) -> Ranking
     shelf, model, length = scene.shelf, scene.model, request.offset + request.n
     sources = Sources(model.table("item_knn"), model.parts["audiences"]["axes"], shelf.content().terms)
     block_length = min(max(request.n, _SHORTEST_BLOCK), LONGEST_BLOCK)
+    known = sources, shelf.likes, shelf.lookup.keys
     settings = block_length, length, float(request.diversity), float(request.novelty)
 
     def rank(profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists) -> None:
@@ -33,7 +34,7 @@ def varied(ranking: Ranking, scene: Scene, request: RecommendRequest) -> Ranking
             item_keys(name or "" for name in user_ids),
         )
         ranking(profiles, user_ids, scratch, pools)
-        _vary(pools, profiles, users, sources, shelf.likes, shelf.lookup.keys, *settings, scratch.scores)
+        _vary(pools, profiles, users, *known, *settings, scratch.scores)
         for column, pool in zip(lists, pools, strict=True):
             column[:] = pool[:, :length]
 
