@@ -7,17 +7,20 @@ XREADGROUP, HSET and XACK. The worker also orders events, honours tombstones, ke
 import argparse
 import http.client
 import os
+import subprocess
 import tempfile
 import threading
 import time
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 import orjson
 import redis
 
-from benchmarks import shapes
+from benchmarks import serving, shapes
 from benchmarks.homes import call, events_of, fresh_redis, imported_home, started, wait_for
+from benchmarks.load import wrk
 from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_core.events import Event, now, stamp_arrivals
@@ -30,6 +33,7 @@ from vicino_streaming.restore import Restorer
 from vicino_streaming.worker import run_worker
 
 BARE_BATCHES = (100, 1_000)
+BACKLOG = 1_000_000
 
 
 def live_events(name: str, data: Path, count: int) -> list[Event]:
@@ -93,6 +97,42 @@ def events_per_second(events: list[Event], per_request: int, bare_batch: int | N
         return len(events) / seconds
 
 
+def reads_beside_a_backlog(data: Path, work: Path, name: str, events: list[Event]) -> str:
+    """The API's requests per second, alone and while a worker drains other keys of the same Redis."""
+    (served, _, users), port = serving.prepare(name, data, work, "auto"), free_port()
+    with fresh_redis() as url, tempfile.TemporaryDirectory() as folder:
+        serving.store_profiles(url, served, users)
+        home, client, variables = Home.create(folder), redis.from_url(url), {"VICINO_REDIS_URL": url}
+        keys = Keys.of(home, Settings(redis_prefix="backlog"))
+        prepare(client, home, keys)
+        Restorer(client, home, keys).catch_up()
+        for copy in range(BACKLOG // len(events)):
+            others = [
+                e._replace(user_id=f"{copy}-{e.user_id}", timestamp=e.timestamp + copy * len(events))
+                for e in events
+            ]
+            fill_streams(client, keys, others, 100, False)
+        wait_for(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
+
+        def applied() -> int:
+            return client.info("commandstats").get("cmdstat_hsetnx", {}).get("calls", 0)
+
+        options = {"env": os.environ | variables, "stderr": subprocess.DEVNULL}
+        with started([*VICINO, "serve", "--home", served.path, "--port", port], **options):
+            wait_for(lambda: urllib.request.urlopen(f"http://127.0.0.1:{port}/v1/popular"))
+            alone = max(wrk(port, serving.ROUTES["auto"], users, 2) for _ in range(2))
+            options["env"]["VICINO_REDIS_PREFIX"] = keys.prefix
+            before = applied()
+            with started([*VICINO, "worker", "--home", home.path], **options):
+                wait_for(lambda: applied() > before + 10_000)
+                first, start = applied(), time.perf_counter()
+                beside = wrk(port, serving.ROUTES["auto"], users, 4)
+                rate = (applied() - first) / (time.perf_counter() - start)
+                assert applied() - before < BACKLOG - len(events), "the backlog ran out"
+    cells = " | ".join(f"{requests:,.0f} | {p99:.1f}" for requests, p99 in (alone, beside))
+    return f"| {name} | {cells} | {beside[0] / alone[0]:.0%} | {rate:,.0f} |"
+
+
 def freshness(data: Path, name: str, trials: int = 300) -> np.ndarray:
     """Milliseconds from sending a rating, without `wait`, to an answer that has dropped the rated item."""
     with tempfile.TemporaryDirectory() as folder:
@@ -116,6 +156,10 @@ def freshness(data: Path, name: str, trials: int = 300) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True, help="where built homes are kept between runs")
+    parser.add_argument(
+        "--reads", nargs="*", default=["ml-latest-small", "gowalla"], help="the sets for that measure"
+    )
     parser.add_argument("--sets", nargs="*", default=[*shapes.REAL, *shapes.GENERATED])
     parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--freshness", default="ml-latest-small", help="the set for that measure, or nothing")
@@ -127,6 +171,10 @@ def main() -> None:
             ours = events_per_second(events, per_request, None)
             bare = max(events_per_second(events, per_request, batch) for batch in BARE_BATCHES)
             print(f"| {name} | {per_request} | {ours:,.0f} | {bare:,.0f} | {ours / bare:.2f}× |", flush=True)
+    print("\n| set | requests/s alone | p99 (ms) | beside a backlog | p99 (ms) | kept | events/s meanwhile |")
+    for name in arguments.reads:
+        events = live_events(name, arguments.data, arguments.events)
+        print(reads_beside_a_backlog(arguments.data, arguments.work, name, events), flush=True)
     if arguments.freshness:
         middle, p99 = np.percentile(freshness(arguments.data, arguments.freshness), [50, 99])
         print(f"\nFrom POST to changed answer: median {middle:.1f} ms, p99 {p99:.1f} ms.")

@@ -1,8 +1,10 @@
 """Moves stream entries into the log: write, sync, rename, acknowledge, and only then trim."""
 
 import time
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import pyarrow as pa
 import redis
 
 from vicino_core.compaction import merge_small_files
@@ -14,16 +16,23 @@ from vicino_core.store.claim import claim
 from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, entries_after
+from vicino_core.threads import in_threads
 from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.scripts import load_script
 
-_ROWS_PER_STREAM = 50_000
+_ROWS_PER_STREAM, _STREAMS_AT_ONCE = 50_000, 4
 _KEEP_NONE = f"{2**53}-0"  # later than any entry
 _DECODERS: dict[Kind, Any] = {
     "events": decode_rows,
     "items": lambda entry: decode_notice(entry).items,
     "exposures": decode_exposures,
 }
+
+
+class _Waiting(NamedTuple):
+    tables: list[pa.Table]
+    last_id: bytes
+    has_more: bool
 
 
 class Archiver:
@@ -44,24 +53,26 @@ class Archiver:
             return self._archive("items", {keys.catalogue: keys.meta}, notices_from) or more
 
     def _archive(self, kind: Kind, states: dict[str, str], keep_from: str) -> bool:
-        rows: list[Any] = []
-        last_ids, more = dict.fromkeys(states, b""), False
-        for stream, state in states.items():
-            limit = len(rows) + _ROWS_PER_STREAM
-            cursor: Any = self._client.hget(state, "archived") or START
-            for entries in entries_after(self._client, stream, cursor):
-                rows += self._rows_of(kind, stream, entries)
-                last_ids[stream] = entries[-1][0]
-                if len(rows) >= limit:
-                    more = True
-                    break
-        if rows:
-            self._log.append(kind, table_of(rows, SCHEMAS[kind]))
-        for stream, state in states.items():
-            self._acknowledge([stream, state], [last_ids[stream], keep_from])
-        if rows:
+        # Each read may wait for a round of scripts, so the streams are read side by side.
+        waiting = list(in_threads(partial(self._read, kind), list(states.items()), _STREAMS_AT_ONCE))
+        tables = [table for some in waiting for table in some.tables if len(table)]
+        if tables:
+            self._log.append(kind, pa.concat_tables(tables).combine_chunks())
+        for names, some in zip(states.items(), waiting, strict=True):
+            self._acknowledge(names, [some.last_id, keep_from])
+        if tables:
             merge_small_files(self._log, kind)
-        return more
+        return any(some.has_more for some in waiting)
+
+    def _read(self, kind: Kind, names: tuple[str, str]) -> _Waiting:
+        (stream, state), tables, last_id = names, [], b""
+        cursor: Any = self._client.hget(state, "archived") or START
+        for entries in entries_after(self._client, stream, cursor):
+            tables.append(table_of(self._rows_of(kind, stream, entries), SCHEMAS[kind]))
+            last_id = entries[-1][0]
+            if sum(map(len, tables)) >= _ROWS_PER_STREAM:
+                return _Waiting(tables, last_id, True)
+        return _Waiting(tables, last_id, False)
 
     def _rows_of(self, kind: Kind, stream: str, entries: list[Entry]) -> list[Any]:
         rows: list[Any] = []

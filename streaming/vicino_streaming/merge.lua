@@ -37,7 +37,7 @@ local function outlives(record, tombstone)
 end
 
 local function item_of(field)
-  return sub(field, find(field, '|', 1, true) + 1)
+  return sub(field, (find(field, '|', 1, true) or 0) + 1)
 end
 
 -- A reversed record starts with the big-endian timestamp and arrival, so members sort by their bytes.
@@ -119,14 +119,10 @@ local function note_added(owner, field, record)
   if byte(record) == 0 then shorten(owner) end
 end
 
-local function has_tombstones(owner)
-  return anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1
-end
-
 -- Most events are a user's first of their item and type, and most users have no tombstone: one command.
 local function add(owner, field, record)
   local profile = prefix .. owner
-  if has_tombstones(owner) then
+  if anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1 then
     local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
     if not outlives(record, tombstones[1]) or not outlives(record, tombstones[2]) then return end
   end
@@ -146,8 +142,8 @@ local function read_packed(packed)
   while at <= last do
     count = count + 1
     owners[count], records[count], fields[count], at = decode('<c32c32Hc0', packed, at)
-    assert(count <= MOST_PACKED and find(fields[count], '|', 1, true))
   end
+  assert(count <= MOST_PACKED)
   return count
 end
 
@@ -174,7 +170,9 @@ local function apply(count)
     local owner, field, last = owners[first], fields[first], first
     if byte(field) ~= RESERVED then
       while last < count and owners[last + 1] == owner and byte(fields[last + 1]) ~= RESERVED do last = last + 1 end
-      if last - first >= 2 and not has_tombstones(owner) then
+      if last == first then
+        add(owner, field, records[first])
+      elseif last - first >= 2 and not (anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1) then
         add_run(first, last)
       else
         for n = first, last do add(owner, fields[n], records[n]) end

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from vicino_core.events import Event, owner_digest
 from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
 from vicino_core.store.entries import pack, pack_event
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
+from vicino_core.threads import in_threads
+from vicino_streaming.pacing import SHORT_SCRIPT, Pace
 from vicino_streaming.scripts import load_script
 
-# Redis answers no read while a script runs, and syncs to disk after each. This many take about 2 ms.
-EVENTS_PER_SCRIPT = 300
+_PARTITIONS_AT_ONCE = 4
 
 
 class Applied(NamedTuple):
@@ -29,12 +31,13 @@ class Applied(NamedTuple):
 
 
 class ProfileWriter:
-    def __init__(self, client: redis.Redis, keys: Keys) -> None:
+    def __init__(self, client: redis.Redis, keys: Keys, pace: Pace | None = None) -> None:
+        self.pace = pace or Pace(client)
         self._keys, self._merge = keys, load_script(client, "merge")
 
-    def apply_stream(self, partition: int, most_entries: int) -> Applied:
+    def apply_stream(self, partition: int, most_entries: int, most_events: int) -> Applied:
         """Apply the entries after the partition's cursor, and move it, in one step."""
-        return Applied(*self._run(partition, "stream", most_entries, EVENTS_PER_SCRIPT))
+        return Applied(*self._run(partition, "stream", most_entries, most_events))
 
     def merge_events(self, events: Iterable[Event]) -> None:
         self._merge_each((event.owner, pack_event(event)) for event in events)
@@ -59,24 +62,29 @@ class ProfileWriter:
         parts = pa.array(owners, pa.binary()).take(owner_indices), _bytes(columns.records), _bytes(lengths)
         packed = pc.binary_join_element_wise(*parts, fields, b"")
         by_owner = np.argsort(owner_indices, kind="stable")
-        for partition in self._keys.partitions:
-            own = packed.take(by_owner[partitions[by_owner] == partition])
-            bounds = [*range(0, len(own), EVENTS_PER_SCRIPT), len(own)]
-            for some in pc.binary_join(pa.ListArray.from_arrays(bounds, own), b"").to_pylist():
-                self._run(partition, "packed", some)
+
+        def send(partition: int) -> None:
+            own, first = packed.take(by_owner[partitions[by_owner] == partition]), 0
+            while len(some := own.slice(first, self.pace.events_per_script())):
+                [joined] = pc.binary_join(pa.ListArray.from_arrays([0, len(some)], some), b"").to_pylist()
+                self._run(partition, "packed", joined)
+                first += len(some)
+
+        list(in_threads(send, self._keys.partitions, _PARTITIONS_AT_ONCE))
 
     def _merge_each(self, packed: Iterable[tuple[str, bytes]]) -> None:
         by_partition: list[list[bytes]] = [[] for _ in self._keys.partitions]
         for owner, one in packed:
             by_partition[self._keys.partition_of(owner)].append(one)
         for partition, own in enumerate(by_partition):
-            for start, end in pairwise([*range(0, len(own), EVENTS_PER_SCRIPT), len(own)]):
+            for start, end in pairwise([*range(0, len(own), SHORT_SCRIPT), len(own)]):
                 self._run(partition, "packed", b"".join(own[start:end]))
 
     def _run(self, partition: int, *arguments: Any) -> Any:
         keys = self._keys
         named = [name(partition) for name in (keys.events, keys.state, keys.recent, keys.tombstoned)]
-        return self._merge(named, [keys.profile_prefix(partition), RECENT_EVENTS, *arguments, PROFILE_LENGTH])
+        values = [keys.profile_prefix(partition), RECENT_EVENTS, *arguments, PROFILE_LENGTH]
+        return self.pace.send(partial(self._merge, named, values))
 
 
 def _bytes(array: np.ndarray) -> pa.Array:

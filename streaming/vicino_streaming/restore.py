@@ -17,6 +17,7 @@ from vicino_core.store.claim import claim
 from vicino_core.store.keys import Keys
 from vicino_core.store.merged import LIVE, Merged, mark
 from vicino_core.store.retained import retained_events
+from vicino_streaming.pacing import Pace
 from vicino_streaming.profiles import ProfileWriter
 
 # Large, so that a batch has several events of each user even where the file is in order of time.
@@ -28,9 +29,16 @@ logger = logging.getLogger("vicino.restore")
 class Restorer:
     """The merge takes events in any order, so all this runs beside live traffic, and deletes no stream."""
 
-    def __init__(self, client: redis.Redis, home: Home, keys: Keys, progress: Progress = silent) -> None:
+    def __init__(
+        self,
+        client: redis.Redis,
+        home: Home,
+        keys: Keys,
+        progress: Progress = silent,
+        pace: Pace | None = None,
+    ) -> None:
         self._client, self._keys, self._log, self._progress = client, keys, Log(home), progress
-        self._writer = ProfileWriter(client, keys)
+        self._writer = ProfileWriter(client, keys, pace)
 
     def catch_up(self, *, everything: bool = False) -> int:
         """Merge what Redis lacks, or `everything`. Returns how many events were read."""

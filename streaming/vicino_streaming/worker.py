@@ -16,6 +16,7 @@ from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
 from vicino_streaming.epochs import prepare
 from vicino_streaming.kafka import KafkaSource
+from vicino_streaming.pacing import Pace
 from vicino_streaming.restore import Restorer
 
 _ARCHIVE_SECONDS = 1.0
@@ -52,7 +53,8 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
 
     with suppress(*UNREACHABLE):
         keep_prepared()
-    archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys)
+    pace = Pace(client)
+    archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys, pace=pace)
 
     def apply(applier: Applier) -> float:
         applier.step()
@@ -65,7 +67,9 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     tasks: dict[str, Callable[[], float]] = {
         "Merging the log": catch_up,
         "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
-        **{f"Applying partition {p}": partial(apply, Applier(client, keys, p)) for p in keys.partitions},
+        **{
+            f"Applying partition {p}": partial(apply, Applier(client, keys, p, pace)) for p in keys.partitions
+        },
     }
     if settings.kafka:
         tasks["Reading from Kafka"] = KafkaSource(client, keys, settings).step

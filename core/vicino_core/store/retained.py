@@ -10,18 +10,21 @@ from vicino_core.store.entries import Entry, Notice, decode_notice, decode_rows,
 from vicino_core.store.keys import Keys
 
 START = b"0-0"
-_ENTRIES_PER_READ = 250
+# An entry holds one event or a hundred, so each read goes by the size of the one before.
+_FIRST_ENTRIES, _BYTES_PER_READ = 100, 2**20
 
 
 def entries_after(client: redis.Redis, stream: str, after: bytes = START) -> Iterator[list[Entry]]:
     """Up to the entry that is the last one now, so that steady writes cannot keep this going."""
     newest: Any = client.xrevrange(stream, count=1)
+    count = _FIRST_ENTRIES
     while newest and after != newest[0][0]:
-        entries: Any = client.xrange(stream, b"(" + after, newest[0][0], count=_ENTRIES_PER_READ)
+        entries: Any = client.xrange(stream, b"(" + after, newest[0][0], count=count)
         if not entries:
             return
         yield entries
-        after = entries[-1][0]
+        size = sum(len(part) for _, fields in entries[::10] for part in fields) / len(entries[::10])
+        after, count = entries[-1][0], min(16 * count, 1 + int(_BYTES_PER_READ / (size + 100)))
 
 
 def retained_events(client: redis.Redis, keys: Keys) -> Iterator[list[Event]]:
