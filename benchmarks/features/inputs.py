@@ -28,7 +28,7 @@ class Size:
     id_length: int
 
 
-SIZES = {"small": Size(2_000, 3_000, 25, 1_000, 6), "large": Size(150_000, 1_000_000, 13, 10_000, 64)}
+SIZES = {"small": Size(2_500, 3_000, 25, 1_000, 6), "large": Size(150_000, 1_000_000, 13, 10_000, 64)}
 
 
 @dataclass(frozen=True)
