@@ -6,13 +6,13 @@ from dataclasses import replace
 import pyarrow.compute as pc
 import tomli_w
 
+from vicino_batch.storing import write_model
 from vicino_core.durable import staged, staging_folder
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event
 from vicino_core.home import Home
 from vicino_core.local import Local
 from vicino_core.log import Log, join_tables, write_file
-from vicino_core.model.files import write_model
 from vicino_core.model.model import recipe_of
 from vicino_core.model.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of

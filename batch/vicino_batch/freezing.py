@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+import psutil
 import xxhash
 
 from vicino_batch.blockwise.budget import Budget
@@ -17,10 +18,21 @@ from vicino_core.catalogue import ItemChange
 from vicino_core.durable import staged, staging_folder
 from vicino_core.history import read_events, read_retained_events
 from vicino_core.home import Home
-from vicino_core.log import Log, write_file
+from vicino_core.log import Log, row_group_sizes, write_file
 from vicino_core.model.model import recipe_of
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
+
+_SHARE_OF_THE_MACHINE = 0.75
+
+
+def within_memory(settings: Settings, log: Log) -> Settings:
+    """A log that this machine could not train on in one piece gets a budget, if it has none."""
+    gigabytes = psutil.virtual_memory().total / 1e9
+    events = sum(sum(row_group_sizes(path)) for path in log.files("events"))
+    if settings.memory_gb is None and Budget(gigabytes).sample_step(events) > 1:
+        return settings.model_copy(update={"memory_gb": _SHARE_OF_THE_MACHINE * gigabytes})
+    return settings
 
 
 def save_snapshot(home: Home, settings: Settings, target: Path, engine: Engine) -> None:

@@ -18,9 +18,10 @@ from scipy import sparse
 from vicino_batch.blockwise.sampling import rescale
 from vicino_batch.blockwise.similar import rows_per_pass, streamed_item_knn
 from vicino_batch.engines import Engine, open_engine, run_here
-from vicino_batch.freezing import digest_of_inputs, fit_to_budget, save_snapshot
+from vicino_batch.freezing import digest_of_inputs, fit_to_budget, save_snapshot, within_memory
 from vicino_batch.gate import Verdict, judge
 from vicino_batch.parts import model_of
+from vicino_batch.storing import write_model
 from vicino_batch.tables.given import read_given_table
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training import Training
@@ -31,14 +32,14 @@ from vicino_core.history import read_listing
 from vicino_core.home import Home
 from vicino_core.log import Log, sortable_name, write_file
 from vicino_core.model.damage import is_whole
-from vicino_core.model.files import read_manifest, read_model, write_manifest, write_model
+from vicino_core.model.files import read_manifest, read_model, write_manifest
 from vicino_core.model.model import RECIPE
 from vicino_core.model.versions import Versions
 from vicino_core.progress import Progress, silent
+from vicino_core.scale import Scale
 from vicino_core.schemas import ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings, make_settings
 from vicino_core.snapshot import Snapshot
-from vicino_core.taste import Scale
 
 BUILD_FORMAT = 1
 # Marks a build whose process holds the `building` lock, so that a tidy can tell when it was killed.
@@ -64,7 +65,7 @@ def take_snapshot(
     with staged(home.builds / version) as folder:
         (folder / "shards").mkdir(parents=True)
         with log.reading():
-            imports = log.import_ids()
+            imports, settings = log.import_ids(), within_memory(settings, log)
             save_snapshot(home, settings, folder / "snapshot", engine)
         snapshot = Snapshot.load(folder / "snapshot")
         changes = read_listing(home, settings).catalogue.changes()

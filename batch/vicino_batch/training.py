@@ -16,9 +16,10 @@ from vicino_core.ranking.lookup import lookup_of
 from vicino_core.ranking.people import comparable
 from vicino_core.ranking.profile import Opinions, grouped_profiles, opinions_of
 from vicino_core.records import item_keys
+from vicino_core.scale import Scale
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
-from vicino_core.taste import Scale, taste_of
+from vicino_core.taste import taste_of
 
 
 class Training:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 import pyarrow as pa
 
+from vicino_core.garbage import without_collections
 from vicino_core.inputs import ItemInput
 
 PUT, PATCH, REMOVE = "put", "patch", "remove"
@@ -49,6 +50,7 @@ UNLISTED = Item()
 class Catalogue:
     """Items by id, after their changes in order of arrival."""
 
+    @without_collections()
     def __init__(self, changes: pa.Table | None = None) -> None:
         self.items: dict[str, Item] = {}
         if changes is not None:

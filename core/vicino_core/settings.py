@@ -82,7 +82,8 @@ class Settings(BaseModel):
         default=None,
         gt=0,
         description="Memory for the data of one build task. With more events than fit, `item_knn` streams "
-        "over them and the other parts learn from a sample of users. By default there is no limit.",
+        "over them and the other parts learn from a sample of users. "
+        "By default, a limit applies only to a log that the machine could not hold.",
     )
     gate_tolerance: float = Field(
         default=0.1, ge=0, le=1, description="The share of the live model's NDCG that a build may lose."

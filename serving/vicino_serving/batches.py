@@ -51,6 +51,10 @@ class Batches:
     ) -> asyncio.Future[list[Prediction]]:
         return self._join((self._predict, scorer, None), user_id, packed, item_ids)
 
+    def aside(self, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        """For what compares a profile with every user, and would hold up all other requests."""
+        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
     def _join(
         self, batch: tuple[_Work, Scorer, Hashable], user_id: str, packed: Sequence[bytes], asked: Any
     ) -> asyncio.Future[Any]:
@@ -88,13 +92,10 @@ class Batches:
         request = requests[0]
         if (request.method or scorer.method) != "user_knn":
             return scorer.pages(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
-        # This one compares each profile with every user, which would hold up all other requests.
         ranking, lists = scorer.ranking(request), new_lists(len(user_ids), request.offset + request.n)
         if len(self._scratch.scores) != len(scorer.shelf):
             self._scratch = new_scratch(len(scorer.shelf))
-        await asyncio.get_running_loop().run_in_executor(
-            self._thread, ranking, profiles, user_ids, self._scratch, lists
-        )
+        await self.aside(ranking, profiles, user_ids, self._scratch, lists)
         return scorer.pages(lists, profiles, user_ids, request)
 
     async def _predict(

@@ -116,7 +116,7 @@ def warm(scorer: Scorer) -> None:
         if needed in scorer.model.parts:
             scorer.recommend(records, RecommendRequest.model_validate({"method": method}))
     scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
-    scorer.new_items(RecommendRequest())
+    scorer.new_items(RecommendRequest(tag=["any"]))
     scorer.similar_items(item_ids[0], RecommendRequest())
     scorer.similar_users(records, None, 1, {})
     with suppress(FieldError):

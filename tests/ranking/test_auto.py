@@ -221,3 +221,31 @@ def test_anonymous_baskets_teach_what_goes_together():
     ]
     shop = vicino.Recommender.fit(pd.DataFrame(baskets, columns=["session_id", "item_id", "timestamp"]))
     assert all(ids(shop.recommend(history=[f"pen-{at}"], n=1)) == [f"ink-{at}"] for at in range(30))
+
+
+def test_novelty_spreads_lists_over_the_catalogue_and_keeps_their_tops(films):
+    plain, novel = (films.recommend_many(novelty=level).to_pandas() for level in (0, 0.5))
+    assert novel["item_id"].nunique() > 1.5 * plain["item_id"].nunique()
+    assert novel[novel["rank"] <= 4].equals(plain[plain["rank"] <= 4])
+    assert novel[novel["user_id"] == "15"]["item_id"].tolist() == ids(films.recommend("15", novelty=0.5))
+
+
+@pytest.mark.parametrize("n", [1, 3, 5, 7])
+def test_short_varied_pages_follow_on(films, n):
+    pages = [films.recommend("15", n=n, offset=n * page, diversity=1, novelty=0.7) for page in range(6)]
+    listed = [item_id for page in pages for item_id in ids(page)]
+    assert len(set(listed)) == 6 * n
+    assert listed[0] == films.recommend("15")[0].item_id
+    assert listed != ids(films.recommend("15", n=6 * n))
+
+
+def test_diversity_spends_no_more_of_a_lists_value_than_it_says(films):
+    discounts, changed = 1 / np.log2(np.arange(10) + 2), 0
+    for user in map(str, range(1, 60)):
+        scores = {item.item_id: item.score for item in films.recommend(user, n=254)}
+        varied = ids(films.recommend(user, diversity=0.5))
+        changed += varied != list(scores)[:10]
+        assert [scores[item_id] for item_id in varied] @ discounts > 0.94 * (
+            list(scores.values())[:10] @ discounts
+        )
+    assert changed > 40

@@ -75,7 +75,9 @@ def test_a_served_row_keeps_only_its_strongest_weights():
     weights[1, 5:] = 0
     indptr, neighbors, values = best_first(sparse.csr_matrix(weights), 1)
     assert indptr.tolist() == [0, 10, 15]
-    assert values[:10].tolist() == sorted(weights[0], reverse=True)[:10] == weights[0, neighbors[:10]].tolist()
+    assert (
+        values[:10].tolist() == sorted(weights[0], reverse=True)[:10] == weights[0, neighbors[:10]].tolist()
+    )
 
 
 def test_next_is_directed():

@@ -1,3 +1,4 @@
+from tests.support import data
 from tests.support.processes import eventually
 from tests.support.tiers import item_ids, running_api
 from vicino_batch.importing import ImportOptions, import_files
@@ -51,3 +52,12 @@ def test_invalid_items_are_refused(api):
         response = api.put("/v1/items", json=body)
         assert (response.status_code, response.json()["field"]) == (422, field)
     assert item_ids(api.get("/v1/items?item_id=new")) == []
+
+
+def test_a_large_catalogue_weighs_new_titles_in_the_background(built_home, settings, monkeypatch):
+    monkeypatch.setattr("vicino_serving.loading._ITEMS_WEIGHED_AT_ONCE", 10)
+    with running_api(built_home, settings, ready=False) as api:
+        eventually(lambda: api.put("/v1/items", json={"item_id": "sequel", "tags": ["western"]}).is_success)
+        assert item_ids(api.get("/v1/popular?tag=western&offset=25")) == ["sequel"]
+        eventually(lambda: api.get("/v1/similar-items?item_id=sequel").json()["items"][0]["source"] == "tags")
+        assert data.genres_of(item_ids(api.get("/v1/similar-items?item_id=sequel"))) == {"western"}

@@ -93,6 +93,8 @@ def _describe(home: Home, outcome: "Outcome") -> str:
     if outcome.live:
         made = read_manifest(versions.folder(outcome.version))
         counts = f"{made.events:,} events, {made.users:,} users, {made.items:,} items"
+        if step := made.notes.get("sampled_one_user_in"):
+            counts += f". To fit in memory, most of it was learned from one user in {step}"
         return f"Model {outcome.version} is live: {counts}. {outcome.verdict.reason}"
     cause = (
         "a rollback holds; `vicino rollback --release` ends it" if versions.live().held else "a newer one is"

@@ -6,8 +6,9 @@ import numpy as np
 
 from vicino_batch.training import Training
 from vicino_core.arrays import frozen
+from vicino_core.scale import Scale
 from vicino_core.snapshot import Snapshot
-from vicino_core.taste import Scale, taste_of
+from vicino_core.taste import taste_of
 
 
 def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from vicino_batch.storing import write_model
 from vicino_core.durable import staging_folder
 from vicino_core.events import DELETE
 from vicino_core.experiments.exposures import erasure_times, outlive_erasures
 from vicino_core.knn.users import UserNeighbors
-from vicino_core.model.files import write_model
 from vicino_core.model.model import Arrays, Model
 from vicino_core.model.versions import Versions
 from vicino_core.predictors.contract import Ratings

@@ -12,40 +12,10 @@ import xxhash
 from vicino_core.arrays import frozen
 from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
-from vicino_core.model.model import TABLE_PREFIX, Manifest, Model, Table
-from vicino_core.predictors.parquet import write_predictor
+from vicino_core.model.model import Manifest, Model
 
 MODEL_FORMAT = 1
 _MANIFEST = "manifest.json"
-
-
-def write_model(model: Model, folder: Path) -> None:
-    (folder / "arrays").mkdir(parents=True)
-    (folder / "tables").mkdir()
-    pq.write_table(pa.table({"item_id": model.item_ids}), folder / "items.parquet")
-    pq.write_table(pa.table({"user_id": model.user_ids}), folder / "users.parquet")
-    for part, arrays in model.parts.items():
-        for name, array in arrays.items():
-            np.save(folder / "arrays" / f"{part}.{name}.npy", array, allow_pickle=False)
-        if (name := part.removeprefix(TABLE_PREFIX)) != part:
-            _write_table(model.table(name), model.item_ids, folder / "tables" / f"{name}.parquet")
-    if "predictor" in model.parts:
-        predictor = model.manifest.notes["predictor"]["name"]
-        write_predictor(predictor, model.parts["predictor"], model.item_ids, folder / "predictor")
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    checksums = {str(path.relative_to(folder)): _checksum(path) for path in files}
-    write_manifest(model.manifest.model_copy(update={"checksums": checksums}), folder)
-
-
-def _write_table(table: Table, item_ids: pa.Array, path: Path, block: int = 2**14) -> None:
-    schema = pa.schema({"item_id": pa.string(), "neighbor_id": pa.string(), "weight": pa.float32()})
-    with pq.ParquetWriter(path, schema) as writer:
-        for first in range(0, len(item_ids), block):
-            bounds = table.indptr[first : first + block + 1]
-            sources = np.repeat(np.arange(first, first + len(bounds) - 1), np.diff(bounds))
-            span = slice(bounds[0], bounds[-1])
-            columns = [item_ids.take(sources), item_ids.take(table.item_indices[span]), table.values[span]]
-            writer.write_table(pa.table(columns, schema=schema))
 
 
 def write_manifest(manifest: Manifest, folder: Path) -> None:
@@ -79,7 +49,7 @@ def _map_model(folder: Path, manifest: Manifest) -> Model:
         path = folder / name
         if path.parent.name in ("tables", "predictor"):
             continue
-        if not path.exists() or _checksum(path) != checksum:
+        if not path.exists() or checksum_of(path) != checksum:
             raise VicinoError(f"The model file {path} is damaged or missing. Run `vicino build`.")
         if path.suffix == ".npy":
             part, array = path.stem.split(".", 1)
@@ -87,6 +57,6 @@ def _map_model(folder: Path, manifest: Manifest) -> Model:
     return Model(manifest, read_ids(folder, "items"), read_ids(folder, "users"), dict(parts))
 
 
-def _checksum(path: Path) -> str:
+def checksum_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from vicino_core.scale import Scale
 from vicino_core.settings import Settings, make_settings
-from vicino_core.taste import Scale
 
 Arrays = Mapping[str, np.ndarray]
 

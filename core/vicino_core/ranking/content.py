@@ -15,12 +15,13 @@ from scipy import sparse
 
 from vicino_core.arrays import frozen
 from vicino_core.catalogue import Item
+from vicino_core.garbage import without_collections
 from vicino_core.model.model import Table
 
 WORD, TAG = 0, 1  # a term's kind is its index modulo 2
-_MOST_TERMS = 24  # of each kind, per item
+_MOST_PIECES, _MOST_WORDS_PER_PIECE = 24, 8  # a piece is a tag, or what stands between spaces in a title
 _HASH_BITS = 33
-_ITEMS_PER_READ = 10_000  # few enough that a thread which reads them never holds the GIL for long
+_ITEMS_PER_READ = 100_000  # few enough that a thread which reads them never holds the GIL for long
 _WORDS = re.compile(r"\w{2,}")
 
 
@@ -47,6 +48,7 @@ class Descriptions:
         """`order` has every item index once, in the order in which a term lists its holders."""
         unread, self.unread = self.unread, {}
 
+        @without_collections()
         def work() -> Content:
             indices, items = np.fromiter(unread, np.int64), list(unread.values())
             is_unread = np.zeros(len(order), bool)
@@ -63,13 +65,21 @@ class Descriptions:
 
 
 def _read(indices: np.ndarray, items: list[Item]) -> Iterator[np.ndarray]:
-    texts = {WORD: [_WORDS.findall(item.title or "") for item in items], TAG: [item.tags for item in items]}
-    for kind, rows in texts.items():
-        lists = pc.list_slice(pa.array(rows, pa.list_(pa.string())), 0, _MOST_TERMS)
-        coded = lists.flatten().dictionary_encode()
-        hashes = [2 * crc32(text.casefold().encode()) + kind for text in coded.dictionary.to_pylist()]
-        owners = indices[lists.value_parent_indices().to_numpy()]
-        yield owners << _HASH_BITS | np.array(hashes, np.int64)[coded.indices.to_numpy()]
+    """Titles are cut at spaces first, so that Python reads each distinct piece only once."""
+    titles = pc.utf8_split_whitespace(pa.array([item.title or "" for item in items], pa.string()))
+    tags = pa.array([item.tags for item in items], pa.list_(pa.string()))
+    for kind, rows in (WORD, titles), (TAG, tags):
+        rows = pc.list_slice(rows, 0, _MOST_PIECES)
+        pieces = rows.flatten().dictionary_encode()
+        distinct = [_hashes(piece, kind) for piece in pieces.dictionary.to_pylist()]
+        hashes = pa.array(distinct, pa.list_(pa.int64())).take(pieces.indices)
+        owners = indices[rows.value_parent_indices().take(hashes.value_parent_indices()).to_numpy()]
+        yield owners << _HASH_BITS | hashes.flatten().to_numpy()
+
+
+def _hashes(piece: str, kind: int) -> list[int]:
+    terms = _WORDS.findall(piece)[:_MOST_WORDS_PER_PIECE] if kind == WORD else [piece]
+    return [2 * crc32(term.casefold().encode()) + kind for term in terms]
 
 
 def _weighed(items: np.ndarray, hashes: np.ndarray, order: np.ndarray) -> Content:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,10 +28,17 @@ class Filters:
 
     def __init__(self, shelf: "Shelf") -> None:
         self._shelf = shelf
-        self._tagged: dict[str, set[int]] = defaultdict(set)
         # With each, its flags as a writable array.
         self._kept: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[Filtered, np.ndarray]] = {}
         self._bytes = 0
+
+    @cached_property
+    def _tagged(self) -> dict[str, set[int]]:
+        tagged = defaultdict(set)
+        for index, item in enumerate(self._shelf.items):
+            for tag in item.tags:
+                tagged[tag.casefold()].add(index)
+        return tagged
 
     def forget(self) -> None:
         self._kept.clear()
@@ -41,12 +49,13 @@ class Filters:
             flags[indices] = False
 
     def retag(self, index: int, old: Iterable[str], new: Iterable[str]) -> None:
+        if "_tagged" not in vars(self):
+            return
         for tag in old:
             self._tagged[tag.casefold()].discard(index)
         for tag in new:
             self._tagged[tag.casefold()].add(index)
-        if self._kept:
-            self.forget()
+        self.forget()
 
     def passing(self, tags: Sequence[str] = (), not_tags: Sequence[str] = ()) -> Filtered:
         """The available items that have all of `tags` and none of `not_tags`."""

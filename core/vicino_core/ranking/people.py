@@ -12,8 +12,9 @@ from vicino_core.predictors.contract import Predictor, Ratings
 from vicino_core.predictors.registry import PREDICTORS
 from vicino_core.ranking.profile import Opinions, Profiles, one_profile, opinions_of
 from vicino_core.ranking.shelf import Shelf
+from vicino_core.scale import Scale
 from vicino_core.settings import Settings
-from vicino_core.taste import Scale, Taste
+from vicino_core.taste import Taste
 
 
 def ratings_in(opinions: Opinions, item_count: int) -> Ratings:

@@ -11,7 +11,7 @@ from vicino_core.ranking.profile import Profiles, one_profile
 from vicino_core.ranking.ranker import Asked, Ranker, Ranking
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Lists, Scratch
-from vicino_core.ranking.summing import PROFILE_SEEDS, rank_by_sums, seeds_of
+from vicino_core.ranking.summing import PROFILE_SEEDS, seeds_of
 
 
 class TableRanker(Ranker):
@@ -51,23 +51,6 @@ class UserRanker(Ranker):
             votes = others.strengths[span] @ (others.item_indices[span, None] == items)
             added[shared] += similarity * votes / max(shared.sum(), 1)
         return added
-
-
-def rank_similar(scene: Scene, item_index: int, choice: Choice, scratch: Scratch, lists: Lists) -> str:
-    """An item's neighbours, including the opposites that `knn.min_similarity` admits. Returns their source.
-
-    An item without neighbours gets those that share its tags and the words of its title.
-    """
-    table, source = scene.model.table("item_knn"), "item_knn"
-    if 0 <= item_index < scene.shelf.modelled and table.indptr[item_index] < table.indptr[item_index + 1]:
-        seeds = seeds_of(np.array([item_index]), np.ones(1), -np.inf)
-    else:
-        (terms, table), source = scene.shelf.content(), "tags"
-        span = slice(*terms.indptr[item_index : item_index + 2]) if item_index >= 0 else slice(0)
-        seeds = seeds_of(terms.item_indices[span], terms.values[span] / 2)
-    nobody = one_profile(scene.trending.recent.records[:0])
-    rank_by_sums(nobody, scene.taste, scene.shelf.lookup, table, seeds, choice, scratch, lists)
-    return source
 
 
 # Each method's ranker, and the part of the model without which it cannot run.

@@ -19,9 +19,10 @@ from vicino_core.ranking.newest import newest_items
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
 from vicino_core.ranking.ranked import NOTHING_RANKED, Ranked
 from vicino_core.ranking.ranker import Ranker, Ranking
-from vicino_core.ranking.rankers import RANKERS, rank_similar
+from vicino_core.ranking.rankers import RANKERS
 from vicino_core.ranking.reasons import explain
 from vicino_core.ranking.scene import Scene
+from vicino_core.ranking.similar import SimilarItems
 from vicino_core.ranking.steps import PERSONAL, Choice, Lists, Scratch, new_lists, new_scratch
 from vicino_core.ranking.variety.blocks import varied
 from vicino_core.records import pack_record, view_records
@@ -42,7 +43,7 @@ class Scorer(Scene):
         usable = "method" in settings.model_fields_set and RANKERS[settings.method][1] in model.parts
         self.method: str = settings.method if usable else self.settings.method
         self._rankers: dict[str, tuple[Ranker, object]] = {}
-        self._scratch = new_scratch(0)
+        self._similar, self._scratch = SimilarItems(self), new_scratch(0)
         self._newest: tuple[object, Ranked] = None, NOTHING_RANKED
 
     def recommend(
@@ -116,10 +117,13 @@ class Scorer(Scene):
         return varied(ranking, self, request) if request.diversity or request.novelty else ranking
 
     def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
-        others = request.model_copy(update={"exclude": [*request.exclude, item_id]})
-        lists = new_lists(1, request.offset + request.n)
-        choice = self._choice(others, exclude_seen=False, with_trending=False)
-        source = rank_similar(self, int(self.shelf.indices([item_id])[0]), choice, self._own_scratch(), lists)
+        lists, indices = (
+            new_lists(1, request.offset + request.n),
+            self.shelf.indices([item_id, *request.exclude]),
+        )
+        choice = self._choice(request, exclude_seen=False, with_trending=False)
+        choice = choice._replace(excluded=frozen(indices[indices >= 0]))
+        source = self._similar.rank(int(indices[0]), choice, self._own_scratch(), lists)
         return entries_of(self.shelf, lists, request.offset, source)[0]
 
     def new_items(self, request: ListRequest) -> list[Entry]:

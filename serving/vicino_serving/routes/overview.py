@@ -18,7 +18,7 @@ from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.records import plain_ratings
-from vicino_core.taste import Scale
+from vicino_core.scale import Scale
 from vicino_serving.errors import Refusal
 from vicino_serving.metrics import Traffic
 from vicino_serving.routing import ForReaders, ForWriters, new_router

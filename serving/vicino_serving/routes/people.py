@@ -52,5 +52,6 @@ async def predict(live: ForReaders, query: Annotated[PredictionQuery, Query()]) 
 async def similar_users(live: ForWriters, query: Annotated[SimilarUsersQuery, Query()]) -> Any:
     """The users most like one user. It gives out user ids, so it needs a write key."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))
-    users = loaded.scorer.similar_users(view_records(packed or ()), query.user_id, query.n, loaded.erased)
+    asked = view_records(packed or ()), query.user_id, query.n, dict(loaded.erased)
+    users = await live.batches.aside(loaded.scorer.similar_users, *asked)
     return answer("users", users, loaded, packed)

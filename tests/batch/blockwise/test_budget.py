@@ -1,6 +1,7 @@
 """Builds within a memory budget."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -99,3 +100,9 @@ def test_a_shard_allocates_no_more_than_the_budget(home, settings):
     tracemalloc.stop()
     # The ratings alone take 8 bytes each, more than twice the budget.
     assert budget / 2 < peak < 1.25 * budget
+
+
+def test_a_log_that_the_machine_cannot_hold_gets_a_budget(built_home, settings, monkeypatch):
+    assert "sampled_one_user_in" not in build(built_home, settings)[0].notes
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=TINY * 1e9))
+    assert build(built_home, settings)[0].notes["sampled_one_user_in"] == 4
