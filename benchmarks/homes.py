@@ -1,6 +1,7 @@
 """Events, homes and servers for the benchmarks of the running system."""
 
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import pyarrow as pa
 import redis
 
 from benchmarks import shapes
-from tests.support.processes import eventually
+from tests.support.processes import VICINO, eventually
 from vicino.running.redis_server import server_command
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
@@ -22,6 +23,12 @@ from vicino_core.log import Log
 from vicino_core.settings import Settings
 
 YEAR = 365 * 24 * 3600
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def events_of(name: str, data: Path) -> pa.Table:
@@ -48,6 +55,14 @@ def title_of(item_id: object) -> str:
 
 
 wait_for = partial(eventually, seconds=300, pause=0.01)
+
+
+def run_measured(*arguments: object, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of one `vicino` command."""
+    # A child's peak starts from its parent's size, so a small process stands between them.
+    command = [sys.executable, "-c", _MEASURE, *VICINO, *map(str, arguments)]
+    seconds, kilobytes = subprocess.check_output(command, env=env).split()
+    return float(seconds), int(kilobytes) / 2**20
 
 
 def call(connection: HTTPConnection, route: str, body: dict | None = None, method: str | None = None) -> dict:

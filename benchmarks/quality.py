@@ -1,11 +1,9 @@
 """How good the default ranker's lists are, beside the peers, and what it costs to build."""
 
 import argparse
-import multiprocessing
-import resource
+import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -14,14 +12,18 @@ from implicit.nearest_neighbours import CosineRecommender
 
 import vicino
 from benchmarks import quality_sets, shapes
-from benchmarks.homes import events_of
+from benchmarks.homes import imported_home, run_measured
 from benchmarks.quality_peers import EASE, KNN, peer_scores
 from benchmarks.quality_plot import Curves, write_plot
+from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.home import Home
+from vicino_core.settings import Settings
 
 # What each option should widen.
 GAINS = {"diversity": "variety", "novelty": "coverage"}
 LEVELS = (0.25, 0.5, 0.75, 1.0)
 LIST_LENGTH = 10
+HALF_OF_GOWALLA_GB = 0.1  # a budget under which a build samples one user in two
 
 
 def replay(data: Path, sets: list[str], plot: Path | None) -> None:
@@ -48,6 +50,17 @@ def replay(data: Path, sets: list[str], plot: Path | None) -> None:
     for name, rows in results.items():
         changes = [trade(rows, option, 0.5) for option in GAINS]
         print_row(name, *(cell for gain, kept in changes for cell in (f"{kept - 1:+.1%}", f"{gain:.2f}×")))
+    if four := [rows for name, rows in results.items() if name != "demo"]:
+        means = [
+            map(geometric_mean, zip(*(trade(rows, option, 0.5) for rows in four), strict=True))
+            for option in GAINS
+        ]
+        print_row(
+            "geometric mean", *(cell for gain, kept in means for cell in (f"{kept - 1:+.1%}", f"{gain:.2f}×"))
+        )
+    for name, rows in results.items():
+        before, after = (1 - rows["diversity"][method] for method in ("auto", "diversity 0.5"))
+        print(f"The mean cosine inside a list of {name} falls from {before:.3f} to {after:.3f}.")
     if plot:
         write_plot(
             plot, {(f"{option} from 0 to 1", gain): curves(results, option) for option, gain in GAINS.items()}
@@ -71,14 +84,21 @@ def gowalla(data: Path) -> None:
     print_row("Gowalla", "users", "Recall@20", "NDCG@20")
     for row in vicino.evaluate(train, ["auto", "ridge", "walk", "item_knn"], test=test, n=20).to_pylist():
         print_row(row["method"], f"{row['users']:,}", f"{row['recall']:.4f}", f"{row['ndcg']:.4f}")
+    with tempfile.TemporaryDirectory() as folder:
+        home, wanted = home_of("gowalla", data, Path(folder)), test.groupby("user_id").size()
+        run_measured("build", "--home", home.path, "--memory-gb", HALF_OF_GOWALLA_GB)
+        lists = vicino.Recommender.load(home.path).recommend_many(n=20).to_pandas()
+    recall = lists.merge(test).groupby("user_id").size().div(wanted, fill_value=0).mean()
+    print_row("auto, half the users", f"{len(wanted):,}", f"{recall:.4f}")
 
 
 def builds(data: Path, sets: list[str]) -> None:
+    """The whole of `vicino build`: the process's start, the ranker, the predictor, and the files."""
     print_row("build", "auto", "peak memory", "implicit's cosine", "ratio")
     for name in sets:
-        # A process of its own, so that the peak is this build's.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds, gigabytes = pool.submit(build, name, data).result()
+        with tempfile.TemporaryDirectory() as folder:
+            home = home_of(name, data, Path(folder))
+            seconds, gigabytes = run_measured("build", "--home", home.path)
         cells = [f"{seconds:.1f} s", f"{gigabytes:.1f} GB"]
         if name != "demo":
             matrix = shapes.load(name, data).astype(float)
@@ -89,18 +109,12 @@ def builds(data: Path, sets: list[str]) -> None:
         print_row(name, *cells)
 
 
-def build(name: str, data: Path) -> tuple[float, float]:
-    """From a table in memory to the first list."""
-    events, items = quality_sets.demo(data)
-    vicino.Recommender.fit(events[:5_000]).recommend("1")  # loads the compiled code
-    if name != "demo":
-        events, items = (
-            quality_sets.gowalla(data, "train") if name == "gowalla" else events_of(name, data),
-            None,
-        )
-    start = time.perf_counter()
-    vicino.Recommender.fit(events, items).recommend("1")
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def home_of(name: str, data: Path, folder: Path) -> Home:
+    if name not in ("demo", "gowalla"):
+        return imported_home(name, data, folder)
+    events, items = quality_sets.demo(data) if name == "demo" else (quality_sets.gowalla(data, "train"), None)
+    import_files(home := Home.create(folder), [events], items, ImportOptions(), Settings())
+    return home
 
 
 def print_row(name: str, *cells: str) -> None:

@@ -5,7 +5,6 @@ At 100M ratings that is 480,000 users and 17,770 items. A smaller size has fewer
 
 import argparse
 import os
-import subprocess
 import time
 import urllib.request
 from pathlib import Path
@@ -17,7 +16,7 @@ import pyarrow.parquet as pq
 import redis
 
 from benchmarks import shapes
-from benchmarks.homes import YEAR, fresh_redis, started, wait_for
+from benchmarks.homes import YEAR, fresh_redis, run_measured, started, wait_for
 from benchmarks.load import wrk
 from benchmarks.serving import ROUTES
 from tests.support.processes import VICINO, free_port
@@ -39,11 +38,8 @@ def generate(path: Path, millions: int) -> None:
 
 
 def timed(label: str, *arguments: object, env: dict[str, str] | None = None) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen([*VICINO, *map(str, arguments)], stdout=subprocess.DEVNULL, env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, label
-    print(f"| {label} | {time.perf_counter() - start:.0f} s | {usage.ru_maxrss / 2**20:.1f} GB |", flush=True)
+    seconds, peak = run_measured(*arguments, env=env)
+    print(f"| {label} | {seconds:.0f} s | {peak:.1f} GB |", flush=True)
 
 
 def gigabytes(folder: Path) -> float:

@@ -18,6 +18,7 @@ from vicino_core.ranking.auto.pulse import advance, new_pulse
 from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.shortlist import shortlist
 from vicino_core.ranking.auto.signals import TABLE_NAMES, Signals, boosts_of, signals_of, standing_demand
+from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.profile import Profiles, condense, one_profile
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import Choice, mark_unwanted, new_scratch
@@ -47,6 +48,7 @@ class Fold:
         self._standing = standing_demand(self._knowledge["traits"])
         liked = history.opinions.item_indices[history.opinions.strengths > 0]
         self.shelf = shelf.as_of(np.bincount(liked, minlength=history.item_count), history.audiences > 0)
+        self._steps = [*map(pinned, (condense, seeds_of, mark_unwanted, shortlist, describe))]
         self._scratch = new_scratch(len(shelf))
         self._stream = timeline.stream(start, end, earlier)
         self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
@@ -98,6 +100,7 @@ class Fold:
     def examine(self, question: Question) -> tuple[np.ndarray, np.ndarray] | None:
         """The shortlist's features, a row per item, and how much each is wanted. None if none is."""
         signals, choice, scratch = question.signals, question.choice, self._scratch
+        condense, seeds_of, mark_unwanted, shortlist, describe = self._steps
         opinions = condense(question.profile.records, self.taste, self.shelf.lookup)
         seeds = seeds_of(opinions, signals)
         mark_unwanted(opinions, choice, scratch.marked, True)

@@ -15,6 +15,7 @@ from vicino_core.model.model import Arrays, Table
 from vicino_core.ranking.auto.network import packed
 from vicino_core.ranking.auto.scoring import rank_by_network
 from vicino_core.ranking.auto.signals import FEATURE_COUNT, FEATURES, TABLE_NAMES
+from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.ranked import NOTHING_RANKED
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import new_lists, new_scratch
@@ -120,13 +121,14 @@ def _validate(fold: Fold, part: slice, network: np.ndarray) -> tuple[int, dict[s
     discounts = 1 / np.log2(np.arange(_LIST_LENGTH) + 2)
     scratch = new_scratch(len(fold.shelf))
     lists = [new_lists(1, _LIST_LENGTH) for _ in gains]
+    by_network, by_sums = pinned(rank_by_network), pinned(rank_by_sums)
     for profile, wanted, _, signals, choice in fold.questions(False, _MOST_VALIDATED, part):
         asked = profile, fold.taste, fold.shelf.lookup
         for weights, out in zip(networks.values(), lists, strict=False):
-            rank_by_network(*asked, signals, weights, choice, scratch, out)
+            by_network(*asked, signals, weights, choice, scratch, out)
         for (name, table), out in zip(tables.items(), lists[len(networks) :], strict=True):
             fillers = choice._replace(trending=NOTHING_RANKED) if name == "popular" else choice
-            rank_by_sums(*asked, table, PROFILE_SEEDS, fillers, scratch, out)
+            by_sums(*asked, table, PROFILE_SEEDS, fillers, scratch, out)
         offered = np.concatenate([out.item_indices for out in lists])
         gains += (offered[:, :, None] == wanted).sum(2) @ discounts
         count += len(wanted)

@@ -3,9 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 from numba import njit
 
+from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.ranking.lookup import look_up
@@ -38,11 +38,26 @@ class Trending:
 
 def ranked_likes(counted: np.ndarray) -> Ranked:
     """From the item index of each counted event, newest first."""
-    coded = pa.array(counted).dictionary_encode()
-    scores = np.bincount(coded.indices.to_numpy(), _DECAY[: len(counted)])
+    items = np.empty(len(counted), np.int32)
+    scores = _decayed_counts(frozen(counted, np.int32), frozen(_DECAY), items)
     # No two events decay alike, so equal scores are too rare to need a second key.
     order = np.argsort(-scores)
-    return ranked(coded.dictionary.to_numpy()[order], scores[order])
+    return ranked(items[order], scores[order])
+
+
+@njit(nogil=True, cache=True)
+def _decayed_counts(counted: np.ndarray, decay: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Per distinct item, which goes into `items`. The cost does not follow the catalogue."""
+    scores, keys, slots = np.zeros(len(counted)), np.empty(len(counted), np.uint64), new_slots(len(counted))
+    count = 0
+    for position, item in enumerate(counted):
+        key = np.uint64(item) * _MIXER
+        slot = find_slot(slots, keys, key)
+        if slots[slot] == EMPTY:
+            slots[slot], keys[count], items[count] = count, key, item
+            count += 1
+        scores[slots[slot]] += decay[position]
+    return scores[:count]
 
 
 @njit(nogil=True, cache=True)
