@@ -140,11 +140,15 @@ def describe(matrix: sparse.csr_matrix) -> str:
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data
-    for shape_name, generate in GENERATED.items():
-        shape = generate()
-        sparse.save_npz(folder / f"{shape_name}.npz", shape, compressed=False)
-        print(f"{shape_name}: {describe(shape)}")
+    for name, make in GENERATED.items():
+        matrix = make()
+        sparse.save_npz(folder / f"{name}.npz", matrix, compressed=False)
+        print(f"{name}: {describe(matrix)}")
+
+
+if __name__ == "__main__":
+    main()

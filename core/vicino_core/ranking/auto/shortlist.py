@@ -66,7 +66,7 @@ def _draw(
         item = np.uint32(touched[place])
         score = np.float32(scores[item] * boosts[item] * np.float32(allowed[item] > marked[item]))
         bins[place] = (score.view(np.int32) >> _BIN_SHIFT) & (_BINS - 1)
-        scores[item], bar = 0, max(bar, np.int64(bins[place]))
+        scores[item], bar = 0, max(bar, int(bins[place]))
     for place in range(reached):
         sizes[bins[place]] += 1
     room = _LINKED_PLACES - count
