@@ -15,6 +15,7 @@ from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 
 from benchmarks.homes import title_of
+from vicino_core.garbage import collect_seldom
 from vicino_serving.server import serve_app
 
 
@@ -36,6 +37,7 @@ def create_app() -> FastAPI:
         ]
         return Response(orjson.dumps({"items": entries}), media_type="application/json")
 
+    collect_seldom()
     gc.collect()
     gc.freeze()
     return app

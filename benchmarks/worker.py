@@ -24,6 +24,7 @@ from benchmarks.load import wrk
 from tests.support.processes import VICINO, free_port
 from vicino.commands.models import build_if_needed
 from vicino_core.events import Event, now, stamp_arrivals
+from vicino_core.garbage import collect_seldom
 from vicino_core.home import Home
 from vicino_core.settings import Settings
 from vicino_core.store.entries import FORMAT_FIELD, encode_events
@@ -34,6 +35,7 @@ from vicino_streaming.worker import run_worker
 
 BARE_BATCHES = (100, 1_000)
 BACKLOG = 1_000_000
+TURNS = 3
 
 
 def live_events(name: str, data: Path, count: int) -> list[Event]:
@@ -164,12 +166,18 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--freshness", default="ml-latest-small", help="the set for that measure, or nothing")
     arguments = parser.parse_args()
+    collect_seldom()  # as `vicino worker` does; here it holds for both sides
     print("| set | events per request | worker (events/s) | bare (events/s) | ratio |\n|---|--:|--:|--:|--:|")
     for name in arguments.sets:
         events = live_events(name, arguments.data, arguments.events)
         for per_request in (1, 100):
-            ours = events_per_second(events, per_request, None)
-            bare = max(events_per_second(events, per_request, batch) for batch in BARE_BATCHES)
+            # Turns alternate, so that a slow spell of the machine falls on both sides.
+            turns = [
+                [events_per_second(events, per_request, batch) for batch in (None, *BARE_BATCHES)]
+                for _ in range(TURNS)
+            ]
+            ours, *by_batch = np.median(turns, axis=0)
+            bare = max(by_batch)
             print(f"| {name} | {per_request} | {ours:,.0f} | {bare:,.0f} | {ours / bare:.2f}× |", flush=True)
     print("\n| set | requests/s alone | p99 (ms) | beside a backlog | p99 (ms) | kept | events/s meanwhile |")
     for name in arguments.reads:

@@ -1,5 +1,6 @@
 """The `vicino` command."""
 
+import gc
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -7,6 +8,7 @@ from importlib import import_module
 import typer
 
 from vicino_core.errors import VicinoError
+from vicino_core.garbage import collect_seldom
 
 # Each command's function under vicino.commands, and its line in the help.
 COMMANDS = {
@@ -51,7 +53,11 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    collect_seldom()
     try:
         make_app(sys.argv[1:2])(prog_name="vicino")
     except (VicinoError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        # Python would walk every object several times on its way out.
+        gc.freeze()

@@ -5,6 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def collect_seldom() -> None:
+    """For Vicino's own processes. At Python's default pace, a quarter of a start goes to collections."""
+    gc.set_threshold(50_000)
+
+
 @contextmanager
 def without_collections() -> Iterator[None]:
     """Each collection would walk all the objects made so far, and stop every thread meanwhile."""

@@ -205,11 +205,12 @@ class Live:
         if self.loaded:
             loaded.take_over_from(self.loaded)
         self._show_recent(loaded)
-        self.loaded, self._damaged = loaded, None
+        is_first, self.loaded, self._damaged = self.loaded is None, loaded, None
         # A full collection walks every long-lived object, and would stall requests for tens of
         # milliseconds. One now frees the old version; freezing keeps later ones short.
-        gc.unfreeze()
-        gc.collect()
+        if not is_first:
+            gc.unfreeze()
+            gc.collect()
         gc.freeze()
 
 

@@ -11,6 +11,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from vicino_core.errors import VicinoError
+from vicino_core.garbage import collect_seldom
 from vicino_core.home import Home
 from vicino_core.logs import configure_logging
 from vicino_core.settings import Settings
@@ -59,6 +60,7 @@ def serve_app(load_app: Callable[[], Any], host: str, port: int, workers: int) -
 
 
 def _load_app(home: Home, settings: Settings) -> Any:
+    collect_seldom()
     # Imported in each worker, so that the supervising process stays small.
     from vicino_serving.app import create_app
 
