@@ -17,7 +17,7 @@ from benchmarks.homes import call, fresh_redis, started, wait_for
 from benchmarks.load import wrk
 from tests.support.processes import VICINO, free_port
 
-SECONDS = 1
+SECONDS, TURNS = 1, 2
 LISTS = "/v1/recommendations?user_id="
 
 
@@ -44,12 +44,11 @@ def measure(given: Input) -> Iterator[Row]:
             wait_for(lambda: not client.info("persistence")["aof_rewrite_in_progress"])
 
             def timed(path: str, values: list[str], port: int = ours, **request: object) -> float:
-                return 1 / wrk(port, path, values, SECONDS, **request)[0]
+                return 1 / max(wrk(port, path, values, SECONDS, **request)[0] for _ in range(TURNS))
 
-            baseline = "the baseline", min(timed(LISTS + "%s", users, theirs) for _ in range(2))
+            baseline = "the baseline", timed(LISTS + "%s", users, theirs)
             narrow = [f"{user}&tag=aisle{number % aisles}" for number, user in enumerate(users)]
             twenty = "".join(f"&item_id={item}" for item in items[:20])
-            timed(LISTS + "%s", users)
             for feature, (path, values) in {
                 "recommendations": (LISTS + "%s", users),
                 "… `item_knn`": (LISTS + "%s&method=item_knn", users),
