@@ -139,7 +139,7 @@ def http(arguments: argparse.Namespace) -> None:
             serve = [*VICINO, "serve", "--home", home.path, "--port", port]
             with started(serve, env={**os.environ, "VICINO_REDIS_URL": url}, stderr=subprocess.DEVNULL):
                 routes = ROUTES["auto"], ROUTES["predict 20"]
-                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}{routes[1] % 0}"), 60)
+                wait_for(partial(urllib.request.urlopen, f"http://127.0.0.1:{port}{routes[1] % 0}"))
                 turns = [[wrk(port, route, users, 1)[0] for route in routes] for _ in range(3)]
         lists, predictions = np.median(turns, axis=0)
         print(f"| {name} | {lists:,.0f} | {predictions:,.0f} | {lists / predictions:.2f} |", flush=True)

@@ -18,6 +18,7 @@ from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, entries_after
 from vicino_core.threads import in_threads
 from vicino_streaming.dead_letters import keep_dead_letter
+from vicino_streaming.pacing import Pace
 from vicino_streaming.scripts import load_script
 
 _ROWS_PER_STREAM, _STREAMS_AT_ONCE = 50_000, 4
@@ -38,9 +39,10 @@ class _Waiting(NamedTuple):
 class Archiver:
     """Any number may run: they take turns under the home's lock."""
 
-    def __init__(self, client: redis.Redis, home: Home, keys: Keys) -> None:
+    def __init__(self, client: redis.Redis, home: Home, keys: Keys, pace: Pace | None = None) -> None:
         self._client, self._home, self._keys, self._log = client, home, keys, Log(home)
         self._acknowledge = load_script(client, "archived")
+        self._pace = pace or Pace(client)
 
     def step(self) -> bool:
         """Archive what is waiting, up to a limit. Returns whether more is waiting."""
@@ -68,7 +70,9 @@ class Archiver:
         (stream, state), tables, last_id = names, [], b""
         cursor: Any = self._client.hget(state, "archived") or START
         for entries in entries_after(self._client, stream, cursor):
+            start = time.thread_time()
             tables.append(table_of(self._rows_of(kind, stream, entries), SCHEMAS[kind]))
+            self._pace.rest_after(time.thread_time() - start)
             last_id = entries[-1][0]
             if sum(map(len, tables)) >= _ROWS_PER_STREAM:
                 return _Waiting(tables, last_id, True)

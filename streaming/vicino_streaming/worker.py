@@ -54,7 +54,7 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     with suppress(*UNREACHABLE):
         keep_prepared()
     pace = Pace(client)
-    archiver, restorer = Archiver(client, home, keys), Restorer(client, home, keys, pace=pace)
+    archiver, restorer = Archiver(client, home, keys, pace), Restorer(client, home, keys, pace=pace)
 
     def apply(applier: Applier) -> float:
         applier.step()
