@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 def collect_seldom() -> None:
-    """For Vicino's own processes. At Python's default pace, a quarter of a start goes to collections."""
+    """For Vicino's own processes. At Python's default pace, collections slow a start."""
     gc.set_threshold(50_000)
 
 
