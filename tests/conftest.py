@@ -59,8 +59,8 @@ def redis_url(request):
 
 @pytest.fixture
 def settings(redis_url):
-    """Each test has keys of its own in the one Redis. `item_knn` builds fastest."""
-    return Settings(redis_url=redis_url, redis_prefix=uuid.uuid4().hex, method="item_knn")
+    """Each test has keys of its own in the one Redis."""
+    return Settings(redis_url=redis_url, redis_prefix=uuid.uuid4().hex)
 
 
 @pytest.fixture

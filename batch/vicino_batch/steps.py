@@ -229,15 +229,21 @@ def build(
     *,
     given_table: Path | None = None,
     gate: bool = True,
+    unless_repeated: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
-    """All the steps, on the engine that the settings choose."""
+    """All the steps, on the engine that the settings choose.
+
+    With `unless_repeated`, it ends after the snapshot if the newest version has the same inputs.
+    """
     with home.lock("building", shared=True), open_engine(settings) as engine:
         progress("Snapshot", 0, 1)
         version = take_snapshot(home, settings, given_table, engine)
         (home.builds / version / ATTENDED).touch(0o600)
         progress("Snapshot", 1, 1)
         try:
+            if unless_repeated and repeats_newest(home, version):
+                return Outcome(version, Verdict(True, "Nothing has changed since the newest version."), False)
             if engine is run_here:
                 # In one process, the steps share the matrices that the training has made.
                 training = open_training(home, version, progress)

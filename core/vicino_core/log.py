@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vicino_core.durable import check_format, read_json, remove_folder, staged, write_json
+from vicino_core.durable import check_format, move_into_place, read_json, staged, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event
 from vicino_core.home import Home
@@ -26,7 +26,8 @@ from vicino_core.spares import damaged_files, mend, staged_with_spare, unpaired_
 Kind = Literal["events", "items", "exposures"]
 SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
 _REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": [], "exposures": []}
-_MANIFEST = "import.json"
+UNDONE_DAYS = 7
+_MANIFEST, _UNDONE_AT = "import.json", "undone-at"
 _DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
 
 Content = TypeVar("Content")
@@ -58,6 +59,7 @@ class Log:
         self.home = home
         self.live_folder = home.log / "live"
         self.imports_folder = home.log / "imports"
+        self.undone_folder = home.log / "undone"
 
     def reading(self) -> AbstractContextManager[None]:
         """While this is held, files may be added, but none is removed or rewritten."""
@@ -88,9 +90,43 @@ class Log:
             yield manifest, folder
             write_json(folder / _MANIFEST, asdict(manifest), LOG_FORMAT)
 
-    def remove_import(self, import_id: str) -> None:
+    def undo_import(self, import_id: str) -> None:
+        """Set an import aside. Its rows stay for `UNDONE_DAYS`, and its manifest for good."""
         with self.replacing():
-            remove_folder(self.imports_folder / import_id)
+            self.undone_folder.mkdir(0o700, exist_ok=True)
+            (self.imports_folder / import_id / _UNDONE_AT).touch(0o600)
+            move_into_place(self.imports_folder / import_id, self.undone_folder / import_id)
+
+    def redo_import(self, import_id: str) -> None:
+        """Put an undone import back, with its id and its arrivals."""
+        with self.replacing():
+            if not self.can_redo(import_id):
+                raise VicinoError(f"Import {import_id} was undone over {UNDONE_DAYS} days ago, and is gone.")
+            move_into_place(self.undone_folder / import_id, self.imports_folder / import_id)
+
+    def undone_ids(self) -> list[str]:
+        """Oldest first. An import that is neither here nor in `import_ids` has been lost."""
+        return sorted(path.name for path in self.undone_folder.glob("[!.]*"))
+
+    def undone_imports(self) -> list[Import]:
+        with self.reading():
+            manifests = [self.undone_folder / name / _MANIFEST for name in self.undone_ids()]
+            return [Import(**read_json(path, LOG_FORMAT)) for path in manifests]
+
+    def can_redo(self, import_id: str) -> bool:
+        return (self.undone_folder / import_id / _UNDONE_AT).exists()
+
+    def expire_undone(self) -> None:
+        """Delete the rows of the imports that were undone over `UNDONE_DAYS` ago."""
+        with self.replacing():
+            for import_id in self.undone_ids():
+                folder = self.undone_folder / import_id
+                mark = folder / _UNDONE_AT
+                if not mark.exists() or time.time() - mark.stat().st_mtime > UNDONE_DAYS * 86_400:
+                    # The mark goes first, so that a kill never leaves half an import to put back.
+                    for path in [mark, *folder.iterdir()]:
+                        if path.name != _MANIFEST and not path.is_dir():
+                            path.unlink(missing_ok=True)
 
     def append(self, kind: Kind, rows: pa.Table) -> None:
         with staged_with_spare(self.live_folder / f"{kind}-{sortable_name()}.parquet") as path:

@@ -89,10 +89,18 @@ class Settings(BaseModel):
         default=0.1, ge=0, le=1, description="The share of the live model's NDCG that a build may lose."
     )
     keep_models: int = Field(default=5, ge=2, description="Model versions kept for rollback.")
-    schedule: str = Field(default="0 * * * *", description="When Airflow builds, as a cron expression.")
+    schedule: str = Field(default="0 * * * *", description="When to build, as a cron expression in UTC.")
+    upkeep: bool = Field(
+        default=True,
+        description="Let `vicino up` build on the schedule and tidy daily. "
+        "Switch it off where cron or your own Airflow does that.",
+    )
 
     redis_url: str | None = Field(
-        default=None, repr=False, description="Your own Redis. Without it, `vicino up` starts a private one."
+        default=None,
+        repr=False,
+        description="Your own Redis. Without it, `vicino up` starts a private one. "
+        "`private` takes a home from your own back to that.",
     )
     redis_prefix: str = Field(
         default="vicino", pattern=r"^[\w.-]+$", description="Starts every key, so homes can share a Redis."
@@ -119,7 +127,12 @@ class Settings(BaseModel):
     port: int = Field(default=8000, ge=1, le=65_535, description="The API's port.")
     workers: int = Field(default=1, ge=1, le=256, description="API processes.")
     read_keys: Annotated[tuple[Key, ...], CommaList] = Field(
-        default=(), repr=False, description="API keys that get lists and predictions, and nobody's history."
+        default=(),
+        repr=False,
+        description="API keys for what uses no stored profile. They are safe in a web page.",
+    )
+    profile_keys: Annotated[tuple[Key, ...], CommaList] = Field(
+        default=(), repr=False, description="API keys that also get any user's lists and predictions."
     )
     write_keys: Annotated[tuple[Key, ...], CommaList] = Field(
         default=(), repr=False, description="API keys that may do everything."
@@ -158,6 +171,10 @@ class Settings(BaseModel):
             except ValueError as error:
                 raise ValueError(f"liked: {error}") from None
         return self
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.read_keys or self.profile_keys or self.write_keys)
 
     @property
     def labels(self) -> dict[str, float]:

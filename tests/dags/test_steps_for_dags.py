@@ -57,7 +57,7 @@ def test_imports_and_model_settings_are_changes_and_other_settings_are_not(built
     import_files(built_home, [more], None, ImportOptions(), settings)
     assert not would_repeat(built_home, settings)
     steps.build(built_home, settings)
-    Log(built_home).remove_import(Log(built_home).import_ids()[-1])
+    Log(built_home).undo_import(Log(built_home).import_ids()[-1])
     assert not would_repeat(built_home, settings)
 
 

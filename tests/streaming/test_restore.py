@@ -49,7 +49,7 @@ def test_an_import_reaches_a_running_system_and_an_undo_brings_back_what_it_repl
     ]
     import_files(built_home, [rows], None, ImportOptions(), settings)
     eventually(lambda: list(ratings_of(api, "u0").values()) == [1.5] * 14)
-    Log(built_home).remove_import(Log(built_home).import_ids()[-1])
+    Log(built_home).undo_import(Log(built_home).import_ids()[-1])
     eventually(lambda: ratings_of(api, "u0") == before | {"live": 3})
 
 

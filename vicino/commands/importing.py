@@ -79,7 +79,7 @@ def _undo(home: Home, import_id: str | None, settings: Settings, dry_run: bool, 
             raise VicinoError(f"There is no import {named}.")
         chosen = matches[-1]
         if not dry_run:
-            log.remove_import(chosen.id)
+            log.undo_import(chosen.id)
     if as_json:
         print_json({"id": chosen.id, "events": chosen.events, "items": chosen.items, "undone": not dry_run})
     else:

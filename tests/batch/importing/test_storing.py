@@ -72,7 +72,7 @@ def test_corrected_flags_ask_for_an_undo_first(store, home):
     first = store(RATINGS)
     with pytest.raises(VicinoError, match=f"another --unrated.*--undo {first.import_id}"):
         store(RATINGS, unrated=0)
-    Log(home).remove_import(first.import_id)
+    Log(home).undo_import(first.import_id)
     assert store(RATINGS, unrated=0).types == {"rating": 2, "view": 1}
 
 
