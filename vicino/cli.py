@@ -1,6 +1,7 @@
 """The `vicino` command."""
 
 import gc
+import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -54,6 +55,9 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     collect_seldom()
+    if sys.argv[1:2] in (["import"], ["evaluate"]):
+        # These unpack files, and must clear them away when they are told to stop.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         make_app(sys.argv[1:2])(prog_name="vicino")
     except (VicinoError, OSError) as error:

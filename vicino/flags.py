@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from vicino_core.errors import VicinoError, first_fault
+from vicino_core.recipe import is_in_recipe
 from vicino_core.settings import HOME_VARIABLE, declared_settings, load_settings, variable_name
 
 DEFAULT_HOME = Path("vicino-data")
@@ -36,8 +37,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
     def load(flags: Mapping[str, Any], arguments: Mapping[str, Any]) -> BaseModel:
         settings = load_settings(arguments["home_path"], flags)
-        # Child processes read their settings for themselves, and must see the same.
-        os.environ.update({variable_name(key): str(value) for key, value in flags.items()})
+        # Child processes read their settings for themselves, and must see the same. The recipe reaches them
+        # through the home, where it cannot go stale.
+        os.environ.update({variable_name(key): str(flags[key]) for key in flags if not is_in_recipe(key)})
         return settings
 
     chosen = [(key, field) for key, field in declared_settings() if key.split(".")[0] in names]
@@ -88,7 +90,8 @@ def _flag(name: str, key: str, field: FieldInfo, panel: str) -> inspect.Paramete
     flag, description = flag_name(key), field.description or ""
     kind: Any = str
     if field.annotation is bool:
-        kind, flag = bool, f"{flag}/--no-{flag[2:]}" if field.default else flag
+        # The home keeps the recipe, so its switches need a way back.
+        kind, flag = bool, f"{flag}/--no-{flag[2:]}" if field.default or is_in_recipe(key) else flag
     elif get_origin(field.annotation) is list:
         kind = list[str]
     elif get_origin(field.annotation) is Literal:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 import tomli_w
 
+from vicino_batch.census import Holdings, store_census
 from vicino_batch.storing import write_model
 from vicino_core.durable import staged, staging_folder
 from vicino_core.errors import VicinoError
@@ -15,6 +16,7 @@ from vicino_core.local import Local
 from vicino_core.log import Log, join_tables, write_file
 from vicino_core.model.model import recipe_of
 from vicino_core.model.versions import Versions
+from vicino_core.recipe import keep_recipe_of_live_model
 from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import SETTINGS_FILE, Settings
 
@@ -28,7 +30,8 @@ def save_home(path: str | os.PathLike[str], local: Local, observed: list[Event])
     events = join_tables(
         [snapshot.to_table(), snapshot.tombstones, table_of(observed, EVENT_SCHEMA)], "events"
     )
-    items = table_of(scorer.shelf.catalogue.changes(), ITEM_SCHEMA)
+    changes = scorer.shelf.catalogue.changes()
+    items = table_of(changes, ITEM_SCHEMA)
     with staging_folder(home.builds) as scratch:
         with log.new_import() as (saved, folder):
             # First, since training what is still missing is the step that may fail.
@@ -40,8 +43,11 @@ def save_home(path: str | os.PathLike[str], local: Local, observed: list[Event])
             saved.first_arrival = pc.min(events["arrival"]).as_py() or 0
             saved.last_arrival = pc.max(events["arrival"]).as_py() or 0
         versions.publish(scorer.version, scratch / "model")
+    with log.reading():
+        store_census(home, Holdings(log, snapshot, changes).census(scorer.version))
 
     defaults = recipe_of(Settings())
     chosen = {key: value for key, value in recipe_of(scorer.settings).items() if value != defaults[key]}
     with staged(home.path / SETTINGS_FILE) as draft:
         draft.write_text(tomli_w.dumps(chosen), "utf-8")
+    keep_recipe_of_live_model(home)

@@ -30,6 +30,11 @@ def objects_under(url: str) -> dict[str, PurePosixPath] | None:
     }
 
 
+def size_of(url: str) -> int:
+    with _bucket(url, "read") as (store, path):
+        return store.get_file_info(path).size or 0
+
+
 def download(url: str, target: Path) -> None:
     with _bucket(url, "read") as (store, path):
         fs.copy_files(path, str(target), source_filesystem=store, destination_filesystem=fs.LocalFileSystem())

@@ -1,11 +1,14 @@
 """Freezes what a build learns from, whole in this process or in parts on an engine."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xxhash
 
 from vicino_batch.blockwise.budget import Budget
@@ -13,13 +16,17 @@ from vicino_batch.blockwise.merging import merge_in_parts
 from vicino_batch.blockwise.sampling import owners_of, rescale, scale_of
 from vicino_batch.blockwise.similar import write_matrix
 from vicino_batch.engines import Engine, run_here
+from vicino_batch.tables.given import read_given_table
 from vicino_batch.training import Training
 from vicino_core.catalogue import ItemChange
 from vicino_core.durable import staged, staging_folder
+from vicino_core.errors import VicinoError
 from vicino_core.history import read_events, read_retained_events
 from vicino_core.home import Home
 from vicino_core.log import Log, row_group_sizes, write_file
+from vicino_core.model.files import checksum_of
 from vicino_core.model.model import recipe_of
+from vicino_core.recipe import NEIGHBORS_FILE
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
 
@@ -46,6 +53,25 @@ def save_snapshot(home: Home, settings: Settings, target: Path, engine: Engine) 
         merge_in_parts(files, scratch, target, Budget(settings.memory_gb).events_per_block, engine)
 
 
+def save_given_table(
+    home: Home, path: Path | None, snapshot: Snapshot, changes: list[ItemChange], target: Path
+) -> None:
+    """Freeze the table in the user's file at `path`, or else the one that the home keeps."""
+    if path is not None:
+        listed = pa.array([change.item_id for change in changes], pa.string())
+        rows = read_given_table(path, pa.concat_arrays([snapshot.item_ids, listed]))
+        pq.write_table(rows, target, write_page_checksum=True)
+        return
+    try:
+        pq.read_table(home.path / NEIGHBORS_FILE, page_checksum_verification=True)
+    except (OSError, pa.ArrowException):
+        raise VicinoError(
+            f"The home's table of neighbours, {home.path / NEIGHBORS_FILE}, is damaged or missing. "
+            "Run `vicino build` with `--neighbors FILE` or `--no-neighbors`."
+        ) from None
+    shutil.copyfile(home.path / NEIGHBORS_FILE, target)
+
+
 def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
     """If the snapshot in `folder` is past the budget, save a sample and the matrix, and describe them."""
     whole = Snapshot.load(folder / "snapshot")
@@ -68,7 +94,7 @@ def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
 
 
 def digest_of_inputs(
-    snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings
+    snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings, table: Path
 ) -> str:
     """Of what stands after the merge, so that archiving, compacting and tidying do not change it."""
     deletions = sorted(snapshot.tombstones["arrival"].to_pylist())
@@ -76,5 +102,7 @@ def digest_of_inputs(
     step = Budget(settings.memory_gb).sample_step(len(snapshot.records))
     rest = orjson.dumps([deletions, listed, imports, step, recipe_of(settings)], option=orjson.OPT_SORT_KEYS)
     digest = xxhash.xxh3_128(rest)
+    if table.exists():
+        digest.update(checksum_of(table).encode())
     digest.update(snapshot.records.view(np.uint8).data)
     return digest.hexdigest()

@@ -1,24 +1,29 @@
-"""The quality gate: whether a new model may replace the live one.
+"""The quality gate's comparison: whether a new model ranks as well as the live one.
 
 The live model has seen the events that would test it, so both recipes are trained again without those,
-the live one on its own events and the new one on all, and both are asked the same questions.
+the live one on the events that have passed the gate and the new one on all, and both are asked the same
+questions. The gate's other two checks are in census.py and inspection.py.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 
+from vicino_batch.census import arrived_in
 from vicino_batch.evaluation.asking import ask
 from vicino_batch.evaluation.contestants import BuiltInRanker, local_of
 from vicino_batch.evaluation.metrics import accuracy, estimate
 from vicino_batch.evaluation.splits import holdout
-from vicino_batch.tables.given import read_given_table
+from vicino_batch.tables.given import given_matrix, with_items_of
 from vicino_batch.training import Training
-from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.log import Import, Log
 from vicino_core.memory import Memory
-from vicino_core.model.files import read_manifest
-from vicino_core.model.model import Manifest
+from vicino_core.model.files import checksum_of, read_manifest, read_model, write_manifest
+from vicino_core.model.model import ITEM_KNN_FILE, Manifest
 from vicino_core.model.versions import Versions
 from vicino_core.requests import RecommendRequest
 from vicino_core.settings import make_settings
@@ -30,6 +35,8 @@ _MOST_EVENTS, _MOST_QUESTIONS = 500_000, 5_000
 _HELD_SHARE, _LIST_LENGTH = 0.2, 10
 # Settings that change which lists a model gives, other than the choice of method, which is the user's own.
 _JUDGED = ("knn", "table_size", "scale", "liked", "weights")
+# In the notes of a model that was not compared: how far the log went when one last was.
+_COMPARED = "last_compared"
 
 
 @dataclass(frozen=True)
@@ -38,27 +45,65 @@ class Verdict:
     reason: str
 
 
-def judge(folder: Path, training: Training, versions: Versions) -> Verdict:
-    """`folder` has the new model, whose files are known to be whole."""
-    try:
-        live_folder = versions.folder(versions.live().version)
-        live, candidate = read_manifest(live_folder), read_manifest(folder)
-    except (VicinoError, OSError):
+@dataclass(frozen=True)
+class _Stored:
+    """A model's folder, with its manifest."""
+
+    folder: Path
+    manifest: Manifest
+
+
+def judge(home: Home, folder: Path, training: Training, *, compare_settings: bool = True) -> Verdict:
+    """`folder` has the new model. Without `compare_settings`, only its new events are on trial."""
+    candidate, live = _Stored(folder, read_manifest(folder)), _whole_live_model(Versions(home))
+    if live is None:
         return Verdict(True, "There was no model to compare it with.")
-    is_old = training.snapshot.records["arrival"] <= live.last_arrival
+    # Small changes add up: an event is new until a comparison has included it.
+    compared: dict[str, Any] = live.manifest.notes.get(_COMPARED) or live.manifest.model_dump(
+        include={"last_arrival", "imports"}
+    )
+    new_imports = [found for found in Log(home).imports() if found.id not in compared["imports"]]
+    is_old = _are_old(training.snapshot, compared["last_arrival"], new_imports)
     if is_old.sum() < _LEAST_EVENTS:
         return Verdict(True, "There were too few events to compare it with the last model.")
-    same_recipe = all(live.recipe[key] == candidate.recipe[key] for key in _JUDGED)
-    if same_recipe and "given_table" not in candidate.notes and (~is_old).mean() < _LEAST_CHANGE:
+    standard = live if compare_settings else candidate
+    same_recipe = all(standard.manifest.recipe[key] == candidate.manifest.recipe[key] for key in _JUDGED)
+    same_table = standard.manifest.given_table == candidate.manifest.given_table
+    if same_recipe and same_table and (~is_old).mean() < _LEAST_CHANGE:
+        candidate.manifest.notes[_COMPARED] = compared
+        write_manifest(candidate.manifest, folder)
         return Verdict(True, "Too little had changed to compare it with the last model.")
 
     events = _sampled(training.snapshot)
-    is_old = events.records["arrival"] <= live.last_arrival
+    return _compare(
+        standard, candidate, events, _are_old(events, compared["last_arrival"], new_imports), training
+    )
+
+
+def _whole_live_model(versions: Versions) -> _Stored | None:
+    """A damaged model is no standard to hold a new one to."""
+    try:
+        folder = versions.folder(versions.live().version)
+        manifest = read_model(folder).manifest
+        is_whole = not manifest.given_table or manifest.given_table == checksum_of(folder / ITEM_KNN_FILE)
+        return _Stored(folder, manifest) if is_whole else None
+    except (ValueError, OSError):
+        return None
+
+
+def _are_old(events: Snapshot, last_arrival: int, new_imports: list[Import]) -> np.ndarray:
+    """An import that was put back, or that ended after a build, is new in spite of its early arrivals."""
+    arrivals = events.records["arrival"]
+    return (arrivals <= last_arrival) & ~arrived_in(new_imports, arrivals)
+
+
+def _compare(
+    live: _Stored, candidate: _Stored, events: Snapshot, is_old: np.ndarray, training: Training
+) -> Verdict:
     split = holdout(events, _HELD_SHARE, seed=0, among=is_old)
     memory = Memory(events.subset(split.train[is_old[split.train]]))
-    method = training.settings.method
-    before = _retrained(live, live_folder, method, memory.snapshot, training)
-    after = _retrained(candidate, folder, method, events.subset(split.train), training)
+    before = _retrained(live, memory.snapshot, training)
+    after = _retrained(candidate, events.subset(split.train), training)
     rankers = {
         name: BuiltInRanker(local_of(trial, memory), RecommendRequest())
         for name, trial in (("before", before), ("after", after))
@@ -82,8 +127,11 @@ def _sampled(snapshot: Snapshot) -> Snapshot:
     return snapshot if step == 1 else snapshot.subset(np.flatnonzero(snapshot.owner_indices() % step == 0))
 
 
-def _retrained(manifest: Manifest, folder: Path, method: str, events: Snapshot, like: Training) -> Training:
-    trial = Training(events, make_settings(manifest.recipe | {"method": method}), like.catalogue)
-    if "given_table" in manifest.notes:
-        trial.tables["item_knn"] = read_given_table(folder / "tables" / "item_knn.parquet", events.item_ids)
+def _retrained(model: _Stored, events: Snapshot, like: Training) -> Training:
+    settings = make_settings(model.manifest.recipe | {"method": like.settings.method})
+    if not model.manifest.given_table:
+        return Training(events, settings, like.catalogue)
+    rows = pq.read_table(model.folder / ITEM_KNN_FILE)
+    trial = Training(with_items_of(rows, events), settings, like.catalogue)
+    trial.tables["item_knn"] = given_matrix(rows, trial.snapshot.item_ids)
     return trial

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,20 @@ from scipy import sparse
 
 from vicino_batch.blockwise.sampling import rescale
 from vicino_batch.blockwise.similar import rows_per_pass, streamed_item_knn
+from vicino_batch.census import CENSUS_FILE, Census, Holdings, last_census, store_census
 from vicino_batch.engines import Engine, open_engine, run_here
-from vicino_batch.freezing import digest_of_inputs, fit_to_budget, save_snapshot, within_memory
+from vicino_batch.freezing import (
+    digest_of_inputs,
+    fit_to_budget,
+    save_given_table,
+    save_snapshot,
+    within_memory,
+)
 from vicino_batch.gate import Verdict, judge
+from vicino_batch.inspection import find_defect
 from vicino_batch.parts import model_of
 from vicino_batch.storing import write_model
-from vicino_batch.tables.given import read_given_table
+from vicino_batch.tables.given import given_matrix, with_items_of
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training import Training
 from vicino_core.catalogue import Catalogue
@@ -30,21 +39,24 @@ from vicino_core.durable import read_json, remove_folder, staged, sweep_staging,
 from vicino_core.errors import VicinoError
 from vicino_core.history import read_listing
 from vicino_core.home import Home
+from vicino_core.kept import NEIGHBORS, Kept
 from vicino_core.log import Log, sortable_name, write_file
 from vicino_core.model.damage import is_whole
 from vicino_core.model.files import read_manifest, read_model, write_manifest
-from vicino_core.model.model import RECIPE
+from vicino_core.model.model import Manifest
 from vicino_core.model.versions import Versions
 from vicino_core.progress import Progress, silent
+from vicino_core.recipe import current_settings, keep, keep_recipe_of_live_model
 from vicino_core.scale import Scale
 from vicino_core.schemas import ITEM_SCHEMA, table_of
-from vicino_core.settings import Settings, make_settings
+from vicino_core.settings import RECIPE, Settings, make_settings
 from vicino_core.snapshot import Snapshot
 
 BUILD_FORMAT = 1
 # Marks a build whose process holds the `building` lock, so that a tidy can tell when it was killed.
 ATTENDED = "attended"
 _BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models", "memory_gb"}
+_GIVEN_TABLE = "neighbors.parquet"
 _EVENTS_PER_SHARD = 25_000_000
 _MOST_SHARDS = 1_000
 
@@ -57,36 +69,53 @@ class Outcome:
 
 
 def take_snapshot(
-    home: Home, settings: Settings, given_table: Path | None = None, engine: Engine = run_here
+    home: Home,
+    settings: Settings,
+    given_table: Path | None = None,
+    engine: Engine = run_here,
+    *,
+    drop_table: bool = False,
 ) -> str:
-    """Freeze the events, the catalogue and the settings of a new version, and return its name."""
-    version, log = sortable_name(), Log(home)
+    """Freeze the events, the catalogue and the settings of a new version, and return its name.
+
+    The recipe is the home's, under what `settings` state. So is the given table, unless there is a new one.
+    """
+    keep_recipe_of_live_model(home)
+    # The census is read before the log, so it cannot hold anything that came later.
+    census, version, log = last_census(home), sortable_name(), Log(home)
+    table = {NEIGHBORS: given_table and given_table.name} if given_table or drop_table else {}
+    settings = current_settings(home, settings, table)
+    assert settings.origin is not None
+    plan: dict[str, Any] = {"stated": settings.origin.stated, "revision": settings.origin.revision}
+    if name := settings.origin.recipe[NEIGHBORS]:
+        plan["given_table"] = name
     sweep_staging(home.builds)
     with staged(home.builds / version) as folder:
         (folder / "shards").mkdir(parents=True)
         with log.reading():
-            imports, settings = log.import_ids(), within_memory(settings, log)
+            plan["imports"], settings = log.import_ids(), within_memory(settings, log)
             save_snapshot(home, settings, folder / "snapshot", engine)
-        snapshot = Snapshot.load(folder / "snapshot")
-        changes = read_listing(home, settings).catalogue.changes()
+            snapshot = Snapshot.load(folder / "snapshot")
+            changes = read_listing(home, settings).catalogue.changes()
+            holdings = Holdings(log, snapshot, changes)
+        holdings.census(version).save(folder / CENSUS_FILE)
+        plan["losses"] = holdings.losses_since(census)
         write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
-        plan: dict[str, Any] = {
-            "settings": settings.model_dump(mode="json", include=_BUILD_SETTINGS),
-            "imports": imports,
-        }
-        plan["inputs"] = digest_of_inputs(snapshot, changes, imports, settings)
+        if "given_table" in plan:
+            save_given_table(home, given_table, snapshot, changes, folder / _GIVEN_TABLE)
+        plan["settings"] = settings.model_dump(mode="json", include=_BUILD_SETTINGS)
+        plan["inputs"] = digest_of_inputs(snapshot, changes, plan["imports"], settings, folder / _GIVEN_TABLE)
         [plan["sample"]] = engine(fit_to_budget, [(folder, settings)]) if settings.memory_gb else [None]
-        if given_table is not None:
-            table = read_given_table(given_table, snapshot.item_ids)
-            sparse.save_npz(folder / "shards" / "item_knn.0.npz", table, compressed=False)
-            plan["given_table"] = given_table.name
         write_json(folder / "build.json", plan, BUILD_FORMAT)
     return version
 
 
 def repeats_newest(home: Home, version: str) -> bool:
-    """Whether the newest stored version was built from the same events, catalogue and settings."""
+    """Whether the newest stored version has the same inputs, and the live one needs no replacing."""
     versions = Versions(home)
+    pointer = versions.pointer()
+    if pointer is None or not (pointer.held or is_whole(versions.folder(pointer.version))):
+        return False
     whole = filter(is_whole, map(versions.folder, versions.all()[-1:]))
     newest = [read_manifest(folder).notes.get("inputs") for folder in whole]
     return newest == [_read_plan(home, version)["inputs"]]
@@ -98,12 +127,14 @@ def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
     settings = make_settings(plan["settings"])
     snapshot = Snapshot.load(home.builds / version / "snapshot")
     count = settings.shards or math.ceil(len(snapshot.records) / _EVENTS_PER_SHARD) or 1
-    names = [name for name in tables_for(settings.method) if name != "item_knn" or "given_table" not in plan]
+    names = tables_for(settings.method)
     counts = dict.fromkeys(names, count)
     if plan["sample"] and not settings.shards:
         # The other tables see only the sample, and each streamed shard should take one pass.
         passes = math.ceil(len(snapshot.item_ids) / rows_per_pass(len(snapshot.item_ids), settings))
         counts = {name: min(max(count, passes), _MOST_SHARDS) if name == "item_knn" else 1 for name in names}
+    if "given_table" in plan:
+        counts["item_knn"] = 1
     return [(name, shard, count) for name, count in counts.items() for shard in range(count)]
 
 
@@ -112,6 +143,8 @@ def open_training(home: Home, version: str, progress: Progress = silent) -> Trai
     plan, folder = _read_plan(home, version), home.builds / version
     snapshot = Snapshot.load(folder / ("reduced/sample" if plan["sample"] else "snapshot"))
     catalogue = Catalogue(pq.read_table(folder / "items.parquet"))
+    if "given_table" in plan:
+        snapshot = with_items_of(pq.read_table(folder / _GIVEN_TABLE), snapshot)
     training = Training(snapshot, make_settings(plan["settings"]), catalogue, progress)
     if plan["sample"] and plan["sample"]["scale"]:
         rescale(training, Scale(*plan["sample"]["scale"]))
@@ -121,13 +154,20 @@ def open_training(home: Home, version: str, progress: Progress = silent) -> Trai
 def build_shard(home: Home, version: str, name: str, shard: int, count: int, training: Training) -> None:
     # Items are in order of popularity, so taking every `count`-th gives each shard equal work.
     rows = None if count == 1 else np.arange(shard, training.item_count, count)
-    folder = home.builds / version
-    if name == "item_knn" and _read_plan(home, version)["sample"]:
-        table = streamed_item_knn(folder / "reduced" / "matrix", training, rows)
-    else:
-        table = TABLES[name](training, rows)
-    with staged(folder / "shards" / f"{name}.{shard}.npz") as path:
+    table = _table_part(home, version, training, name, rows)
+    with staged(home.builds / version / "shards" / f"{name}.{shard}.npz") as path:
         sparse.save_npz(path, table, compressed=False)
+
+
+def _table_part(
+    home: Home, version: str, training: Training, name: str, rows: np.ndarray | None
+) -> sparse.csr_matrix:
+    folder, plan = home.builds / version, _read_plan(home, version)
+    if name == "item_knn" and "given_table" in plan:
+        return given_matrix(pq.read_table(folder / _GIVEN_TABLE), training.snapshot.item_ids)
+    if name == "item_knn" and plan["sample"]:
+        return streamed_item_knn(folder / "reduced" / "matrix", training, rows)
+    return TABLES[name](training, rows)
 
 
 def build_shards(home: Home, version: str, engine: Engine) -> None:
@@ -141,7 +181,7 @@ def assemble(home: Home, version: str, training: Training) -> None:
         return
     counts = {name: count for name, _, count in plan_shards(home, version)}
     for name in tables_for(training.settings.method):
-        paths = [folder / "shards" / f"{name}.{shard}.npz" for shard in range(counts.get(name, 1))]
+        paths = [folder / "shards" / f"{name}.{shard}.npz" for shard in range(counts[name])]
         training.tables[name] = sum(map(sparse.load_npz, paths[1:]), sparse.load_npz(paths[0]))
     model = model_of(training, version)
     model.manifest.imports = plan["imports"]
@@ -156,15 +196,32 @@ def assemble(home: Home, version: str, training: Training) -> None:
         write_model(model, path)
 
 
-def evaluate(home: Home, version: str, training: Training, *, gate: bool = True) -> Verdict:
-    """Check the model's files and, with `gate`, that it is no worse than the live one."""
+def evaluate(
+    home: Home, version: str, training: Training, *, gate: bool = True, compare_settings: bool = True
+) -> Verdict:
+    """With `gate`, check that nothing is lost, and that the model is sound and no worse than the live one."""
     folder = home.builds / version
-    read_model(folder / "model")
-    verdict = (
-        judge(folder / "model", training, Versions(home)) if gate else Verdict(True, "The gate was skipped.")
-    )
+    if not gate:
+        read_model(folder / "model")
+        verdict = Verdict(True, "The gate was skipped.")
+    elif loss := _loss(home, version):
+        verdict = loss
+    elif defect := find_defect(folder / "model", training, partial(_table_part, home, version, training)):
+        verdict = Verdict(False, f"The new model is defective: {defect}.")
+    else:
+        verdict = judge(home, folder / "model", training, compare_settings=compare_settings)
     write_json(folder / "verdict.json", asdict(verdict), BUILD_FORMAT)
     return verdict
+
+
+def _loss(home: Home, version: str) -> Verdict | None:
+    if not (losses := _read_plan(home, version).get("losses")):
+        return None
+    return Verdict(
+        False,
+        f"The log has lost data since the last build, which no deletion, erasure or undo explains: "
+        f"{'; '.join(losses)}. Put the missing files back in {home.log}.",
+    )
 
 
 def has_passed(home: Home, version: str) -> bool:
@@ -194,19 +251,39 @@ def publish(home: Home, version: str) -> Outcome:
         verdict = Verdict(**read_manifest(versions.folder(version)).notes["gate"])
         return Outcome(version, verdict, versions.live().version == version)
 
-    keep = make_settings(_read_plan(home, version)["settings"]).keep_models
+    plan = _read_plan(home, version)
     verdict = Verdict(**read_json(folder / "verdict.json", BUILD_FORMAT))
     if not verdict.passed:
         reject(home, version, verdict)
         return Outcome(version, verdict, False)
     if (folder / "model").exists():
         manifest = read_manifest(folder / "model")
+        if _is_overtaken(home, manifest, plan):
+            discard(home, version)
+            return Outcome(version, Verdict(True, "The home's settings changed while it was built."), False)
         manifest.notes["gate"] = asdict(verdict)
         write_manifest(manifest, folder / "model")
+    # The settings go first. After a kill, the next build then makes the model that they ask for.
+    stated, is_newest = plan.get("stated", {}), version >= max(versions.all(), default="")
+    table = folder / _GIVEN_TABLE if stated.get(NEIGHBORS) else None
+    keep(home, stated, table, None if is_newest else plan.get("revision"))
     live = versions.publish(version, folder / "model")
-    versions.remove(versions.all()[:-keep])
+    if census := Census.load(folder / CENSUS_FILE):
+        store_census(home, census)
+    versions.remove(versions.all()[: -plan["settings"]["keep_models"]])
     discard(home, version)
     return Outcome(version, verdict, live)
+
+
+def _is_overtaken(home: Home, built: Manifest, plan: dict[str, Any]) -> bool:
+    """Whether a build that only followed the home's recipe would take back a change made while it ran."""
+    kept, versions = Kept.read(home.path), Versions(home)
+    if plan.get("stated") or kept is None or kept.revision == plan.get("revision"):
+        return False
+    with suppress(ValueError, OSError):
+        live = read_manifest(versions.folder(versions.live().version))
+        return (live.recipe, live.given_table) != (built.recipe, built.given_table)
+    return False
 
 
 def publish_each(home: Home, versions: Iterable[str]) -> list[Outcome]:
@@ -228,7 +305,9 @@ def build(
     settings: Settings,
     *,
     given_table: Path | None = None,
+    drop_table: bool = False,
     gate: bool = True,
+    compare_settings: bool = True,
     unless_repeated: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
@@ -238,21 +317,24 @@ def build(
     """
     with home.lock("building", shared=True), open_engine(settings) as engine:
         progress("Snapshot", 0, 1)
-        version = take_snapshot(home, settings, given_table, engine)
+        version = take_snapshot(home, settings, given_table, engine, drop_table=drop_table)
         (home.builds / version / ATTENDED).touch(0o600)
         progress("Snapshot", 1, 1)
         try:
             if unless_repeated and repeats_newest(home, version):
                 return Outcome(version, Verdict(True, "Nothing has changed since the newest version."), False)
+            if gate and (loss := _loss(home, version)):
+                reject(home, version, loss)
+                return Outcome(version, loss, False)
             if engine is run_here:
                 # In one process, the steps share the matrices that the training has made.
                 training = open_training(home, version, progress)
                 for name, shard, count in plan_shards(home, version):
                     build_shard(home, version, name, shard, count, training)
-                _finish(home, version, gate, training)
+                _finish(home, version, gate, compare_settings, training)
             else:
                 build_shards(home, version, engine)
-                engine(_with_training, [(_finish, home, version, gate)])
+                engine(_with_training, [(_finish, home, version, gate, compare_settings)])
             return publish(home, version)
         finally:
             discard(home, version)
@@ -263,9 +345,9 @@ def _with_training(step: Callable[..., Any], home: Home, version: str, *argument
     return step(home, version, *arguments, open_training(home, version))
 
 
-def _finish(home: Home, version: str, gate: bool, training: Training) -> None:
+def _finish(home: Home, version: str, gate: bool, compare_settings: bool, training: Training) -> None:
     assemble(home, version, training)
-    evaluate(home, version, training, gate=gate)
+    evaluate(home, version, training, gate=gate, compare_settings=compare_settings)
 
 
 def _read_plan(home: Home, version: str) -> dict:

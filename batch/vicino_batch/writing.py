@@ -1,6 +1,5 @@
 """Rows written to a file for the user: Parquet, CSV or JSON Lines."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from vicino_batch.buckets import is_s3, upload
+from vicino_batch.scratch import temporary_folder
 from vicino_core.durable import staged
 from vicino_core.errors import VicinoError
 
@@ -43,9 +43,9 @@ def write_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, destination
 def _draft_of(destination: Path | str) -> Iterator[Path]:
     if is_s3(destination):
         # Streamed to S3, a write that failed half-way would be completed as it closed.
-        with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
-            yield Path(folder) / "draft"
-            upload(Path(folder) / "draft", str(destination))
+        with temporary_folder() as folder:
+            yield folder / "draft"
+            upload(folder / "draft", str(destination))
     elif Path(destination).is_dir():
         raise VicinoError(f"{destination} is a folder.")
     else:

@@ -1,9 +1,11 @@
 """What is known of items besides their events: titles, tags, availability and free fields."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from sys import intern
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
@@ -11,6 +13,8 @@ from vicino_core.garbage import without_collections
 from vicino_core.inputs import ItemInput
 
 PUT, PATCH, REMOVE = "put", "patch", "remove"
+# A server loads in a thread, and answers no request while this many are converted.
+_ROWS_AT_ONCE = 10_000
 
 
 class ItemChange(NamedTuple):
@@ -54,9 +58,8 @@ class Catalogue:
     def __init__(self, changes: pa.Table | None = None) -> None:
         self.items: dict[str, Item] = {}
         if changes is not None:
-            # A server loads in a thread, and answers no request while one batch is converted.
-            for batch in changes.sort_by("arrival").to_batches(10_000):
-                self.apply(zip(*batch.to_pydict().values(), strict=True))
+            for rows in _by_arrival(changes):
+                self.apply(rows)
 
     def get(self, item_id: str) -> Item:
         return self.items.get(item_id, UNLISTED)
@@ -98,6 +101,21 @@ class Catalogue:
             )
             for item_id, item in self.items.items()
         ]
+
+
+def _by_arrival(changes: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
+    """The rows in order, some at a time. Arrow cannot sort a table with over 2 GiB in one column."""
+    batches = changes.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+    order = np.argsort(changes["arrival"].to_numpy(), kind="stable")
+    for first in range(0, len(order), _ROWS_AT_ONCE):
+        positions = np.sort(order[first : first + _ROWS_AT_ONCE])
+        numbers = np.searchsorted(starts, positions, "right") - 1
+        rows: list[tuple[Any, ...]] = []
+        for number in np.unique(numbers):
+            some = batches[number].take(positions[numbers == number] - starts[number])
+            rows += zip(*some.to_pydict().values(), strict=True)
+        yield sorted(rows, key=itemgetter(-1))
 
 
 def _patched(item: Item, fields: str) -> str:

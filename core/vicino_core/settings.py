@@ -1,8 +1,7 @@
 """Every setting, declared once. Its flag, variable, TOML key and documentation come from here."""
 
-import os
-import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     StringConstraints,
     ValidationError,
     field_validator,
@@ -21,6 +21,7 @@ from pydantic.fields import FieldInfo
 
 from vicino_core.errors import VicinoError, first_fault
 from vicino_core.experiments.declaration import Experiment
+from vicino_core.kafka_options import read_kafka_options
 from vicino_core.knn.settings import KnnSettings
 
 Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
@@ -31,6 +32,9 @@ PredictorName = Literal[
 HOME_VARIABLE = "VICINO_HOME"
 SETTINGS_FILE = "vicino.toml"
 BUILT_IN_WEIGHTS = {"view": 0.3, "click": 0.4, "cart": 0.7, "purchase": 1.0, "like": 1.0, "dislike": -0.25}
+# The settings that shape a model. The home keeps them: see recipe.py.
+RECIPE = ("predictor", "knn", "table_size", "method", "clip", "scale", "liked", "weights")
+_HOURLY = "0 * * * *"
 
 
 def _split_commas(value: Any) -> Any:
@@ -39,7 +43,7 @@ def _split_commas(value: Any) -> Any:
     return [part.strip(" \"'") for part in value.strip("[]").split(",") if part.strip()]
 
 
-def _split_pairs(value: Any) -> Any:
+def split_pairs(value: Any) -> Any:
     return (
         dict(pair.partition("=")[::2] for pair in _split_commas(value)) if isinstance(value, str) else value
     )
@@ -51,8 +55,19 @@ Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 TypeName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^\w[\w .:-]{0,63}$")]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """How the home stood when settings were read from it. It tells later which of them are stale."""
+
+    stated: dict[str, Any]  # the recipe's values from flags and variables, by dotted key; None for `default`
+    recipe: dict[str, Any]  # all of its values, likewise
+    revision: int  # of the home's kept settings
+    newest_version: str
+
+
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+    _origin: Origin | None = PrivateAttr(default=None)
 
     method: Method = Field(default="auto", description="How lists are ranked.")
     predictor: PredictorName = Field(default="auto", description="How ratings are predicted.")
@@ -70,7 +85,7 @@ class Settings(BaseModel):
         description="The rating from which an item counts as liked. By default, the mean rating.",
     )
     clip: bool = Field(default=True, description="Keep predicted ratings inside the scale.")
-    weights: Annotated[dict[TypeName, float], BeforeValidator(_split_pairs)] = Field(
+    weights: Annotated[dict[TypeName, float], BeforeValidator(split_pairs)] = Field(
         default=BUILT_IN_WEIGHTS,
         description="The weight of each event type, added to the built-in ones. A top rating weighs 1.",
     )
@@ -89,7 +104,7 @@ class Settings(BaseModel):
         default=0.1, ge=0, le=1, description="The share of the live model's NDCG that a build may lose."
     )
     keep_models: int = Field(default=5, ge=2, description="Model versions kept for rollback.")
-    schedule: str = Field(default="0 * * * *", description="When to build, as a cron expression in UTC.")
+    schedule: str = Field(default=_HOURLY, description="When to build, as a cron expression in UTC.")
     upkeep: bool = Field(
         default=True,
         description="Let `vicino up` build on the schedule and tidy daily. "
@@ -119,8 +134,11 @@ class Settings(BaseModel):
         default=None, description="Kafka brokers, as host:port,..., for the worker to read."
     )
     kafka_topic: str = Field(default="vicino-events", description="The topic that has the events.")
-    kafka_options: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = Field(
-        default={}, repr=False, description="More librdkafka settings, such as group.id or sasl.password."
+    kafka_options: Annotated[dict[str, str], BeforeValidator(read_kafka_options)] = Field(
+        default={},
+        repr=False,
+        description="More librdkafka settings, such as group.id or sasl.password. "
+        "The variable also takes a JSON object.",
     )
 
     host: str = Field(default="127.0.0.1", description="The API's address. Beyond loopback it needs keys.")
@@ -163,6 +181,21 @@ class Settings(BaseModel):
             raise ValueError("the lowest rating comes first")
         return scale
 
+    @field_validator("schedule")
+    @classmethod
+    def _check_schedule(cls, schedule: str) -> str:
+        if schedule != _HOURLY:
+            # Imported late, so that only a schedule of the user's own pays for it.
+            from croniter import croniter
+
+            try:
+                croniter(schedule).get_next()
+            except ValueError:
+                raise ValueError(
+                    f"{schedule!r} is not a cron expression that ever comes due, such as '{_HOURLY}'"
+                ) from None
+        return schedule
+
     @model_validator(mode="after")
     def _check_liked(self) -> Self:
         if self.liked is not None:
@@ -171,6 +204,18 @@ class Settings(BaseModel):
             except ValueError as error:
                 raise ValueError(f"liked: {error}") from None
         return self
+
+    @property
+    def origin(self) -> Origin | None:
+        """None for settings that were made in code."""
+        return self._origin
+
+    def with_recipe(self, recipe: "Settings", given: set[str], origin: Origin) -> Self:
+        """These settings with another's recipe, of which only the `given` names count as set."""
+        values = dict(self) | {name: getattr(recipe, name) for name in RECIPE}
+        joined = self.model_construct(self.model_fields_set - {*RECIPE} | given, **values)
+        joined._origin = origin
+        return joined
 
     @property
     def has_keys(self) -> bool:
@@ -226,24 +271,8 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
 
 
 def load_settings(home_path: Path, flags: Mapping[str, Any] | None = None) -> Settings:
-    """Flags (by dotted key), then `VICINO_*` variables, then the home's vicino.toml."""
-    values = _read_file(home_path / SETTINGS_FILE)
-    for key, value in {**_read_variables(), **(flags or {})}.items():
-        group, _, name = key.rpartition(".")
-        (values.setdefault(group, {}) if group else values)[name] = value
-    return make_settings(values)
+    """Flags (by dotted key), then `VICINO_*` variables, then what the home keeps, then its vicino.toml."""
+    # Imported late, since reading builds on the declarations above.
+    from vicino_core.recipe import read_settings
 
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise VicinoError(f"{path} is not valid TOML: {error}") from None
-
-
-def _read_variables() -> dict[str, str]:
-    keys = {variable_name(key): key for key, _ in declared_settings()}
-    ours = {name: value for name, value in os.environ.items() if name.startswith("VICINO_") and value}
-    if unknown := sorted(ours.keys() - keys.keys() - {HOME_VARIABLE}):
-        raise VicinoError(f"The variable {unknown[0]} is not a setting.")
-    return {keys[name]: value for name, value in ours.items() if name in keys}
+    return read_settings(home_path, flags or {})

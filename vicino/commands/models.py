@@ -1,33 +1,44 @@
 """`vicino build`, `models` and `rollback`."""
 
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from vicino.commands.changes import describe_changes, kept_flags, live_manifest
 from vicino.commands.learned import print_learned
 from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, JsonOption, with_settings
-from vicino.output import print_json, print_table, progress_bar, say
+from vicino.output import print_json, print_table, printable, progress_bar, say
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.model.files import read_manifest, read_model
-from vicino_core.model.model import recipe_of
+from vicino_core.model.model import Manifest, recipe_of
 from vicino_core.model.versions import Versions
+from vicino_core.recipe import current_settings, keep, stated_by
 from vicino_core.settings import Settings
 
 if TYPE_CHECKING:
     from vicino_batch.steps import Outcome
+
+_FORCE = "`vicino build --force` publishes a build without the gate."
 
 
 @with_settings(*MODEL_SETTINGS, "shards", "gate_tolerance", "engine", "master", "memory_gb")
 def build(
     settings: Settings,
     neighbors: Annotated[
-        Path | None, typer.Option(help="Serve this table of item_id, neighbor_id, weight.", metavar="FILE")
+        Path | None,
+        typer.Option(
+            help="Serve this table of item_id, neighbor_id, weight, in later builds too.", metavar="FILE"
+        ),
     ] = None,
+    no_neighbors: Annotated[
+        bool, typer.Option("--no-neighbors", help="Drop the table that --neighbors gave.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Publish without the quality gate.")] = False,
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -37,45 +48,54 @@ def build(
         raise VicinoError("There are no events to build from. Run `vicino import FILE`.")
     if {"master", "engine"} & settings.model_fields_set == {"master"}:
         raise VicinoError("A master is for Spark. Add `--engine spark`.")
-    if neighbors and "method" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"method": "item_knn"})
-    outcome = _build(home, settings, given_table=neighbors, gate=not force)
+    if neighbors and no_neighbors:
+        raise VicinoError("Give --neighbors or --no-neighbors, not both.")
+    before = live_manifest(home)
+    outcome = _build(home, settings, given_table=neighbors, drop_table=no_neighbors, gate=not force)
     if as_json:
         print_json(asdict(outcome))
-    elif outcome.verdict.passed:
-        print(_describe(home, outcome))
     if not outcome.verdict.passed:
-        raise VicinoError(f"{_describe(home, outcome)} `--force` publishes it anyway.")
+        raise VicinoError(_describe(home, outcome, before))
+    (say if as_json else print)(_describe(home, outcome, before))
 
 
 def build_if_needed(home: Home, settings: Settings) -> None:
-    """Build unless the newest version is whole, has every import, and was made with the settings given."""
-    versions = Versions(home)
+    """Build unless the live version is whole, and the newest has every import and the current recipe."""
+    versions, settings = Versions(home), current_settings(home, settings)
     try:
         read_model(versions.folder(versions.live().version))
         newest = read_manifest(versions.folder(versions.all()[-1]))
-    except (VicinoError, OSError):
-        # A damaged model is no standard to hold a new one to.
-        say(_describe(home, _build(home, settings, gate=not versions.all())))
+    except (ValueError, OSError):
+        outcome = _build(home, settings)
+        if not outcome.verdict.passed:
+            raise VicinoError(
+                f"There is no whole model, and a new one was rejected. {outcome.verdict.reason} {_FORCE}"
+            ) from None
+        say(_describe(home, outcome, None))
         return
-    given = {key: value for key, value in recipe_of(settings).items() if key in settings.model_fields_set}
-    same_settings = newest.recipe | given == newest.recipe
-    if newest.imports != Log(home).import_ids() or not same_settings:
+    if newest.imports == Log(home).import_ids() and newest.recipe == recipe_of(settings):
+        keep(home, stated_by(settings))
+    else:
         # Whoever starts Vicino with other settings wants to see them, better or not.
-        say(_describe(home, _build(home, settings, gate=same_settings)))
+        before = live_manifest(home)
+        say(_describe(home, _build(home, settings, compare_settings=False), before))
 
 
-def rebuild_after_undo(home: Home, settings: Settings) -> None:
-    """Make the served model forget imports that the log no longer has."""
+def rebuild_with_current_imports(home: Home, settings: Settings) -> None:
+    """After an undo or a redo. Exits non-zero if the live model has to stay as it is."""
     versions = Versions(home)
-    pointer = versions.pointer()
-    if pointer is None:
+    if versions.pointer() is None:
         return
     # During a rollback, the newest is the one that goes live at its end.
-    live, newest = (read_manifest(versions.folder(name)) for name in (pointer.version, versions.all()[-1]))
-    if not {*live.imports, *newest.imports} <= set(Log(home).import_ids()):
-        as_built = Settings.model_validate(settings.given() | live.recipe)
-        say(_describe(home, _build(home, as_built, gate=False)))
+    before = live_manifest(home)
+    with suppress(ValueError, OSError, IndexError):
+        newest = read_manifest(versions.folder(versions.all()[-1]))
+        if before and before.imports == newest.imports == Log(home).import_ids():
+            return
+    outcome = _build(home, settings)
+    if not outcome.verdict.passed:
+        raise VicinoError(_describe(home, outcome, before))
+    say(_describe(home, outcome, before))
 
 
 def _build(home: Home, settings: Settings, **options: Any) -> "Outcome":
@@ -86,20 +106,23 @@ def _build(home: Home, settings: Settings, **options: Any) -> "Outcome":
         return steps.build(home, settings, progress=progress, **options)
 
 
-def _describe(home: Home, outcome: "Outcome") -> str:
+def _describe(home: Home, outcome: "Outcome", before: Manifest | None) -> str:
+    """`before` was live when the build began."""
     if not outcome.verdict.passed:
-        return f"The build was rejected, and the live model stays. {outcome.verdict.reason}"
+        return f"The build was rejected, and the live model stays. {outcome.verdict.reason} {_FORCE}"
     versions = Versions(home)
-    if outcome.live:
-        made = read_manifest(versions.folder(outcome.version))
-        counts = f"{made.events:,} events, {made.users:,} users, {made.items:,} items"
-        if step := made.notes.get("sampled_one_user_in"):
-            counts += f". To fit in memory, most of it was learned from one user in {step}"
-        return f"Model {outcome.version} is live: {counts}. {outcome.verdict.reason}"
-    cause = (
-        "a rollback holds; `vicino rollback --release` ends it" if versions.live().held else "a newer one is"
-    )
-    return f"Model {outcome.version} is stored, but not live: {cause}."
+    if outcome.version not in versions.all():
+        return f"Model {outcome.version} was dropped. {outcome.verdict.reason}"
+    if not outcome.live:
+        held = "a rollback holds; `vicino rollback --release` ends it"
+        cause = held if versions.live().held else "a newer one is"
+        return f"Model {outcome.version} is stored, but not live: {cause}."
+    made = read_manifest(versions.folder(outcome.version))
+    counts = f"{made.events:,} events, {made.users:,} users, {made.items:,} items"
+    if step := made.notes.get("sampled_one_user_in"):
+        counts += f". To fit in memory, most of it was learned from one user in {step}"
+    lines = [f"Model {outcome.version} is live: {counts}. {outcome.verdict.reason}"]
+    return "\n".join(map(printable, [*lines, *describe_changes(home, before, made)]))
 
 
 def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
@@ -134,6 +157,8 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
     for row in rows:
         if row["live"] and "auto" in row["notes"]:
             print_learned(row["version"], row["notes"]["auto"])
+    if flags := kept_flags(versions.home):
+        print(printable(f"New builds keep {flags}."))
     if rejected := versions.last_rejected():
         print(f"\nThe newest build, {rejected['version']}, was rejected. {rejected['reason']}")
     return None
@@ -153,3 +178,5 @@ def rollback(
         print_json({"version": live, "held": not release})
     else:
         print(f"Model {live} is live" + ("." if release else ", and held until `vicino rollback --release`."))
+        if flags := kept_flags(versions.home):
+            print(printable(f"New builds still keep {flags}."))

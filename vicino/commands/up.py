@@ -1,13 +1,20 @@
 """`vicino up` and `vicino demo`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from vicino.commands.models import build_if_needed
-from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, with_options, with_settings
+from vicino.flags import (
+    DEFAULT_HOME,
+    MODEL_SETTINGS,
+    HomeOption,
+    settings_for_children,
+    with_options,
+    with_settings,
+)
 from vicino.output import printable, progress_bar, say
 from vicino.running.stack import run_stack
 from vicino_batch.importing import ImportOptions, import_files
@@ -50,7 +57,7 @@ def up(
         if files or items:
             _import(home, files or [], items, options, settings)
 
-    run_stack(home, settings, load, lambda: build_if_needed(home, settings), airflow)
+    _run(home, settings, load, airflow)
 
 
 @with_settings(*_SETTINGS)
@@ -62,11 +69,16 @@ def demo(
 
     def load() -> None:
         say("MovieLens ratings by GroupLens (Harper and Konstan, 2015), for research and education.")
-        if not Log(home).import_ids():
+        if not Log(home).import_ids() and not Log(home).undone_ids():
             ratings, films = movielens()
             _import(home, [ratings], films, ImportOptions(), settings)
 
-    run_stack(home, settings, load, lambda: build_if_needed(home, settings), airflow)
+    _run(home, settings, load, airflow)
+
+
+def _run(home: Home, settings: Settings, load: Callable[[], None], airflow: bool) -> None:
+    """Only the import and the first build get the recipe's flags. All that runs on follows the home."""
+    run_stack(home, settings_for_children(home.path), load, lambda: build_if_needed(home, settings), airflow)
 
 
 def movielens() -> tuple[Any, Any]:
@@ -85,5 +97,5 @@ def _import(
     home: Home, sources: Sequence[Any], items: Any, options: ImportOptions, settings: Settings
 ) -> None:
     with progress_bar() as progress:
-        summary = import_files(home, sources, items, options, settings, progress=progress)
+        summary = import_files(home, sources, items, options, settings, restart=True, progress=progress)
     say("\n".join(map(printable, summary.lines())))

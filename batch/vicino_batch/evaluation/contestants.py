@@ -13,6 +13,7 @@ from vicino_core.catalogue import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.local import Local
 from vicino_core.memory import Memory
+from vicino_core.model.model import recipe_of
 from vicino_core.ranking.lookup import lookup_of
 from vicino_core.ranking.profile import opinions_of
 from vicino_core.ranking.scorer import Scorer
@@ -47,7 +48,7 @@ class Arena:
     _fitted: dict[str, tuple[Training, Local]] = field(default_factory=dict)
 
     def fitted(self, changes: Mapping[str, Any]) -> tuple[Training, Local]:
-        settings = make_settings(self.settings.given() | dict(changes))
+        settings = make_settings(self.settings.given() | recipe_of(self.settings) | dict(changes))
         name = settings.model_dump_json()
         if name not in self._fitted:
             training = Training(self.memory.snapshot, settings, self.catalogue)

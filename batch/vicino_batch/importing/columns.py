@@ -1,7 +1,6 @@
 """Named columns of any readable file, for inputs that are neither events nor items."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.rejects import Rejects
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.sources import File, Sources
+from vicino_batch.scratch import temporary_folder
 from vicino_core.errors import VicinoError
 
 _TABLE = ImportOptions(layout="table")
@@ -25,8 +25,8 @@ _ONE_PER_LINE = ImportOptions(layout="table", delimiter="\x1f")
 def read_columns(path: Path | str, columns: dict[str, pa.DataType]) -> pa.Table:
     """Strings are read as ids, and the rest as finite numbers. A single column needs no header."""
     schema, rejects = pa.schema(columns), Rejects(skip_bad_rows=False, advice="")
-    with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
-        sources = Sources(lambda: Path(folder))
+    with temporary_folder() as folder:
+        sources = Sources(lambda: folder)
         sources.add(str(path), "events")
         batches: list[pa.RecordBatch] = []
         for file in sources.events:

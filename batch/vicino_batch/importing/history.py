@@ -1,6 +1,7 @@
 """What a home knows from its imports: which files it has, how they were read, and their items."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from vicino_batch.importing.sources import File
 from vicino_batch.importing.summary import Reading
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
-from vicino_core.log import Kind, Log, read_batches
+from vicino_core.log import Import, Kind, Log, read_batches
+from vicino_core.recipe import stated_by
 from vicino_core.settings import BUILT_IN_WEIGHTS, Settings
 
 NAMES_FILE = "items-from-events.parquet"
@@ -54,35 +56,56 @@ def stated_flags(kind: Kind, options: ImportOptions, settings: Settings) -> dict
     return flags
 
 
+def restated_flags(kind: Kind, options: ImportOptions, settings: Settings) -> dict[str, Any]:
+    """Those of the command line alone. The home's recipe may have changed since that was first run."""
+    flags, stated = stated_flags(kind, options, settings), stated_by(settings)
+    flags["weights"] = [
+        name for name in flags.get("weights", ()) if stated.get(f"weights.{name}") is not None
+    ]
+    return {option: value for option, value in flags.items() if option != "scale" or stated.get("scale")}
+
+
 class History:
-    def __init__(self, log: Log | None) -> None:
-        self.log = log
-        self._readings = [
-            (found.id, Reading(**reading))
-            for found in (log.imports() if log else [])
-            for reading in found.details.get("readings", [])
-        ]
+    """On a `restart` of `up`, any file that was ever read is known, also if it was undone or replaced."""
+
+    def __init__(self, log: Log | None, restart: bool = False) -> None:
+        self.log, self.restart = log, restart
+        self._readings = _readings_of(log.imports() if log else [])
+        undone = _readings_of(log.undone_imports() if log and restart else [])
+        self._undone_ids = {import_id for import_id, _ in undone}
         # Catalogues replace each other's values, so going back to an older one is a change.
-        latest = max((import_id for import_id, r in self._readings if r.kind == "items"), default=None)
-        self._by_digest = {
-            digest: (import_id, reading)
-            for import_id, reading in self._readings
-            if reading.kind == "events" or import_id == latest
-            for digest in reading.digests
-        }
+        self._latest = max((import_id for import_id, r in self._readings if r.kind == "items"), default=None)
+        self._by_digest: dict[str, list[tuple[str, Reading]]] = defaultdict(list)
+        for import_id, reading in reversed([*undone, *self._readings]):
+            if restart or reading.kind == "events" or import_id == self._latest:
+                for digest in reading.digests:
+                    self._by_digest[digest].append((import_id, reading))
 
     def import_holding(self, name: str, digest: str, flags: dict[str, Any]) -> str | None:
         """The import that has this content. Refuses flags that would read it another way."""
-        if digest not in self._by_digest:
-            return None
-        import_id, reading = self._by_digest[digest]
-        changed = [flag(option) for option, value in flags.items() if not _agrees(reading, option, value)]
-        if changed:
-            raise VicinoError(
-                f"{name} is in import {import_id}, which was read with another {' and '.join(changed)}. "
-                f"To read it again, first run `vicino import --undo {import_id}`."
-            )
-        return import_id
+        differing = {
+            import_id: [
+                flag(option) for option, value in flags.items() if not _agrees(reading, option, value)
+            ]
+            for import_id, reading in self._by_digest.get(digest, [])
+        }
+        if same := [import_id for import_id, changed in differing.items() if not changed]:
+            return same[0]
+        for import_id, changed in differing.items():
+            if import_id not in self._undone_ids:
+                raise VicinoError(
+                    f"{name} is in import {import_id}, which was read with another {' and '.join(changed)}. "
+                    f"To read it again, first run `vicino import --undo {import_id}`."
+                )
+        return None
+
+    def notes_on(self, name: str, import_id: str, kind: Kind) -> Iterator[str]:
+        """What a user may not expect of a file that is skipped because this import has it."""
+        again = f"`vicino import {'--items ' * (kind == 'items')}{name}`"
+        if import_id in self._undone_ids:
+            yield f"{name} stays out, since its import {import_id} was undone. {again} reads it again."
+        elif kind == "items" and import_id != self._latest:
+            yield f"A newer catalogue has been imported since {name}. {again} applies the older one again."
 
     def remembered_flags(self, sheet: Sheet, kind: Kind) -> dict[str, Any]:
         """The flags of the newest import that had these columns."""
@@ -116,8 +139,16 @@ class History:
         return names
 
 
+def _readings_of(imports: list[Import]) -> list[tuple[str, Reading]]:
+    return [
+        (found.id, Reading(**reading)) for found in imports for reading in found.details.get("readings", [])
+    ]
+
+
 def _agrees(reading: Reading, option: str, value: Any) -> bool:
-    if reading.flags.get(option) == value:
+    if reading.flags.get(option) == value or (
+        option == "weights" and {*value} <= {*reading.flags.get(option, ())}
+    ):
         return True
     if option.endswith("_column"):
         name = reading.columns.get(option)

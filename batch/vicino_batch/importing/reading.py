@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from vicino_batch.importing.events import EventReader
 from vicino_batch.importing.formats import naming_faults, open_sheets
-from vicino_batch.importing.history import History, digest_of, stated_flags
+from vicino_batch.importing.history import History, digest_of, restated_flags, stated_flags
 from vicino_batch.importing.items import ItemReader
 from vicino_batch.importing.options import ImportOptions, flag
 from vicino_batch.importing.product_names import ProductNames
@@ -108,7 +108,8 @@ class Reader:
     def _new(self, sources: list[Any], kind: Kind) -> dict[str, File | Sheet]:
         """The sources to read, by digest."""
         new: dict[str, File | Sheet] = {}
-        flags = stated_flags(kind, self.options, self.settings) if self.history else {}
+        flags_of = restated_flags if self.history and self.history.restart else stated_flags
+        flags = flags_of(kind, self.options, self.settings)
         for position, given in enumerate(sources):
             name = given.name if isinstance(given, File) else f"the table of {kind}"
             with naming_faults(name):
@@ -116,6 +117,7 @@ class Reader:
                 digest = digest_of(source, kind, self.options) if self.history else str(position)
             if self.history and (import_id := self.history.import_holding(name, digest, flags)):
                 self.summary.already_imported[name] = import_id
+                self._note(*self.history.notes_on(name, import_id, kind))
             elif new.setdefault(digest, source) is not source:
                 self._note(f"{name} is the same as {new[digest].name}, and was read once.")
         return new

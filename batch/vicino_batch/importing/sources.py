@@ -6,17 +6,18 @@ import gzip
 import lzma
 import os
 import re
-import shutil
 import sys
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from vicino_batch.buckets import download, is_s3, objects_under
+from vicino_batch.buckets import download, is_s3, objects_under, size_of
+from vicino_batch.scratch import Allowance
 from vicino_core.errors import VicinoError
 from vicino_core.log import Kind
 
@@ -27,6 +28,7 @@ _COMPRESSED: dict[bytes, Callable[..., Any]] = {
 }
 _ZIP = b"PK\x03\x04"
 _DEEPEST_NESTING = 3
+_BLOCK_BYTES = 2**22
 
 # In a folder or an archive, names tell the events from the catalogue and from what is neither.
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|changelog)\b.*|.*\.(md|pdf|html?|png|jpe?g|docx?|sh|pl|py)", re.I)
@@ -52,6 +54,7 @@ class Sources:
     items: list[Any] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     _catalogue_named: bool = False
+    _allowance: Allowance = field(default_factory=Allowance)
 
     def add(self, source: Any, kind: Kind) -> None:
         """Add the items first: a catalogue that lies among the events counts only if none was named."""
@@ -60,7 +63,7 @@ class Sources:
         if not is_path(source):
             chosen.append(source)
         elif source == "-":
-            chosen.extend(self._unpack(self._copy("standard input", sys.stdin.buffer), kind))
+            chosen.extend(self._unpack(self._copy("standard input", _blocks(sys.stdin.buffer)), kind))
         elif is_s3(source):
             chosen.extend(self._files_in_s3(source, kind))
         else:
@@ -75,7 +78,7 @@ class Sources:
             yield from self._unpack(File(str(path), path), kind)
         else:
             with path.open("rb") as pipe:
-                yield from self._unpack(self._copy(str(path), pipe), kind)
+                yield from self._unpack(self._copy(str(path), _blocks(pipe)), kind)
 
     def _files_in_s3(self, url: str, kind: Kind) -> Iterator[File]:
         inside = objects_under(url)
@@ -86,6 +89,7 @@ class Sources:
 
     def _download(self, url: str) -> File:
         file = File(url, self.scratch() / uuid.uuid4().hex)
+        self._allowance.write(url, size_of(url), file.path.parent)
         download(url, file.path)
         return file
 
@@ -114,10 +118,12 @@ class Sources:
             raise VicinoError(f"{file.name} is packed more than {_DEEPEST_NESTING} times. Unpack it first.")
         start = first_bytes(file.path)
         opener = next((opener for magic, opener in _COMPRESSED.items() if start.startswith(magic)), None)
+        if not depth and (opener or start.startswith(_ZIP)):
+            self._allowance.add_packed(file.path.stat().st_size)
         try:
             if opener:
                 with opener(file.path) as stream:
-                    unpacked = self._copy(file.name, stream)
+                    unpacked = self._copy(file.name, self._unpacked(file.name, stream))
                 yield from self._unpack(unpacked, kind, depth + 1)
             elif start.startswith(_ZIP) and (members := self._members(file)) is not None:
                 yield from self._choose(file.name, members, kind, depth + 1)
@@ -138,19 +144,34 @@ class Sources:
         with zipfile.ZipFile(file.path) as archive:
             names = archive.namelist()
             if "[Content_Types].xml" in names or "mimetype" in names:
+                # A workbook is unpacked in memory, by a reader that knows no limit. So it is measured first.
+                for member in archive.infolist():
+                    with archive.open(member) as stream:
+                        deque(self._unpacked(file.name, stream), maxlen=0)
                 return None
             members = []
             for name in names:
                 if not name.endswith("/") and _is_visible(PurePath(name)):
                     with archive.open(name) as stream:
-                        members.append(self._copy(f"{file.name}/{name}", stream))
+                        members.append(self._copy(f"{file.name}/{name}", self._unpacked(file.name, stream)))
             return members
 
-    def _copy(self, name: str, stream: IO[bytes]) -> File:
+    def _unpacked(self, name: str, stream: IO[bytes]) -> Iterator[bytes]:
+        for block in _blocks(stream):
+            self._allowance.unpack(name, len(block))
+            yield block
+
+    def _copy(self, name: str, blocks: Iterable[bytes]) -> File:
         path = self.scratch() / uuid.uuid4().hex
         with path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy, 2**20)
+            for block in blocks:
+                self._allowance.write(name, len(block), path.parent)
+                copy.write(block)
         return File(name, path)
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_BLOCK_BYTES), b"")
 
 
 def is_path(source: Any) -> bool:

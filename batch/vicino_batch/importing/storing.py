@@ -1,6 +1,5 @@
 """An import into the log: whole or absent, and once."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
@@ -17,10 +16,12 @@ from vicino_batch.importing.reading import Reader
 from vicino_batch.importing.rejects import REJECTS_FILE
 from vicino_batch.importing.summary import ImportSummary
 from vicino_batch.importing.tally import Distinct, Tally, hash_ids
+from vicino_batch.scratch import temporary_folder
 from vicino_core.durable import staging_folder, sweep_staging
 from vicino_core.home import Home
 from vicino_core.log import Import, Log, open_writer
 from vicino_core.progress import Progress, silent
+from vicino_core.recipe import current_settings, keep, stated_by
 from vicino_core.settings import Settings
 
 
@@ -32,10 +33,14 @@ def import_files(
     settings: Settings,
     *,
     dry_run: bool = False,
+    restart: bool = False,
     progress: Progress = silent,
 ) -> ImportSummary:
-    """Add what the log lacks of these sources as one import. A dry run needs no home."""
-    log = Log(home) if home else None
+    """Add what the log lacks of these sources as one import. A dry run needs no home.
+
+    With `restart`, a file that the home has read before is skipped even if it was undone or replaced since.
+    """
+    log, settings = (Log(home), current_settings(home, settings)) if home else (None, settings)
     with ExitStack() as stack:
         if log and not dry_run:
             # One at a time, or two imports of one file would each find it new.
@@ -43,8 +48,8 @@ def import_files(
             sweep_staging(log.imports_folder)
             scratch = stack.enter_context(staging_folder(log.imports_folder))
         else:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vicino-")))
-        history = History(log)
+            scratch = stack.enter_context(temporary_folder())
+        history = History(log, restart)
         reader = Reader(sources, items, options, settings, lambda: scratch, history, progress)
         summary = reader.summary
         summary.dry_run = dry_run
@@ -56,6 +61,9 @@ def import_files(
         try:
             with log.new_import() as (manifest, folder):
                 _Importing(reader, history, manifest, folder).run()
+                # The stored labels and types mean nothing without these.
+                stated = stated_by(settings)
+                keep(log.home, {key: stated[key] for key in stated if key.startswith(("scale", "weights"))})
         except _NothingNewError:
             return summary
     summary.stored, summary.import_id = True, manifest.id

@@ -98,7 +98,9 @@ class ImportSummary:
         facts = [f"{label:<11}{text}" for label, text in self._facts()]
         known = [f"{_some(list(self.already_imported))}: already imported."] * bool(self.already_imported)
         if self.stored:
-            outcome = f"Stored as import {self.import_id}. `vicino import --undo` takes it back."
+            outcome = (
+                f"Stored as import {self.import_id}. `vicino import --undo {self.import_id}` takes it back."
+            )
         else:
             outcome = "Dry run: nothing was stored." if self.dry_run else "Nothing new was stored."
         return [*facts, *known, *self.notes, outcome]

@@ -1,6 +1,5 @@
 """Sources read into memory, for the library and for evaluation."""
 
-import tempfile
 import warnings
 from contextlib import ExitStack
 from functools import cache
@@ -14,6 +13,7 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.reading import Reader
 from vicino_batch.importing.sources import is_path
 from vicino_batch.importing.tally import Distinct, hash_ids
+from vicino_batch.scratch import temporary_folder
 from vicino_core.settings import Settings
 
 
@@ -26,7 +26,7 @@ def read_tables(
 
         @cache
         def scratch() -> Path:
-            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vicino-")))
+            return stack.enter_context(temporary_folder())
 
         @cache
         def event_items() -> Distinct:

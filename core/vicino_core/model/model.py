@@ -10,14 +10,14 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from vicino_core.scale import Scale
-from vicino_core.settings import Settings, make_settings
+from vicino_core.settings import RECIPE, Settings, make_settings
 
 Arrays = Mapping[str, np.ndarray]
 
 TABLE_PREFIX = "table-"
-# The settings that shape a model. The last four may also be overridden when it is served.
-RECIPE = ("predictor", "knn", "table_size", "method", "clip", "scale", "liked", "weights")
-_FIXED_AT_BUILD = RECIPE[:4]
+ITEM_KNN_FILE = "tables/item_knn.parquet"
+# The rest of the recipe may be overridden when a model is served.
+_FIXED_AT_BUILD = ("predictor", "knn", "table_size", "method")
 
 
 class Manifest(BaseModel):
@@ -32,6 +32,11 @@ class Manifest(BaseModel):
     imports: list[str] = []
     notes: dict[str, Any] = {}  # what was learned and measured, for people to read
     checksums: dict[str, str] = {}
+
+    @property
+    def given_table(self) -> str | None:
+        """The checksum of the `item_knn` table, if it is the user's own."""
+        return self.checksums.get(ITEM_KNN_FILE) if "given_table" in self.notes else None
 
 
 def recipe_of(settings: Settings) -> dict[str, Any]:
@@ -56,9 +61,14 @@ class Model:
     def table(self, name: str) -> Table:
         return Table(**self.parts[TABLE_PREFIX + name])
 
+    def overrides(self, settings: Settings) -> dict[str, Any]:
+        """What someone has set since this model was built. A recipe that was read before then is stale."""
+        is_stale = settings.origin is not None and self.manifest.version > settings.origin.newest_version
+        return {key: value for key, value in settings.given().items() if not (is_stale and key in RECIPE)}
+
     def settings(self, overrides: Settings) -> Settings:
         """The settings that this model was built with, under those that someone has set since."""
-        given = {key: value for key, value in overrides.given().items() if key not in _FIXED_AT_BUILD}
+        given = {key: value for key, value in self.overrides(overrides).items() if key not in _FIXED_AT_BUILD}
         return make_settings(self.manifest.recipe | given)
 
     @cached_property
