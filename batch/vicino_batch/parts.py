@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from vicino_batch.auto.knowledge import knowledge_of
 from vicino_batch.auto.learning import learn
+from vicino_batch.auto.network import fixed_network
 from vicino_batch.axes import audience_axes
 from vicino_batch.predicting.choice import choose_predictor
 from vicino_batch.tables.registry import HISTORY_TABLES, TABLES, served_table, tables_for, whole_table
@@ -43,6 +45,12 @@ def _auto(training: Training) -> Arrays:
     return learn(training, [served_table(training, name) for name in TABLE_NAMES])
 
 
+def _auto_with_fixed_weights(training: Training) -> Arrays:
+    tables = [served_table(training, name) for name in TABLE_NAMES]
+    networks = dict.fromkeys(("network", "network_with_seen"), fixed_network())
+    return {**knowledge_of(training.history, tables), **networks}
+
+
 def _user_neighbors(training: Training) -> Arrays:
     return UserNeighbors.fit(training.comparable(training.user_opinions), training.settings.knn).arrays()
 
@@ -72,8 +80,9 @@ PARTS: dict[str, Callable[[Training], Arrays]] = {
 class TrainedParts(Mapping[str, Arrays]):
     """Trains each part when it is first read. Iteration gives those that a stored model has."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, learns: bool = True) -> None:
         self._training = training
+        self._makers = PARTS if learns else PARTS | {"auto": _auto_with_fixed_weights}
         self._trained: dict[str, Arrays] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -83,7 +92,9 @@ class TrainedParts(Mapping[str, Arrays]):
 
     def __getitem__(self, name: str) -> Arrays:
         if name not in self._trained:
-            self._trained[name] = {key: frozen(array) for key, array in PARTS[name](self._training).items()}
+            self._trained[name] = {
+                key: frozen(array) for key, array in self._makers[name](self._training).items()
+            }
         return self._trained[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -96,8 +107,8 @@ class TrainedParts(Mapping[str, Arrays]):
         return sum(1 for _ in self)
 
 
-def model_of(training: Training, version: str) -> Model:
-    """A model whose parts are trained as they are needed."""
+def model_of(training: Training, version: str, *, learns: bool = True) -> Model:
+    """A model whose parts are trained as they are needed. Unless it `learns`, `auto` has fixed weights."""
     snapshot = training.snapshot
     arrivals = [snapshot.records["arrival"].max(initial=0), *snapshot.tombstones["arrival"].to_pylist()]
     manifest = Manifest(
@@ -111,4 +122,4 @@ def model_of(training: Training, version: str) -> Model:
         last_arrival=int(max(arrivals)),
     )
     manifest.notes = training.notes  # shared, since a part adds its notes when it is trained
-    return Model(manifest, snapshot.item_ids, snapshot.user_ids, TrainedParts(training))
+    return Model(manifest, snapshot.item_ids, snapshot.user_ids, TrainedParts(training, learns))

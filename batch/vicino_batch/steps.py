@@ -83,7 +83,7 @@ def take_snapshot(
     keep_recipe_of_live_model(home)
     # The census is read before the log, so it cannot hold anything that came later.
     census, version, log = last_census(home), sortable_name(), Log(home)
-    table = {NEIGHBORS: given_table and given_table.name} if given_table or drop_table else {}
+    table = {NEIGHBORS: given_table.name if given_table else None} if given_table or drop_table else {}
     settings = current_settings(home, settings, table)
     assert settings.origin is not None
     plan: dict[str, Any] = {"stated": settings.origin.stated, "revision": settings.origin.revision}

@@ -185,7 +185,7 @@ def _values_of(settings: Settings) -> Values:
 
 def _dotted(values: Mapping[str, Any]) -> Values:
     """The recipe among `values`, with a key for each `knn` setting and for each weight."""
-    dotted = {}
+    dotted: Values = {}
     for key, value in values.items():
         members = split_pairs(value) if key == "weights" and value != DEFAULT else value
         if key in _GROUPS and isinstance(members, Mapping):

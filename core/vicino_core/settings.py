@@ -186,7 +186,7 @@ class Settings(BaseModel):
     def _check_schedule(cls, schedule: str) -> str:
         if schedule != _HOURLY:
             # Imported late, so that only a schedule of the user's own pays for it.
-            from croniter import croniter
+            from croniter import croniter  # type: ignore[import-untyped]
 
             try:
                 croniter(schedule).get_next()
@@ -210,10 +210,10 @@ class Settings(BaseModel):
         """None for settings that were made in code."""
         return self._origin
 
-    def with_recipe(self, recipe: "Settings", given: set[str], origin: Origin) -> Self:
+    def with_recipe(self, recipe: "Settings", given: set[str], origin: Origin) -> "Settings":
         """These settings with another's recipe, of which only the `given` names count as set."""
         values = dict(self) | {name: getattr(recipe, name) for name in RECIPE}
-        joined = self.model_construct(self.model_fields_set - {*RECIPE} | given, **values)
+        joined = Settings.model_construct(self.model_fields_set - {*RECIPE} | given, **values)
         joined._origin = origin
         return joined
 

@@ -1,5 +1,6 @@
 """`vicino up` and `vicino demo`."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,21 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from vicino.commands.models import build_if_needed
-from vicino.flags import (
-    DEFAULT_HOME,
-    MODEL_SETTINGS,
-    HomeOption,
-    settings_for_children,
-    with_options,
-    with_settings,
-)
+from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, with_options, with_settings
 from vicino.output import printable, progress_bar, say
 from vicino.running.stack import run_stack
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
-from vicino_core.settings import Settings
+from vicino_core.recipe import is_in_recipe, keep, stated_by
+from vicino_core.settings import Settings, declared_settings, load_settings, variable_name
 
 _SETTINGS = (
     "host",
@@ -78,7 +73,15 @@ def demo(
 
 def _run(home: Home, settings: Settings, load: Callable[[], None], airflow: bool) -> None:
     """Only the import and the first build get the recipe's flags. All that runs on follows the home."""
-    run_stack(home, settings_for_children(home.path), load, lambda: build_if_needed(home, settings), airflow)
+    for key in filter(is_in_recipe, dict(declared_settings())):
+        os.environ.pop(variable_name(key), None)
+    try:
+        following = load_settings(home.path)
+    except VicinoError:
+        # The file needs the flags, as `liked = "great"` needs a scale, so they cannot wait for the build.
+        keep(home, stated_by(settings))
+        following = load_settings(home.path)
+    run_stack(home, following, load, lambda: build_if_needed(home, settings), airflow)
 
 
 def movielens() -> tuple[Any, Any]:

@@ -66,8 +66,10 @@ class Arena:
         return self.fitted(_options(predictor, "predictor"))[1]
 
 
-def local_of(training: Training, memory: Memory) -> Local:
-    return Local(Scorer(model_of(training, "trial"), training.catalogue, training.settings), memory)
+def local_of(training: Training, memory: Memory, *, learns: bool = True) -> Local:
+    return Local(
+        Scorer(model_of(training, "trial", learns=learns), training.catalogue, training.settings), memory
+    )
 
 
 def _options(contestant: Any, key: str) -> dict[str, Any]:

@@ -24,6 +24,9 @@ from vicino_core.progress import Progress, silent
 from vicino_core.recipe import current_settings, keep, stated_by
 from vicino_core.settings import Settings
 
+# The stored labels and types mean nothing without these settings, so the home keeps them.
+_KEPT = ("scale", "liked", "weights")
+
 
 def import_files(
     home: Home | None,
@@ -61,9 +64,8 @@ def import_files(
         try:
             with log.new_import() as (manifest, folder):
                 _Importing(reader, history, manifest, folder).run()
-                # The stored labels and types mean nothing without these.
                 stated = stated_by(settings)
-                keep(log.home, {key: stated[key] for key in stated if key.startswith(("scale", "weights"))})
+                keep(log.home, {key: stated[key] for key in stated if key.startswith(_KEPT)})
         except _NothingNewError:
             return summary
     summary.stored, summary.import_id = True, manifest.id
