@@ -6,8 +6,9 @@ questions. The gate's other two checks are in census.py and inspection.py.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -26,13 +27,14 @@ from vicino_core.model.files import checksum_of, read_manifest, read_model, writ
 from vicino_core.model.model import ITEM_KNN_FILE, Manifest
 from vicino_core.model.versions import Versions
 from vicino_core.requests import RecommendRequest
-from vicino_core.settings import make_settings
+from vicino_core.settings import Method, make_settings
 from vicino_core.snapshot import Snapshot
 
 _LEAST_EVENTS, _LEAST_QUESTIONS = 1_000, 30
 _LEAST_CHANGE = 0.02
 _MOST_EVENTS, _MOST_QUESTIONS = 500_000, 5_000
 _HELD_SHARE, _LIST_LENGTH = 0.2, 10
+_MOST_EXCUSED_BY_NEWCOMERS = 0.5
 # Settings that change which lists a model gives, other than the choice of method, which is the user's own.
 _JUDGED = ("knn", "table_size", "scale", "liked", "weights")
 # In the notes of a model that was not compared: how far the log went when one last was.
@@ -59,25 +61,29 @@ def judge(home: Home, folder: Path, training: Training, *, compare_settings: boo
     if live is None:
         return Verdict(True, "There was no model to compare it with.")
     # Small changes add up: an event is new until a comparison has included it.
-    compared: dict[str, Any] = live.manifest.notes.get(_COMPARED) or live.manifest.model_dump(
+    compared = live.manifest.notes.get(_COMPARED) or live.manifest.model_dump(
         include={"last_arrival", "imports"}
     )
-    new_imports = [found for found in Log(home).imports() if found.id not in compared["imports"]]
+    known_imports = set(compared["imports"])
+    new_imports = [found for found in Log(home).imports() if found.id not in known_imports]
     is_old = _are_old(training.snapshot, compared["last_arrival"], new_imports)
     if is_old.sum() < _LEAST_EVENTS:
         return Verdict(True, "There were too few events to compare it with the last model.")
     standard = live if compare_settings else candidate
     same_recipe = all(standard.manifest.recipe[key] == candidate.manifest.recipe[key] for key in _JUDGED)
-    same_table = standard.manifest.given_table == candidate.manifest.given_table
-    if same_recipe and same_table and (~is_old).mean() < _LEAST_CHANGE:
+    # To drop one's own table is a choice, like that of the method.
+    new_table = candidate.manifest.given_table not in (None, standard.manifest.given_table)
+    if same_recipe and not new_table and (~is_old).mean() < _LEAST_CHANGE:
         candidate.manifest.notes[_COMPARED] = compared
         write_manifest(candidate.manifest, folder)
         return Verdict(True, "Too little had changed to compare it with the last model.")
 
     events = _sampled(training.snapshot)
-    return _compare(
-        standard, candidate, events, _are_old(events, compared["last_arrival"], new_imports), training
-    )
+    # Similar items always come from `item_knn`. Its settings may be meant for predictions, so only the
+    # events are held to it.
+    methods = list(dict.fromkeys([training.settings.method, *["item_knn"] * same_recipe]))
+    is_old = _are_old(events, compared["last_arrival"], new_imports)
+    return _Trial(standard, candidate, events, is_old, methods, training).verdict()
 
 
 def _whole_live_model(versions: Versions) -> _Stored | None:
@@ -97,43 +103,99 @@ def _are_old(events: Snapshot, last_arrival: int, new_imports: list[Import]) -> 
     return (arrivals <= last_arrival) & ~arrived_in(new_imports, arrivals)
 
 
-def _compare(
-    live: _Stored, candidate: _Stored, events: Snapshot, is_old: np.ndarray, training: Training
-) -> Verdict:
-    split = holdout(events, _HELD_SHARE, seed=0, among=is_old)
-    memory = Memory(events.subset(split.train[is_old[split.train]]))
-    before = _retrained(live, memory.snapshot, training)
-    after = _retrained(candidate, events.subset(split.train), training)
-    # A learned network suits the newest events, and would lose on older ones whenever tastes move on. It has
-    # had its own test, against the fixed weights, so those stand in for it here.
-    rankers = {
-        name: BuiltInRanker(local_of(trial, memory, learns=False), RecommendRequest())
-        for name, trial in (("before", before), ("after", after))
-    }
-    questions, _ = ask(split, memory, before.taste, rankers, {}, _LIST_LENGTH, _MOST_QUESTIONS, seed=0)
-    if len(questions.users) < _LEAST_QUESTIONS:
-        return Verdict(True, "There were too few users to compare it with the last model.")
+class _Scores(NamedTuple):
+    """One method's NDCG per user, by the live model's recipe and by the new one's."""
 
-    old, new = (accuracy(questions, name)["ndcg"] for name in rankers)
-    tolerance = training.settings.gate_tolerance
-    measure = f"NDCG@{_LIST_LENGTH} on {len(old):,} users' held-out items"
-    scores = f"{measure} is {new.mean():.4f}, against {old.mean():.4f}"
-    if estimate(new - (1 - tolerance) * old, questions.users).high < 0:
-        return Verdict(False, f"Its {scores} for the live model: a loss of more than {tolerance:.0%}.")
-    return Verdict(True, f"Its {scores} for the last model.")
+    users: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+    def loses(self, share: float) -> bool:
+        return estimate(self.after - (1 - share) * self.before, self.users).high < 0
+
+    def gains(self, among: np.ndarray | slice = slice(None)) -> bool:
+        users = self.users[among]
+        return len(users) >= _LEAST_QUESTIONS and estimate((self.after - self.before)[among], users).low > 0
+
+
+@dataclass
+class _Trial:
+    """Both recipes, trained again: the live one on the old events, and the new one on all."""
+
+    live: _Stored
+    candidate: _Stored
+    events: Snapshot
+    is_old: np.ndarray
+    methods: list[Method]
+    training: Training
+
+    def verdict(self) -> Verdict:
+        tolerance, said = self.training.settings.gate_tolerance, []
+        for method, scores in self._scores(on_old=True).items():
+            if len(scores.users) < _LEAST_QUESTIONS:
+                return Verdict(True, "There were too few users to compare it with the last model.")
+            subject = "Its" if method == self.training.settings.method else "Its similar items'"
+            figures = (
+                f"{subject} NDCG@{_LIST_LENGTH} on {len(scores.users):,} users' held-out items is "
+                f"{scores.after.mean():.4f}, against {scores.before.mean():.4f}"
+            )
+            if not scores.loses(tolerance):
+                said.append(f"{figures} for the last model.")
+            elif self._have_tastes_moved(method, scores):
+                said.append(f"{figures} for the last model, but it does better on the new events.")
+            else:
+                return Verdict(False, f"{figures} for the live model: a loss of more than {tolerance:.0%}.")
+        return Verdict(True, said[0])
+
+    def _have_tastes_moved(self, method: Method, on_old: _Scores) -> bool:
+        """A model that follows the times loses on old events and gains on new ones. Noise gains nothing."""
+        on_new = self._scores_on_new[method]
+        returning = np.isin(on_new.users, self.events.owner_indices()[self.is_old])
+        # Newcomers may be bots that agree with each other, so their word excuses only so much.
+        return on_new.gains(returning) or (on_new.gains() and not on_old.loses(_MOST_EXCUSED_BY_NEWCOMERS))
+
+    @cached_property
+    def _scores_on_new(self) -> dict[Method, _Scores]:
+        return self._scores(on_old=False)
+
+    def _scores(self, on_old: bool) -> dict[Method, _Scores]:
+        """On a held-out share of the old events, or of the new ones."""
+        split = holdout(self.events, _HELD_SHARE, seed=0, among=self.is_old == on_old)
+        old, every = (
+            self.events.subset(rows) for rows in (split.train[self.is_old[split.train]], split.train)
+        )
+        memory = Memory(old if on_old else every)
+        before, after = self._retrained(self.live, old), self._retrained(self.candidate, every)
+        # The learned network has had its own test, against the fixed weights. Those stand in for it here,
+        # since they cost no training, and give the same scores each time.
+        sides = {
+            "before": local_of(before, memory, learns=False),
+            "after": local_of(after, memory, learns=False),
+        }
+        rankers = {
+            f"{method} {side}": BuiltInRanker(local, RecommendRequest(method=method))
+            for method in self.methods
+            for side, local in sides.items()
+        }
+        questions, _ = ask(split, memory, before.taste, rankers, {}, _LIST_LENGTH, _MOST_QUESTIONS, seed=0)
+        return {
+            method: _Scores(
+                questions.users, *(accuracy(questions, f"{method} {side}")["ndcg"] for side in sides)
+            )
+            for method in self.methods
+        }
+
+    def _retrained(self, model: _Stored, events: Snapshot) -> Training:
+        settings = make_settings(model.manifest.recipe | {"method": self.training.settings.method})
+        if not (model.manifest.given_table and self.candidate.manifest.given_table):
+            return Training(events, settings, self.training.catalogue)
+        rows = pq.read_table(model.folder / ITEM_KNN_FILE)
+        trial = Training(with_items_of(rows, events), settings, self.training.catalogue)
+        trial.tables["item_knn"] = given_matrix(rows, trial.snapshot.item_ids)
+        return trial
 
 
 def _sampled(snapshot: Snapshot) -> Snapshot:
     """Whole profiles, so that the gate's cost has a ceiling."""
     step = 1 + len(snapshot.records) // _MOST_EVENTS
     return snapshot if step == 1 else snapshot.subset(np.flatnonzero(snapshot.owner_indices() % step == 0))
-
-
-def _retrained(model: _Stored, events: Snapshot, like: Training) -> Training:
-    settings = make_settings(model.manifest.recipe | {"method": like.settings.method})
-    if not model.manifest.given_table:
-        return Training(events, settings, like.catalogue)
-    rows = pq.read_table(model.folder / ITEM_KNN_FILE)
-    trial = Training(with_items_of(rows, events), settings, like.catalogue)
-    trial.tables["item_knn"] = given_matrix(rows, trial.snapshot.item_ids)
-    return trial

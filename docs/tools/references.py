@@ -19,8 +19,27 @@ error. For `knn.min_support`, the flag is `--knn-min-support`, the variable is `
 the file has `min_support` under `[knn]`. Flags and variables give a list as `a,b`, and a mapping as
 `a=1,b=2`. Each [command](commands.md) has flags for the settings that concern it.
 
-A model remembers the settings that shaped it, and is served with them. `vicino build` uses those of the
-moment, so put lasting ones in the file.
+What Kubernetes and Docker links inject for a service whose name starts with `vicino`, such as
+`VICINO_PORT=tcp://10.0.0.1:80`, is passed over.
+
+## What the home keeps
+
+`method`, `predictor`, `knn.*`, `table_size`, `scale`, `liked`, `clip` and `weights` shape a model. Once a flag or
+a variable has given one to an import that is stored, or to a build that is published, the home keeps it. Later
+builds, `evaluate`, the API and the Kafka source all use it. `vicino models` lists what is kept.
+
+| to | do |
+|---|---|
+| change a setting | `vicino build --method walk`, or edit its line in `vicino.toml`. The later of the two wins. |
+| add an event type | `vicino build --weights share=0.8`. The other types stay. |
+| go back to the file's value, or else the default | `vicino build --method default`, `--weights share=default` or `--weights default` |
+| take back a line of the file | Remove it. The home never keeps what the file says. |
+
+A dry run, a failed import and a rejected build keep nothing. An edit of the file decides at once which events are
+accepted, and shapes the next build. A server uses each new model with the settings that it was built with, whatever
+the server was started with. A rollback serves the older model with its own settings, and leaves the home's as they are.
+
+## All settings
 
 | key | default | |
 |---|---|---|

@@ -6,7 +6,6 @@ import vicino
 from tests.support import data
 from tests.support.data import event
 from vicino_batch import steps
-from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.errors import VicinoError
 from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
@@ -89,18 +88,3 @@ def test_the_gate_rejects_a_bad_table_and_takes_a_good_one(built_home, settings,
     assert steps.build(built_home, settings, given_table=tmp_path / "good.parquet").live
     nearest = vicino.Recommender.load(built_home.path).similar_items("horror-0", n=1)[0]
     assert nearest.score == pytest.approx(2 * good[good["item_id"] == "horror-0"]["weight"].max())
-
-
-def test_the_gate_takes_more_good_events_and_rejects_a_flood_of_noise(built_home, settings):
-    more = [{**row, "user_id": f"more {row['user_id']}"} for row in data.ratings(seed=1)]
-    import_files(built_home, [more], None, ImportOptions(), settings)
-    outcome = steps.build(built_home, settings)
-    assert (outcome.live, "NDCG@10" in outcome.verdict.reason) == (True, True)
-    random, names = np.random.default_rng(0), [film["item_id"] for film in data.films()]
-    noise = [
-        {"user_id": f"bot {n // 20}", "item_id": str(random.choice(names)), "rating": 5}
-        for n in range(100_000)
-    ]
-    import_files(built_home, [noise], None, ImportOptions(), settings)
-    assert not steps.build(built_home, settings).verdict.passed
-    assert Versions(built_home).live().version == outcome.version

@@ -18,6 +18,7 @@ from vicino_batch.writing import write_rows
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
+from vicino_core.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +128,11 @@ def test_a_failed_write_leaves_the_object_as_it_was(bucket):
     with pytest.raises(KeyboardInterrupt):
         write_rows(batches(), batch.schema, f"s3://{bucket.name}/lists.csv")
     assert bucket.Object("lists.csv").get()["Body"].read() == b"yesterday"
+
+
+def test_an_object_past_the_limit_is_not_fetched(bucket, home, ratings_file, monkeypatch):
+    bucket.put_object(Key="ratings.csv", Body=ratings_file.read_bytes())
+    monkeypatch.setattr("vicino_batch.scratch.SCRATCH_BYTES", 100)
+    with pytest.raises(VicinoError, match=r"ratings\.csv needs over"):
+        import_files(home, [f"s3://{bucket.name}/ratings.csv"], None, ImportOptions(), Settings())
+    assert list(Log(home).imports_folder.iterdir()) == []

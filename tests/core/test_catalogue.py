@@ -1,3 +1,7 @@
+import json
+
+import pyarrow as pa
+
 from vicino_core.catalogue import PATCH, PUT, REMOVE, Catalogue, ItemChange
 from vicino_core.schemas import ITEM_SCHEMA, table_of
 
@@ -28,3 +32,20 @@ def test_a_removed_item_stays_out_until_it_is_put_again():
 def test_a_catalogue_is_rebuilt_from_its_own_changes():
     catalogue = Catalogue(table_of([FIRST, ItemChange("y", REMOVE, arrival=2)], ITEM_SCHEMA))
     assert Catalogue(table_of(catalogue.changes(), ITEM_SCHEMA)).items == catalogue.items
+
+
+def test_over_two_gibibytes_of_fields_load():
+    """Every batch shares one buffer of fields, and changes the same items, so little memory is needed."""
+    fields, count = json.dumps({"text": "x" * 2**14}), 2**10
+    batch = table_of([ItemChange(str(n), PUT, fields=fields) for n in range(count)], ITEM_SCHEMA)
+    rounds = [
+        batch.set_column(6, "arrival", pa.array(range(start, start + count))).set_column(
+            2, "title", pa.repeat(str(start), count)
+        )
+        for start in range(130 * count, 0, -count)
+    ]
+    changes = pa.concat_tables(rounds)
+    assert changes["fields"].nbytes > 2**31
+    assert {(item.title, item.fields) for item in Catalogue(changes).items.values()} == {
+        (str(130 * count), fields)
+    }

@@ -135,6 +135,9 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
             manifest = read_manifest(versions.folder(version)).model_dump(mode="json", exclude={"checksums"})
         except FileNotFoundError:
             continue  # a build has just pruned it
+        except ValueError:
+            say(f"Model {version} is damaged.")
+            continue
         held = live and pointer is not None and pointer.held
         rows.append({**manifest, "live": live, "held": held, "path": str(versions.folder(version))})
     if as_json:
