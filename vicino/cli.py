@@ -1,6 +1,7 @@
 """The `vicino` command."""
 
 import gc
+import io
 import signal
 import sys
 from collections.abc import Collection
@@ -55,6 +56,9 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     collect_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A title must not end a command where the locale has no character for it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] in (["import"], ["evaluate"]):
         # These unpack files, and must clear them away when they are told to stop.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -35,6 +35,8 @@ _LEAST_CHANGE = 0.02
 _MOST_EVENTS, _MOST_QUESTIONS = 500_000, 5_000
 _HELD_SHARE, _LIST_LENGTH = 0.2, 10
 _MOST_EXCUSED_BY_NEWCOMERS = 0.5
+# Where `item_knn` ranks no lists, it stops a build only by a collapse. On small logs its score is erratic.
+_SIMILAR_ITEMS_TOLERANCE = 0.33
 # Settings that change which lists a model gives, other than the choice of method, which is the user's own.
 _JUDGED = ("knn", "table_size", "scale", "liked", "weights")
 # In the notes of a model that was not compared: how far the log went when one last was.
@@ -130,11 +132,13 @@ class _Trial:
     training: Training
 
     def verdict(self) -> Verdict:
-        tolerance, said = self.training.settings.gate_tolerance, []
+        settings, said = self.training.settings, []
         for method, scores in self._scores(on_old=True).items():
             if len(scores.users) < _LEAST_QUESTIONS:
                 return Verdict(True, "There were too few users to compare it with the last model.")
-            subject = "Its" if method == self.training.settings.method else "Its similar items'"
+            subject, tolerance = "Its", settings.gate_tolerance
+            if method != settings.method:
+                subject, tolerance = "Its similar items'", max(tolerance, _SIMILAR_ITEMS_TOLERANCE)
             figures = (
                 f"{subject} NDCG@{_LIST_LENGTH} on {len(scores.users):,} users' held-out items is "
                 f"{scores.after.mean():.4f}, against {scores.before.mean():.4f}"

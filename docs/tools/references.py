@@ -37,7 +37,7 @@ builds, `evaluate`, the API and the Kafka source all use it. `vicino models` lis
 
 A dry run, a failed import and a rejected build keep nothing. An edit of the file decides at once which events are
 accepted, and shapes the next build. A server uses each new model with the settings that it was built with, whatever
-the server was started with. A rollback serves the older model with its own settings, and leaves the home's as they are.
+the server was started with. A rollback goes back to a model, and leaves what the home keeps as it is.
 
 ## All settings
 

@@ -151,3 +151,10 @@ def test_options_and_settings_can_share_one_set_of_keywords():
         "seed",
         "report",
     }
+
+
+def test_a_title_that_the_locale_cannot_show_is_escaped(tmp_path):
+    command = [sys.executable, "-m", "vicino", "import", "--items", "-", "--dry-run"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    rows = "id,title\n1,Zoë\n".encode()
+    assert rb"Zo\xeb" in subprocess.check_output(command, input=rows, env=environment, cwd=tmp_path)

@@ -71,10 +71,16 @@ def _column_sheet(name: str, names: list[str], columns: Sequence[Any], first_row
         for start in range(0, count, ROWS_PER_CHUNK):
             end = min(start + ROWS_PER_CHUNK, count)
             parts = [column[start:end] for column in columns]
-            parts = [part.combine_chunks() if isinstance(part, pa.ChunkedArray) else part for part in parts]
+            parts = [_joined(part) if isinstance(part, pa.ChunkedArray) else part for part in parts]
             yield Chunk(parts, np.arange(start, end) + first_row, end / count)
 
     return Sheet(name, names, chunks, "table", unit="row", exact=True)
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    """One array of plain strings holds at most 2 GiB."""
+    is_large = column.type == pa.string() and column.nbytes >= 2**31 - 1
+    return (column.cast(pa.large_string()) if is_large else column).combine_chunks()
 
 
 def _objects_chunk(names: list[Any], objects: Iterable[tuple[int, Any]], done: float) -> Chunk:
