@@ -85,7 +85,7 @@ def test_bulk_output_for_all_or_listed_users(vicino, built_home, tmp_path):
     vicino("recommend", "--users", tmp_path / "users.csv", "--n", 3, "--output", tmp_path / "some.csv")
     some = pd.read_csv(tmp_path / "some.csv")
     assert some["item_id"][:3].tolist() == everyone[everyone["user_id"] == "u5"]["item_id"].tolist()
-    assert some["source"].tolist() == ["item_knn"] * 3 + ["trending"] * 3
+    assert some["source"].tolist() == ["auto"] * 3 + ["trending"] * 3
     assert some["title"][0] in vicino("recommend", "u5")
 
 

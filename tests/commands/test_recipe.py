@@ -166,9 +166,9 @@ def test_evaluate_uses_the_kept_settings(vicino, filled):
         results = vicino("evaluate", "--method", "popular", "--test-share", 0.5, "--json", *flags)
         return json.loads(results)["results"][0]["questions"]
 
-    usual, strict = questions(), questions("--liked", 5)
-    vicino("build", "--liked", 5)
-    assert questions() == strict < usual
+    usual, lenient = questions(), questions("--liked", 1)
+    vicino("build", "--liked", 1)
+    assert questions() == lenient > usual
 
 
 def test_a_home_whose_only_record_is_its_model_keeps_that_recipe(vicino, filled, tmp_path):
