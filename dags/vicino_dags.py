@@ -15,11 +15,18 @@ from vicino_batch.engines import run_here
 from vicino_batch.spark.engine import engine_of, prepare_spark
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.migrations import MARKER
 from vicino_core.settings import HOME_VARIABLE, load_settings
 
 if not os.environ.get(HOME_VARIABLE):
     raise VicinoError(f"Set {HOME_VARIABLE} to Vicino's home, for every Airflow component.")
 HOME_PATH = Path(os.environ[HOME_VARIABLE])
+if not (HOME_PATH / MARKER).exists():
+    # Without the home's vicino.toml, the DAGs would take the default schedule and engine.
+    raise VicinoError(
+        f"There is no Vicino home at {HOME_PATH}. Every Airflow component, the DAG processor included, "
+        f"must see the home at the path in {HOME_VARIABLE}."
+    )
 SETTINGS = load_settings(HOME_PATH)
 
 # Each of its events names a version that passed the quality gate.

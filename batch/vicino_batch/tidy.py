@@ -13,16 +13,19 @@ from vicino_batch.tidying.models import build_knows_erased, forget_erased
 from vicino_core.compaction import merge_smallest_files
 from vicino_core.durable import sweep_staging
 from vicino_core.errors import VicinoError
-from vicino_core.history import erasures_in, is_ours
+from vicino_core.heartbeat import remove_dead_heartbeats
+from vicino_core.history import erasures_in
 from vicino_core.home import Home
-from vicino_core.log import SCHEMAS, Log, mend_file
+from vicino_core.log import SCHEMAS, Log, mend_file, time_of
 from vicino_core.model.files import read_model
 from vicino_core.model.versions import Versions
 from vicino_core.settings import Settings
-from vicino_core.store.claim import foreign_keys
+from vicino_core.store.attachment import check_fitness
 from vicino_core.store.connection import REDIS_ERRORS, connect
 from vicino_core.store.keys import Keys
+from vicino_core.store.link import has_redis, is_private
 from vicino_core.store.retained import retained_notices
+from vicino_core.tidied import note_tidy
 
 _ABANDONED_SECONDS = 2 * 24 * 3600
 
@@ -49,18 +52,17 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
     Where one place cannot be tidied, the others still are, and the error comes at the end.
     """
     report, faults, erased = TidyReport(), list[str](), dict[str, int]()
-    has_redis = settings.redis_url is not None or (home.path / "redis").exists()
     with home.lock("tidy"):
+        began_at, uses_redis = time.time(), has_redis(home, settings)
         _sweep(home)
-        if has_redis:
+        if uses_redis:
             with _noting(faults), connect(home, settings) as client:
+                check_fitness(home, settings)
                 keys = Keys.of(home, settings)
-                if not is_ours(client, home, settings):
-                    raise foreign_keys(keys)
                 for notice in retained_notices(client, keys)[0]:
                     erased |= notice.erased
                 store.drain_streams(client, home, keys)
-        is_drained = has_redis and not faults
+        is_drained = uses_redis and not faults
 
         report.rows_removed = _tidy_log(Log(home), erased)
         _tidy_builds(home, erased)
@@ -68,14 +70,18 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
             _tidy_versions(Versions(home), settings, erased, report)
         if is_drained:
             with _noting(faults), connect(home, settings) as client:
-                store.drop_dead_letters(client, keys, everything=bool(erased))
-                if (erased or settings.redis_url is None) and not store.rewrite_append_only_files(
-                    client, home
-                ):
+                store.drop_dead_letters(client, keys, _latest(erased))
+                if (erased or is_private(settings)) and not store.rewrite_append_only_files(client, home):
                     report.notes.append("Redis refuses BGREWRITEAOF, so its own files may keep erased ids.")
-    if faults:
-        raise VicinoError(f"{report.sentence()} The tidy is not complete. {' '.join(faults)}")
+        if faults:
+            raise VicinoError(f"{report.sentence()} The tidy is not complete. {' '.join(faults)}")
+        note_tidy(home, began_at)
     return report
+
+
+def _latest(erased: Mapping[str, int]) -> float:
+    """The Unix time of the newest erasure; 0 without one."""
+    return max(erased.values(), default=0) / 1e9
 
 
 @contextmanager
@@ -91,8 +97,9 @@ def _noting(faults: list[str]) -> Iterator[None]:
 def _sweep(home: Home) -> None:
     log = Log(home)
     with log.reading():
-        for folder in (home.path, home.run, home.models, home.log, log.imports_folder, *log.folders()):
+        for folder in (home.path, home.run, home.redis, home.models, home.log, *log.folders()):
             sweep_staging(folder)
+    remove_dead_heartbeats(home)
     for path in filter(_is_abandoned, home.run.glob("metrics-*.json")):
         path.unlink()
 
@@ -106,11 +113,11 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
     # An import that is under way may hold an erased user's rows.
     with log.home.lock("import"):
         sweep_staging(log.imports_folder)
+    log.expire_undone()
     log.pair_files()
     for kind in SCHEMAS:
         merge_smallest_files(log, kind)
-    # The lock keeps out those who join or remove files. Readers and the archiver go on.
-    with log.reading():
+    with log.maintaining():
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
             mend_file(path)
         tombstones = log.tombstones()
@@ -118,9 +125,9 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
             erased[digest] = max(arrival, erased.get(digest, 0))
         removed = rows.drop_dead_events(log, tombstones) + rows.drop_erased_exposures(log, erased)
         removed += rows.drop_overwritten_changes(log)
-        if erased:
-            # Nobody can tell whose a row is that could not be read.
-            for folder in log.folders():
+        # A rejected row from before an erasure may hold the user's id, so it is deleted.
+        for folder in log.folders():
+            if folder != log.live_folder and time_of(folder.name) <= _latest(erased):
                 (folder / REJECTS_FILE).unlink(missing_ok=True)
     return removed
 

@@ -6,13 +6,15 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from vicino_core.errors import VicinoError
 
 STAGING_PREFIX = ".staging-"
+# The lock of a scratch folder. It is a file, since on NFS a folder's lock holds on one host only.
+_IN_USE = ".in-use"
 
 
 def _sync_one(path: Path) -> None:
@@ -29,6 +31,10 @@ def move_into_place(source: Path, target: Path, *, private: bool = True) -> None
         if private:
             entry.chmod(0o700 if entry.is_dir() else 0o600)
         _sync_one(entry)
+    # A writer may have made a swept folder again, without what it had written so far.
+    for folder in source.parents:
+        if folder.name.startswith(STAGING_PREFIX) and not (folder / _IN_USE).exists():
+            raise VicinoError(f"The draft of {target} was removed while it was written. Try again.")
     os.replace(source, target)
     _sync_one(target.parent)
 
@@ -37,30 +43,41 @@ def move_into_place(source: Path, target: Path, *, private: bool = True) -> None
 def staging_folder(parent: Path, *, private: bool = True) -> Iterator[Path]:
     """A hidden scratch folder, removed at the end. It is locked, so a sweep can tell when it is abandoned."""
     parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
-    folder = parent / f"{STAGING_PREFIX}{uuid.uuid4().hex}"
-    # The parent's lock keeps a sweep out until the new folder holds its own.
-    with _locked_descriptor(os.open(parent, os.O_RDONLY), fcntl.LOCK_SH):
-        folder.mkdir(0o700)
-        descriptor = os.open(folder, os.O_RDONLY)
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
+    folder, descriptor = _new_staging_folder(parent)
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        # NFS cannot remove the folder of an open file.
         os.close(descriptor)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _new_staging_folder(parent: Path) -> tuple[Path, int]:
+    """The folder and its held lock. A sweep may take one that is not locked yet; then another is made."""
+    while True:
+        folder = _staging_name(parent)
+        folder.mkdir(0o700)
+        with suppress(FileNotFoundError):
+            descriptor = os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if (folder / _IN_USE).exists():
+                return folder, descriptor
+            os.close(descriptor)
+
+
+def _staging_name(parent: Path) -> Path:
+    return parent / f"{STAGING_PREFIX}{uuid.uuid4().hex}"
 
 
 def sweep_staging(parent: Path) -> None:
     """Remove the scratch folders that killed processes left in `parent`."""
-    if not parent.is_dir():
-        return
-    with _locked_descriptor(os.open(parent, os.O_RDONLY), fcntl.LOCK_EX):
-        for folder in parent.glob(f"{STAGING_PREFIX}*"):
-            try:
-                with _locked_descriptor(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    shutil.rmtree(folder, ignore_errors=True)
-            except (BlockingIOError, FileNotFoundError):
-                continue
+    for folder in list(parent.glob(f"{STAGING_PREFIX}*")):
+        with suppress(BlockingIOError, FileNotFoundError):
+            descriptor = os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
+            with _locked_descriptor(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                # Renamed first, so that no writer is left with half of its draft.
+                swept = folder.rename(_staging_name(parent))
+            shutil.rmtree(swept, ignore_errors=True)
 
 
 @contextmanager
@@ -96,9 +113,31 @@ def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[N
         yield
 
 
+def is_locked(path: Path) -> bool:
+    """Whether a process holds this file's exclusive lock."""
+    try:
+        with _locked_descriptor(os.open(path, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB):
+            return False
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+
+
+def write_flag(path: Path) -> None:
+    """An empty file that outlives a power cut. It needs no room on a full disk."""
+    path.parent.mkdir(0o700, exist_ok=True)
+    path.touch(0o600)
+    _sync_one(path.parent)
+
+
 def check_format(found: object, supported: int, what: object) -> None:
     if found != supported:
-        raise VicinoError(f"{what} has format {found}, but this release of Vicino reads format {supported}.")
+        is_newer = isinstance(found, int) and found > supported
+        raise VicinoError(
+            f"{what} has format {found}, but this release of Vicino reads format {supported}."
+            + " A newer release wrote it, so upgrade Vicino." * is_newer
+        )
 
 
 def write_json(path: Path, content: Mapping[str, Any], format_version: int) -> None:

@@ -1,24 +1,64 @@
 """All that has been acknowledged: the log, and what the streams have yet to hand to it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import redis
 
 from vicino_core.catalogue import Catalogue
+from vicino_core.errors import VicinoError
 from vicino_core.events import ERASE
 from vicino_core.home import Home
 from vicino_core.log import Log, join_tables
 from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
+from vicino_core.store.claim import foreign_keys, is_ours
 from vicino_core.store.connection import UNREACHABLE, connect
 from vicino_core.store.entries import Notice
 from vicino_core.store.keys import Keys
+from vicino_core.store.link import Link, address_of, has_redis, read_link, unarchived_flag
+from vicino_core.store.migrations import stored_format
 from vicino_core.store.retained import START, retained_events, retained_notices
 
-# The streams are read before the log, so an entry that moves between the two is not missed. Without a
-# running Redis the log is all there is to read, and the rest arrives when Redis is back.
+Content = TypeVar("Content")
+
+# The streams are read before the log, so an entry that moves between the two is not missed.
+
+
+class IncompleteLogError(VicinoError):
+    """The home's Redis cannot be read, and may hold acknowledged writes that the log lacks."""
+
+
+def read_streams(
+    home: Home, settings: Settings, read: Callable[[redis.Redis, Keys], Content]
+) -> Content | None:
+    """What `read` finds in the home's Redis. None if that is away, and the log is known to be complete."""
+    if not has_redis(home, settings):
+        return None
+    try:
+        with connect(home, settings) as client:
+            keys = Keys.of(home, settings)
+            _check_is_linked(client, home, keys, address_of(settings))
+            return read(client, keys)
+    except (*UNREACHABLE, VicinoError) as error:
+        if not unarchived_flag(home).exists():
+            return None
+        cause = error if isinstance(error, VicinoError) else f"Start Vicino or its Redis first. ({error})"
+        raise IncompleteLogError(
+            f"The home's Redis may hold events and deletions that the log lacks, and cannot be read. {cause}"
+        ) from None
+
+
+def _check_is_linked(client: redis.Redis, home: Home, keys: Keys, address: str) -> None:
+    if not is_ours(client, home, keys):
+        raise foreign_keys(keys)
+    stored_format(client, keys)
+    instance: Any = client.hget(keys.meta, "instance") or b""
+    if (link := read_link(home)) and not link.is_same_redis(Link(address, keys.prefix, instance.decode())):
+        raise VicinoError(f"The home uses {link}, but redis_url or redis_prefix names another.")
 
 
 def read_events(home: Home, settings: Settings) -> pa.Table:
@@ -27,13 +67,10 @@ def read_events(home: Home, settings: Settings) -> pa.Table:
 
 
 def read_retained_events(home: Home, settings: Settings) -> pa.Table:
-    retained = []
-    with suppress(*UNREACHABLE), connect(home, settings) as client:
-        if is_ours(client, home, settings):
-            retained = [
-                table_of(some, EVENT_SCHEMA) for some in retained_events(client, Keys.of(home, settings))
-            ]
-    return join_tables(retained, "events")
+    def read(client: redis.Redis, keys: Keys) -> list[pa.Table]:
+        return [table_of(some, EVENT_SCHEMA) for some in retained_events(client, keys)]
+
+    return join_tables(read_streams(home, settings, read) or [], "events")
 
 
 @dataclass
@@ -45,12 +82,12 @@ class Listing:
     position: bytes
 
 
-def read_listing(home: Home, settings: Settings) -> Listing:
+def read_listing(home: Home, settings: Settings, *, may_lag: bool = False) -> Listing:
+    """A server `may_lag`: it says so while Redis is away, and then catches up from `position`."""
     notices: list[Notice] = []
     position = START
-    with suppress(*UNREACHABLE), connect(home, settings) as client:
-        if is_ours(client, home, settings):
-            notices, position = retained_notices(client, Keys.of(home, settings))
+    with suppress(*[IncompleteLogError] * may_lag):
+        notices, position = read_streams(home, settings, retained_notices) or (notices, position)
     log = Log(home)
     retained = table_of([change for notice in notices for change in notice.items], ITEM_SCHEMA)
     erased = erasures_in(log.tombstones())
@@ -63,8 +100,3 @@ def erasures_in(tombstones: pa.Table) -> dict[str, int]:
     """The arrival of each user's latest erasure, by digest."""
     rows = tombstones.select(["user_id", "type", "arrival"]).sort_by("arrival").to_pylist()
     return {row["user_id"]: row["arrival"] for row in rows if row["type"] == ERASE}
-
-
-def is_ours(client: redis.Redis, home: Home, settings: Settings) -> bool:
-    """Whether these keys are this home's. Keys that no home has claimed yet count as ours."""
-    return client.hget(Keys(settings.redis_prefix, 0).meta, "home") in (None, home.id.encode())

@@ -1,32 +1,39 @@
 """The folder that holds everything of one installation."""
 
 import os
+import time
 import uuid
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from vicino_core.durable import locked, read_json, write_json
+from vicino_core.durable import locked
 from vicino_core.errors import VicinoError
-
-HOME_FORMAT = 1
-_MARKER = "home.json"
+from vicino_core.migrations import MARKER, current_formats, migrate, read_marker, write_marker
 
 
 @dataclass(frozen=True)
 class Home:
     path: Path
     id: str
+    created_at: float = 0  # Unix seconds; 0 where it is not known
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
+        """The home at `path`, brought up to this release's formats."""
         folder = Path(path).resolve()
-        if not (folder / _MARKER).exists():
+        if not (folder / MARKER).exists():
             raise VicinoError(
                 f"There is no Vicino home at {folder}. Run `vicino import FILE`, or pass --home."
             )
-        return cls(folder, read_json(folder / _MARKER, HOME_FORMAT)["id"])
+        marker = read_marker(folder)
+        home = cls(folder, marker["id"], marker.get("created_at", 0))
+        migrate(home)
+        # A backup lacks some of these. The folder may be the user's own, so privacy rests on them.
+        for subfolder in (home.log, home.models, home.builds, home.run):
+            subfolder.mkdir(mode=0o700, exist_ok=True)
+        return home
 
     @classmethod
     def create(cls, path: str | os.PathLike[str]) -> Self:
@@ -34,11 +41,8 @@ class Home:
         folder = Path(path).resolve()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(folder / "locks" / "home"):
-            if not (folder / _MARKER).exists():
-                # The folder may be the user's own, so privacy rests on the subfolders.
-                for name in ("log", "models", "builds", "run"):
-                    (folder / name).mkdir(mode=0o700, exist_ok=True)
-                write_json(folder / _MARKER, {"id": uuid.uuid4().hex}, HOME_FORMAT)
+            if not (folder / MARKER).exists():
+                write_marker(folder, {**current_formats(), "id": uuid.uuid4().hex, "created_at": time.time()})
         return cls.open(folder)
 
     @property
@@ -58,17 +62,10 @@ class Home:
         """Sockets and other things that matter only while processes run."""
         return self.path / "run"
 
+    @property
+    def redis(self) -> Path:
+        """Which Redis the home uses, and the files of a private one. A backup leaves it out."""
+        return self.path / "redis"
+
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         return locked(self.path / "locks" / name, shared=shared, wait=wait)
-
-    def running(self, role: str) -> AbstractContextManager[None]:
-        """Each process of a role holds this for as long as it lives."""
-        return self.lock(f"running-{role}", shared=True)
-
-    def is_running(self, role: str) -> bool:
-        # One asks at a time, or each would take the other for a running process.
-        try:
-            with self.lock("asking"), self.lock(f"running-{role}", wait=False):
-                return False
-        except BlockingIOError:
-            return True

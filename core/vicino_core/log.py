@@ -4,11 +4,13 @@ log/imports/<id>/ holds one import, and log/live/ what came through the streams.
 a spare beside it, and a reader that meets damage mends the file from that.
 """
 
+import calendar
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,9 +21,10 @@ import pyarrow.parquet as pq
 from vicino_core.durable import check_format, move_into_place, read_json, staged, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event
+from vicino_core.folders import names_in
 from vicino_core.home import Home
 from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, FORMAT_KEY, ITEM_SCHEMA, LOG_FORMAT
-from vicino_core.spares import damaged_files, mend, staged_with_spare, unpaired_files
+from vicino_core.spares import damaged_files, files_in, mend, staged_with_spare, unpaired_files
 
 Kind = Literal["events", "items", "exposures"]
 SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
@@ -54,6 +57,12 @@ def sortable_name() -> str:
     return f"{moment}-{nanoseconds // 1_000:06d}{uuid.uuid4().hex[:2]}"
 
 
+def time_of(name: str) -> float:
+    """When a `sortable_name` was made, in Unix seconds."""
+    moment, _, rest = name.partition("-")
+    return calendar.timegm(time.strptime(moment, "%Y%m%dT%H%M%S")) + int(rest[:6]) / 1e6
+
+
 class Log:
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -65,12 +74,29 @@ class Log:
         """While this is held, files may be added, but none is removed or rewritten."""
         return self.home.lock("log", shared=True)
 
-    def replacing(self, *, wait: bool = True) -> AbstractContextManager[None]:
-        return self.home.lock("log", wait=wait)
+    def maintaining(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        """While this is held, only its holder removes or rewrites files. Readers go on."""
+        return self.home.lock("log-maintenance", wait=wait)
+
+    @contextmanager
+    def replacing(self, *, wait: bool = True) -> Iterator[None]:
+        """For removing files. It waits for the readers, and keeps new ones out."""
+        with self.maintaining(wait=wait), self.home.lock("log", wait=wait):
+            yield
+
+    def rewriting(self, path: Path) -> AbstractContextManager[Path]:
+        """A draft that replaces a file once nobody is reading the log. The caller is `maintaining`."""
+        return staged_with_spare(path, self.home.lock("log"))
 
     def import_ids(self) -> list[str]:
-        """Oldest first."""
-        return sorted(path.name for path in self.imports_folder.glob("[!.]*"))
+        """Oldest first. Cheap to ask often."""
+        return names_in(self.imports_folder)
+
+    def last_import_arrival(self) -> int:
+        """Of the newest import's last row; 0 without one."""
+        with suppress(IndexError, OSError, VicinoError):
+            return _last_arrival(self.imports_folder / self.import_ids()[-1])
+        return 0
 
     def imports(self) -> list[Import]:
         """Oldest first."""
@@ -106,7 +132,7 @@ class Log:
 
     def undone_ids(self) -> list[str]:
         """Oldest first. An import that is neither here nor in `import_ids` has been lost."""
-        return sorted(path.name for path in self.undone_folder.glob("[!.]*"))
+        return names_in(self.undone_folder)
 
     def undone_imports(self) -> list[Import]:
         with self.reading():
@@ -133,21 +159,25 @@ class Log:
             write_file(path, rows, kind)
 
     def import_files(self, kind: Kind, import_id: str = "[!.]*") -> list[Path]:
-        return sorted(self.imports_folder.glob(f"{import_id}/{kind}*.parquet"))
+        return files_in(self.imports_folder, f"{import_id}/{kind}*")
 
     def live_files(self, kind: Kind) -> list[Path]:
-        return sorted(self.live_folder.glob(f"{kind}*.parquet"))
+        return files_in(self.live_folder, f"{kind}*")
+
+    def undone_files(self, kind: Kind) -> list[Path]:
+        return files_in(self.undone_folder, f"[!.]*/{kind}*")
 
     def files(self, kind: Kind) -> list[Path]:
         return self.import_files(kind) + self.live_files(kind)
 
     def folders(self) -> list[Path]:
-        return [self.live_folder, *(self.imports_folder / name for name in self.import_ids())]
+        imports = [self.imports_folder / name for name in self.import_ids()]
+        return [self.live_folder, *imports, *(self.undone_folder / name for name in self.undone_ids())]
 
-    def pair_files(self) -> None:
+    def pair_files(self, folders: Iterable[Path] | None = None) -> None:
         """Give a spare to each file that has none, and bring back a file of which only the spare is left."""
         with self.reading():
-            for folder in self.folders():
+            for folder in self.folders() if folders is None else folders:
                 for path in set(unpaired_files(folder)) - set(damaged_files(folder)):
                     mend(path, _is_whole)
 
@@ -164,6 +194,11 @@ class Log:
             # Reserved types start with `$`, which sorts before `%` and every other type.
             found = [read_file(path, "events", [("type", "<", "%")]) for path in self.files("events")]
         return join_tables(found, "events")
+
+
+@lru_cache(maxsize=4)
+def _last_arrival(import_folder: Path) -> int:
+    return int(read_json(import_folder / _MANIFEST, LOG_FORMAT)["last_arrival"])
 
 
 def compact_schema(kind: Kind) -> pa.Schema:

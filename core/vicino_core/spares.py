@@ -4,7 +4,7 @@ import filecmp
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from vicino_core.durable import locked, move_into_place, staged, staging_folder
@@ -22,13 +22,13 @@ def spare_of(path: Path) -> Path:
 
 
 @contextmanager
-def staged_with_spare(target: Path) -> Iterator[Path]:
-    """Like `staged`. A spare is absent for a moment, but never differs from its file."""
+def staged_with_spare(target: Path, lock: AbstractContextManager[None] | None = None) -> Iterator[Path]:
+    """Like `staged`, under `lock` for the swap. A spare is absent for a moment, but never differs."""
     with staging_folder(target.parent) as folder:
         draft = folder / target.name
         yield draft
         shutil.copyfile(draft, spare_of(draft))
-        with _copying(target):
+        with lock or nullcontext(), _copying(target):
             spare_of(target).unlink(missing_ok=True)
             move_into_place(draft, target)
             move_into_place(spare_of(draft), spare_of(target))
@@ -55,6 +55,12 @@ def mend(path: Path, is_whole: IsWhole) -> bool:
             return False
     mark.unlink(missing_ok=True)
     return True
+
+
+def files_in(folder: Path, pattern: str) -> list[Path]:
+    """The Parquet files, with those of which only the spare is left: reading one mends it."""
+    found = (path for path in folder.glob(f"{pattern}.parquet*") if path.suffix in (".parquet", _SPARE))
+    return sorted({path.with_suffix("") if path.suffix == _SPARE else path for path in found})
 
 
 def unpaired_files(folder: Path) -> list[Path]:

@@ -6,26 +6,27 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from vicino_core.errors import VicinoError
+from vicino_core.heartbeat import BEAT_SECONDS, Heartbeat
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.model.damage import is_whole
 from vicino_core.model.versions import Versions
 from vicino_core.recent import NOTHING_RECENT
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_fitness
-from vicino_core.store.connection import connect_async
+from vicino_core.store.connection import connect_async, drop_connections
 from vicino_core.store.entries import NOTICE_SECONDS
 from vicino_core.store.keys import Keys
-from vicino_core.store.merged import LIVE, Merged
 from vicino_core.store.recent import read_recent
 from vicino_serving.batches import Batches
 from vicino_serving.errors import Refusal
 from vicino_serving.loading import Loaded, load
 from vicino_serving.metrics import Monitor
 from vicino_serving.reader import REDIS_FAULTS, Reader
+from vicino_serving.redis_watch import RedisWatch
 from vicino_serving.scoreboard import Scoreboard
 from vicino_serving.variants import FLUSH_SECONDS, Recorder
 from vicino_serving.writer import UNAVAILABLE, Writer
@@ -44,7 +45,7 @@ class Live:
         self.home, self.settings, self.keys = home, settings, Keys.of(home, settings)
         self.client = connect_async(home, settings)
         self.reader = Reader(self.client, self.keys, self.current)
-        self.writer = Writer(self.client, self.keys, settings.max_backlog)
+        self.writer = Writer(self.client, self.keys, Log(home), settings.max_backlog)
         self.batches = Batches()
         self.monitor = Monitor(home, settings)
         self.recorder, self.scoreboard = Recorder(self.client, self.keys), Scoreboard(home, settings)
@@ -53,7 +54,11 @@ class Live:
         self.is_restoring = False  # whether Redis is new or wiped, and the worker is still filling it
         self.applied_writes = 0  # those whose caller was told that the next read reflects them
         self._writes_in_trending = 0
+        self._heartbeat = Heartbeat(home, "api")
+        self._redis_watch = RedisWatch(home, settings, self._heartbeat.name)
         self._epoch = ""
+        self._item_files: tuple[list[str], list[Path]] = [], []
+        self._load_fault: str | None = None
         self._loaded_from: object = None
         self._damaged: Loaded | None = None
         self._retry_at = 0.0
@@ -80,19 +85,21 @@ class Live:
             turns.append((self._flush_exposures, FLUSH_SECONDS))
             for version in self.settings.experiment.versions:
                 pins.enter_context(Versions(self.home).pinning(version))
+        pins.enter_context(self._heartbeat)
+        tasks = [asyncio.create_task(_repeat(self._beat, BEAT_SECONDS))]
         for turn, _ in turns:
             await _take_turn(turn)
         turns += [(self._watch_for_damage, _DAMAGE_SECONDS), (self._reweigh_terms, _WATCH_SECONDS)]
-        tasks = [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
+        tasks += [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
         try:
-            with self.home.running("api"):
-                yield
+            yield
         finally:
             for task in tasks:
                 task.cancel()
             await self.monitor.flush()
-            pins.close()
             await self._flush_exposures()
+            await self._redis_watch.close()
+            pins.close()
             await self.client.aclose()
 
     async def _flush_exposures(self) -> None:
@@ -109,7 +116,7 @@ class Live:
 
     async def refresh_trending(self) -> None:
         """Read the recent events again, if they have changed."""
-        if self.writer.obstacle:
+        if not self.reader.is_up:
             return
         with suppress(*REDIS_FAULTS):
             async with self._trending_lock, asyncio.timeout(10):
@@ -133,61 +140,68 @@ class Live:
             scorer.ranker(scorer.method)
 
     async def _watch_redis(self) -> None:
+        was_up = self.reader.is_up
         try:
-            merged = await self._read_merged()
+            status = await self._redis_watch.look(anew=not was_up)
         except (*REDIS_FAULTS, VicinoError) as error:
             obstacle = str(error) if isinstance(error, VicinoError) else UNAVAILABLE
             if self.reader.is_up or obstacle != self.writer.obstacle:
                 logger.error("Redis cannot be used, so writes fail and lists are not personal: %s", error)
             self.writer.obstacle, self.reader.is_up = obstacle, False
+            await drop_connections(self.client)
             return
-        self.writer.obstacle, self.is_restoring = None, not merged.has(LIVE)
+        self.writer.obstacle, self.is_restoring = None, status.is_restoring
+        # A connection that broke during the look may have been to the server that was looked at.
+        if status.is_behind or (was_up and not self.reader.is_up):
+            self.reader.is_up = False
+            return
         # After a loss the catalogue is read anew, but only once all that an archiver held is in the log.
         if not self.is_restoring or not self._epoch:
-            if self.loaded and merged.epoch != self._epoch:
+            if self.loaded and status.epoch != self._epoch:
                 self.loaded.newest.clear()
-            self._epoch = merged.epoch
+            self._epoch = status.epoch
         if self.loaded is None:
             self.reader.is_up = True
         elif time.monotonic() - self.loaded.checked_at < NOTICE_SECONDS / 2:
-            await self.reader.read(None, probe=True)
+            self.reader.is_up = (await self.reader.read(None, probe=True))[1] is not None
         else:
             # Notices may have been trimmed meanwhile, so only the log has them all.
             self._loaded_from = None
-        if not self.has_profiles and merged.is_level_with(Log(self.home).import_ids()):
+        if not self.has_profiles and status.has_had_profiles:
             await self.refresh_trending()
             self.has_profiles = True
 
-    async def _read_merged(self) -> Merged:
-        async with asyncio.timeout(5):
-            pipeline = self.client.pipeline(transaction=False)
-            pipeline.hmget(self.keys.meta, ["home", "epoch"])
-            pipeline.hgetall(self.keys.merged)
-            (owner, epoch), marks = await pipeline.execute()
-        # Whatever answers at the address after an outage may be another home's Redis, or an unsafe one.
-        if self.writer.obstacle or owner != self.home.id.encode():
-            await asyncio.to_thread(check_fitness, self.home, self.settings)
-        return Merged.of(epoch, marks)
+    async def _beat(self) -> None:
+        """From the event loop, so that it stops when requests do."""
+        obstacle = None if self.writer.obstacle == UNAVAILABLE else self.writer.obstacle
+        problems = obstacle, self._load_fault, self.loaded.problem if self.loaded else None
+        self._heartbeat.beat(filter(None, problems))
+
+    def _look_at_home(self) -> tuple[str, int, list[Path]] | None:
+        """The live version, when versions were last rewritten, and the imports' catalogue files."""
+        versions, log = Versions(self.home), Log(self.home)
+        if (import_ids := log.import_ids()) != self._item_files[0]:
+            self._item_files = import_ids, log.import_files("items")
+        pointer = versions.pointer()
+        return (pointer.version, versions.rewritten_at(), self._item_files[1]) if pointer else None
 
     async def _watch_home(self) -> None:
         """Load beside the old version when the model, the imports or Redis itself have changed."""
-        versions, log = Versions(self.home), Log(self.home)
-        pointer = versions.pointer()
-        if pointer is None:
+        found = await asyncio.to_thread(self._look_at_home)
+        if found is None:
             return
-        wanted = pointer.version, versions.rewritten_at(), log.import_files("items"), self._epoch
+        versions, live_version, wanted = Versions(self.home), found[0], (found, self._epoch)
         if wanted == self._loaded_from and not 0 < self._retry_at < time.monotonic():
             return
-        self._loaded_from, self._retry_at = wanted, 0
+        self._loaded_from, self._retry_at, self._load_fault = wanted, 0, None
         is_served = self.loaded and self.loaded is not self._damaged
-        for version in [pointer.version, *([] if is_served else versions.nearest_to(pointer.version))]:
+        for version in [live_version, *([] if is_served else versions.nearest_to(live_version))]:
             try:
                 loaded = await asyncio.to_thread(load, self.home, self.settings, version)
             except Exception as error:
                 self._retry_at = time.monotonic() + _RELOAD_RETRY_SECONDS
-                logger.error(
-                    "Model %s did not load: %s", version, error, exc_info=not isinstance(error, ValueError)
-                )
+                self._load_fault = f"Model {version} did not load: {error}"
+                logger.error(self._load_fault, exc_info=not isinstance(error, ValueError))
             else:
                 self._switch_to(loaded)
                 return

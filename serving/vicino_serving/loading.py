@@ -12,6 +12,7 @@ from vicino_core.catalogue import Catalogue
 from vicino_core.compiling import announce_compilation
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events import RATING, Event
+from vicino_core.experiments.declaration import Experiment
 from vicino_core.history import read_listing
 from vicino_core.home import Home
 from vicino_core.merge import merge
@@ -42,6 +43,7 @@ class Loaded:
     checked_at: float = field(default_factory=time.monotonic)
     newest: deque[Entry] = field(default_factory=lambda: deque(maxlen=_HANDED_ON))  # of the catalogue stream
     arms: Arms | None = None  # the variants of an experiment
+    problem: str | None = None  # for `vicino status`
 
     @property
     def scorers(self) -> set[Scorer]:
@@ -82,29 +84,30 @@ class Loaded:
 
 
 def load(home: Home, settings: Settings, version: str) -> Loaded:
-    model, listing = read_model(Versions(home).folder(version)), read_listing(home, settings)
+    model, listing = read_model(Versions(home).folder(version)), read_listing(home, settings, may_lag=True)
     scorer = Scorer(model, listing.catalogue, settings)
     with announce_compilation(logging.getLogger("vicino.api").info):
         warm(scorer)
-    return Loaded(scorer, listing.erased, listing.position, arms=_load_arms(home, settings, scorer))
+    loaded = Loaded(scorer, listing.erased, listing.position)
+    if experiment := settings.experiment:
+        try:
+            loaded.arms = _load_arms(home, settings, experiment, scorer)
+        except (VicinoError, OSError) as error:
+            # A variant that can no longer be served pauses the experiment, and never the lists.
+            loaded.problem = f"The experiment {experiment.name} is paused. {error}"
+            logger.error(loaded.problem)
+    return loaded
 
 
-def _load_arms(home: Home, settings: Settings, live: Scorer) -> Arms | None:
-    """A variant that can no longer be served pauses the experiment, and never the lists."""
-    if settings.experiment is None:
-        return None
+def _load_arms(home: Home, settings: Settings, experiment: Experiment, live: Scorer) -> Arms:
     scorers = {None: live, live.version: live}
-    try:
-        for version in settings.experiment.versions - {live.version}:
-            # A shelf changes its catalogue, so each needs its own.
-            catalogue = Catalogue()
-            catalogue.items = dict(live.shelf.catalogue.items)
-            scorers[version] = Scorer(read_model(Versions(home).folder(version)), catalogue, settings)
-            warm(scorers[version])
-        return Arms(settings.experiment, scorers)
-    except (VicinoError, OSError) as error:
-        logger.error("The experiment %s is paused: %s", settings.experiment.name, error)
-        return None
+    for version in experiment.versions - {live.version}:
+        # A shelf changes its catalogue, so each needs its own.
+        catalogue = Catalogue()
+        catalogue.items = dict(live.shelf.catalogue.items)
+        scorers[version] = Scorer(read_model(Versions(home).folder(version)), catalogue, settings)
+        warm(scorers[version])
+    return Arms(experiment, scorers)
 
 
 def warm(scorer: Scorer) -> None:

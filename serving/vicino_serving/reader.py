@@ -8,11 +8,13 @@ from typing import Any
 
 import redis.asyncio
 
-from vicino_core.store.connection import REDIS_ERRORS, round_trip
+from vicino_core.store.connection import REDIS_ERRORS, PinnedConnection
 from vicino_core.store.keys import Keys
+from vicino_core.store.retained import next_page_size
 from vicino_serving.loading import Loaded
 
 ROUND_TRIP_SECONDS = 2.0
+_FIRST_NOTICES = 8
 REDIS_FAULTS = (*REDIS_ERRORS, OSError, TimeoutError)
 
 logger = logging.getLogger("vicino.api")
@@ -23,15 +25,15 @@ Reading = tuple[Loaded, list[bytes] | None]
 
 class Reader:
     def __init__(self, client: redis.asyncio.Redis, keys: Keys, current: Callable[[], Loaded]) -> None:
-        self._client, self._keys, self._current = client, keys, current
+        self._connection, self._keys, self._current = PinnedConnection(client), keys, current
         self._waiting: list[tuple[str | None, asyncio.Future[Reading]]] = []
         self._task: asyncio.Task[None] | None = None
-        self.is_up = True
+        self.is_up = False  # set by whoever has checked Redis
 
     def read(self, owner: str | None, *, probe: bool = False) -> asyncio.Future[Reading]:
         """The owner's profile, and a scorer that knows every catalogue change acknowledged so far.
 
-        While Redis is down, only a `probe` waits for it.
+        While Redis is down, only a `probe` asks it.
         """
         loaded, reading = self._current(), asyncio.get_running_loop().create_future()
         if self.is_up or probe:
@@ -45,17 +47,18 @@ class Reader:
     async def _serve_waiting(self) -> None:
         while self._waiting:
             waiting, self._waiting, loaded = self._waiting, [], self._current()
-            profiles: Any = None
+            owners, profiles = [owner for owner, _ in waiting if owner], None
             try:
                 async with asyncio.timeout(ROUND_TRIP_SECONDS):
-                    profiles = iter(await self._round_trip(loaded, [owner for owner, _ in waiting if owner]))
+                    profiles = iter(await self._round_trip(loaded, owners))
             except Exception as error:
                 if self.is_up:
                     expected = isinstance(error, REDIS_FAULTS)
                     logger.error(
                         "Redis does not answer, so lists are not personal: %r", error, exc_info=not expected
                     )
-            self.is_up = profiles is not None
+                # A new connection may lead to another server, which no request may read unchecked.
+                self.is_up, waiting, self._waiting = False, waiting + self._waiting, []
             for owner, reading in waiting:
                 records = None if profiles is None else next(profiles) if owner else []
                 if not reading.done():
@@ -64,9 +67,16 @@ class Reader:
 
     async def _round_trip(self, loaded: Loaded, owners: list[str]) -> list[list[bytes]]:
         commands = [("HVALS", self._keys.profile(owner)) for owner in owners]
-        news = "XRANGE", self._keys.catalogue, b"(" + loaded.position, "+"
-        *profiles, notices = await round_trip(self._client, [*commands, news])
-        if notices:
+        count = _FIRST_NOTICES
+        *profiles, notices = await self._connection.round_trip([*commands, self._news(loaded, count)])
+        while notices:
             loaded.catch_up(notices)
+            if len(notices) < count:
+                break
+            count = next_page_size(notices, count)
+            [notices] = await self._connection.round_trip([self._news(loaded, count)])
         loaded.checked_at = time.monotonic()
         return profiles
+
+    def _news(self, loaded: Loaded, count: int) -> tuple[Any, ...]:
+        return "XRANGE", self._keys.catalogue, b"(" + loaded.position, "+", "COUNT", count

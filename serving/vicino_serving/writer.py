@@ -1,6 +1,7 @@
 """Stores writes in the streams. The caller is answered only after Redis has them."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -8,8 +9,12 @@ from typing import Any
 import redis.asyncio
 
 from vicino_core.events import Event
-from vicino_core.store.entries import Notice, encode_events, encode_notice, id_parts
+from vicino_core.log import Log
+from vicino_core.records import is_tombstone, view_records
+from vicino_core.store.connection import drop_connections
+from vicino_core.store.entries import Notice, encode_events, id_parts
 from vicino_core.store.keys import Keys
+from vicino_core.store.notices import add_notice
 from vicino_core.store.retained import START
 from vicino_serving.errors import Refusal
 from vicino_serving.reader import REDIS_FAULTS
@@ -17,45 +22,61 @@ from vicino_serving.reader import REDIS_FAULTS
 _STORE_SECONDS = 10.0
 WAIT_SECONDS = 5.0
 UNAVAILABLE = "Redis is unavailable. It is safe to send the request again."
+_BACKLOG_IS_FULL = "Too many writes are waiting for the worker. Nothing was stored."
 
 # Each partition that took entries, and the id of the last.
 Receipt = dict[int, bytes]
 
 
-@asynccontextmanager
-async def needing_redis() -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(_STORE_SECONDS):
-            yield
-    except REDIS_FAULTS:
-        raise Refusal(503, UNAVAILABLE) from None
-
-
 class Writer:
-    def __init__(self, client: redis.asyncio.Redis, keys: Keys, max_backlog: int) -> None:
-        self._client, self._keys, self._max_backlog = client, keys, max_backlog
+    def __init__(self, client: redis.asyncio.Redis, keys: Keys, log: Log, max_backlog: int) -> None:
+        self._client, self._keys, self._log, self._max_backlog = client, keys, log, max_backlog
         self.obstacle: str | None = UNAVAILABLE  # why nothing may be stored, until Redis is known to be fit
 
     async def add_events(self, events: Sequence[Event]) -> Receipt:
         entries = list(encode_events(events, self._keys))
-        entry_ids = await self._add([(self._keys.events(partition), entry) for partition, entry in entries])
+        async with self._storing():
+            pipeline = self._client.pipeline(transaction=False)
+            for partition in {partition for partition, _ in entries}:
+                pipeline.xlen(self._keys.events(partition))
+            if max(await pipeline.execute(), default=0) >= self._max_backlog:
+                raise Refusal(503, _BACKLOG_IS_FULL)
+            for partition, entry in entries:
+                pipeline.xadd(self._keys.events(partition), entry)
+            entry_ids = await pipeline.execute()
         return {partition: entry_id for (partition, _), entry_id in zip(entries, entry_ids, strict=True)}
 
     async def add_notice(self, notice: Notice) -> None:
-        await self._add([(self._keys.catalogue, encode_notice(notice))])
+        # An erasure's tombstone is stored already, so its notice is never turned away.
+        most_waiting = sys.maxsize if notice.erased else self._max_backlog
+        async with self._storing():
+            after = self._log.last_import_arrival()
+            if not await add_notice(self._client, self._keys, notice, after, most_waiting):
+                raise Refusal(503, _BACKLOG_IS_FULL)
 
-    async def _add(self, entries: list[tuple[str, dict[Any, Any]]]) -> list[bytes]:
+    async def has_no_events(self, owner: str) -> bool:
+        """Whether a profile is sure to hold nothing but tombstones, after all the writes so far."""
+        partition = self._keys.partition_of(owner)
+        async with self._storing():
+            newest: Any = await self._client.xrevrange(self._keys.events(partition), count=1)
+            if newest and not await self.wait_until_applied({partition: newest[0][0]}):
+                return False
+            reply: Any = self._client.hvals(self._keys.profile(owner))
+            return bool(is_tombstone(view_records(await reply)).all())
+
+    @asynccontextmanager
+    async def _storing(self) -> AsyncIterator[None]:
         if self.obstacle:
             raise Refusal(503, self.obstacle)
-        async with needing_redis():
-            pipeline = self._client.pipeline(transaction=False)
-            for stream in {stream for stream, _ in entries}:
-                pipeline.xlen(stream)
-            if max(await pipeline.execute(), default=0) >= self._max_backlog:
-                raise Refusal(503, "Too many writes are waiting for the worker. Nothing was stored.")
-            for stream, entry in entries:
-                pipeline.xadd(stream, entry)
-            return await pipeline.execute()
+        try:
+            async with asyncio.timeout(_STORE_SECONDS):
+                yield
+        except redis.exceptions.OutOfMemoryError:
+            raise Refusal(503, "Redis is at its maxmemory. It is safe to send the request again.") from None
+        except REDIS_FAULTS as error:
+            if isinstance(error, redis.ReadOnlyError):
+                await drop_connections(self._client)
+            raise Refusal(503, UNAVAILABLE) from None
 
     async def wait_until_applied(self, receipt: Receipt) -> bool:
         """Whether the worker applied all these entries in time."""

@@ -1,6 +1,6 @@
 -- Notes how far a stream is archived, and trims what nothing needs any more.
--- KEYS: the stream and its state. ARGV: the last archived id or '', and the id from which to keep entries
--- regardless, or '' to keep those that are not applied yet.
+-- KEYS: the stream and its state. ARGV: the last archived id or ''; the id from which to keep entries
+-- regardless, or '' to keep those that are not applied yet; and how many entries were archived.
 
 local stream, state = KEYS[1], KEYS[2]
 
@@ -12,6 +12,8 @@ end
 -- If Redis lost its data meanwhile, the id says nothing about the entries that it has now.
 if ARGV[1] ~= '' and redis.call('XRANGE', stream, ARGV[1], ARGV[1])[1] then
   redis.call('HSET', state, 'archived', ARGV[1])
+  local waiting = redis.call('HGET', state, 'waiting')
+  if waiting then redis.call('HSET', state, 'waiting', math.max(0, waiting - ARGV[3])) end
 end
 
 local cursors = redis.call('HMGET', state, 'archived', 'applied')

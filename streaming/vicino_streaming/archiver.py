@@ -5,21 +5,25 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import redis
 
 from vicino_core.compaction import merge_small_files
+from vicino_core.events import ERASE
 from vicino_core.experiments.exposures import decode_exposures
 from vicino_core.home import Home
 from vicino_core.log import SCHEMAS, Kind, Log
 from vicino_core.schemas import table_of
+from vicino_core.store.checkpoint import Checkpoint, Standing
 from vicino_core.store.claim import claim
 from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START, entries_after
+from vicino_core.store.scripts import EVEN_IF_FULL, load_script
 from vicino_core.threads import in_threads
 from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.pacing import Pace
-from vicino_streaming.scripts import load_script
+from vicino_streaming.scripts import source_of
 
 _ROWS_PER_STREAM, _STREAMS_AT_ONCE = 50_000, 4
 _KEEP_NONE = f"{2**53}-0"  # later than any entry
@@ -33,6 +37,7 @@ _DECODERS: dict[Kind, Any] = {
 class _Waiting(NamedTuple):
     tables: list[pa.Table]
     last_id: bytes
+    entries: int
     has_more: bool
 
 
@@ -41,7 +46,7 @@ class Archiver:
 
     def __init__(self, client: redis.Redis, home: Home, keys: Keys, pace: Pace | None = None) -> None:
         self._client, self._home, self._keys, self._log = client, home, keys, Log(home)
-        self._acknowledge = load_script(client, "archived")
+        self._acknowledge = load_script(client, EVEN_IF_FULL + source_of("archived"))
         self._pace = pace or Pace(client)
 
     def step(self) -> bool:
@@ -58,25 +63,42 @@ class Archiver:
         # Each read may wait for a round of scripts, so the streams are read side by side.
         waiting = list(in_threads(partial(self._read, kind), list(states.items()), _STREAMS_AT_ONCE))
         tables = [table for some in waiting for table in some.tables if len(table)]
-        if tables:
-            self._log.append(kind, pa.concat_tables(tables).combine_chunks())
+        rows = pa.concat_tables(tables).combine_chunks() if tables else None
+        last_ids = {name: some.last_id for name, some in zip(states, waiting, strict=True) if some.entries}
+        if last_ids and kind != "exposures":
+            self._write_checkpoint(last_ids, rows if kind == "events" else None)
+        if rows:
+            self._log.append(kind, rows)
         for names, some in zip(states.items(), waiting, strict=True):
-            self._acknowledge(names, [some.last_id, keep_from])
-        if tables:
+            self._acknowledge(names, [some.last_id, keep_from, some.entries])
+        if rows:
             merge_small_files(self._log, kind)
         return any(some.has_more for some in waiting)
 
+    def _write_checkpoint(self, last_ids: dict[str, bytes], events: pa.Table | None) -> None:
+        checkpoint = Checkpoint.read(self._home)
+        # The entries may come from a Redis that is behind, which the new cursors would then hide.
+        if checkpoint.standing_of(self._client, self._keys) is not Standing.LEVEL:
+            checkpoint.epoch = ""
+        checkpoint.advance(self._keys, last_ids)
+        if events:
+            arrivals = events["arrival"].to_numpy()
+            erasures = arrivals[pc.equal(events["type"], ERASE).to_numpy()]
+            checkpoint.last_event_arrival = int(arrivals.max(initial=checkpoint.last_event_arrival))
+            checkpoint.last_erasure_arrival = int(erasures.max(initial=checkpoint.last_erasure_arrival))
+        checkpoint.write(self._home)
+
     def _read(self, kind: Kind, names: tuple[str, str]) -> _Waiting:
-        (stream, state), tables, last_id = names, [], b""
+        (stream, state), tables, last_id, count = names, [], b"", 0
         cursor: Any = self._client.hget(state, "archived") or START
         for entries in entries_after(self._client, stream, cursor):
             start = time.thread_time()
             tables.append(table_of(self._rows_of(kind, stream, entries), SCHEMAS[kind]))
             self._pace.rest_after(time.thread_time() - start)
-            last_id = entries[-1][0]
+            last_id, count = entries[-1][0], count + len(entries)
             if sum(map(len, tables)) >= _ROWS_PER_STREAM:
-                return _Waiting(tables, last_id, True)
-        return _Waiting(tables, last_id, False)
+                return _Waiting(tables, last_id, count, True)
+        return _Waiting(tables, last_id, count, False)
 
     def _rows_of(self, kind: Kind, stream: str, entries: list[Entry]) -> list[Any]:
         rows: list[Any] = []

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import redis
 
 from vicino_core.store.keys import Keys
+from vicino_core.store.scripts import write_even_if_full
 
 _KEPT = 10_000
 
@@ -17,5 +18,5 @@ def keep_dead_letter(
 ) -> None:
     """`content` is names and values in turn."""
     letter = ["stream", source, "entry", place, *content]
-    client.execute_command("XADD", keys.dead_letters, "MAXLEN", _KEPT, "*", *letter)
+    write_even_if_full(client, "XADD", keys.dead_letters, "MAXLEN", _KEPT, "*", *letter)
     logger.error("Entry %s of %s cannot be used, and is now a dead letter.", place, source)

@@ -1,22 +1,74 @@
-"""Notices that Redis has lost data."""
+"""Notices that Redis has lost data or is not the one that the log came from, and starts a new epoch."""
 
+import logging
 import uuid
+from itertools import islice
+from typing import Any
 
 import redis
 
+from vicino_core.events import ERASE, Event
+from vicino_core.history import erasures_in
 from vicino_core.home import Home
+from vicino_core.log import Log, events_in
+from vicino_core.records import view_records
+from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.store.checkpoint import Checkpoint, Standing, read_cursors
 from vicino_core.store.claim import claim
 from vicino_core.store.connection import primary_of
-from vicino_core.store.keys import Keys
+from vicino_core.store.keys import FIELD_SEPARATOR, Keys
+from vicino_core.store.scripts import write_even_if_full
+from vicino_streaming.profiles import ProfileWriter
+
+logger = logging.getLogger("vicino.restore")
 
 
 def prepare(client: redis.Redis, home: Home, keys: Keys) -> None:
-    """Claim the keys. A partition without its mark is new or wiped, so an epoch starts: see `Merged`."""
+    """Claim the keys, and start an epoch unless Redis is level with the log. See `Merged` for the rest."""
     claim(client, home, keys)
+    if not _is_level(client, home, keys):
+        with home.lock("archive"):
+            if not _is_level(client, home, keys):
+                _start_epoch(client, home, keys)
+
+
+def _is_level(client: redis.Redis, home: Home, keys: Keys) -> bool:
+    # A cluster's node may be wiped or fail over alone, and lose imports, which no stream counts.
+    states = map(keys.state, keys.partitions)
+    is_prepared = all(client.hget(s, "prepared") == primary_of(client, s).encode() for s in states)
+    return is_prepared and Checkpoint.read(home).standing_of(client, keys) is Standing.LEVEL
+
+
+def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:
+    """Tombstones go first. Servers use this Redis again once it has the checkpoint's epoch."""
+    log, checkpoint = Log(home), Checkpoint.read(home)
+    tombstones = log.tombstones()
+    erased = erasures_in(tombstones)
+    if missing := [e for e in _erasures_in_redis(client, keys) if e.arrival > erased.get(e.owner, 0)]:
+        log.append("events", table_of(missing, EVENT_SCHEMA))
+        logger.info("Took %d erasures that the log lacked from Redis.", len(missing))
+    ProfileWriter(client, keys).merge_events(events_in(tombstones), even_if_full=True)
+
+    checkpoint.epoch = uuid.uuid4().hex
+    checkpoint.last_erasure_arrival = max([0, *erased.values(), *(event.arrival for event in missing)])
+    checkpoint.cursors = [cursor.decode() for cursor in read_cursors(client, keys)[1]]
+    checkpoint.write(home)
     for state in map(keys.state, keys.partitions):
-        # A replica that has taken over may lack events that are in the log already.
-        primary = primary_of(client, state)
-        if client.hget(state, "prepared") != primary.encode():
-            client.hdel(keys.meta, "epoch")
-            client.hset(state, "prepared", primary)
-    client.hsetnx(keys.meta, "epoch", uuid.uuid4().hex)
+        write_even_if_full(client, "HSET", state, "prepared", primary_of(client, state))
+    write_even_if_full(client, "HSET", keys.meta, "epoch", checkpoint.epoch)
+
+
+def _erasures_in_redis(client: redis.Redis, keys: Keys) -> list[Event]:
+    """A log that was put back from a backup has the users who were erased since. Redis may know better."""
+    erasures = []
+    for partition in keys.partitions:
+        members: Any = client.sscan_iter(keys.tombstoned(partition), count=1_000)
+        while owners := [member.decode() for member in islice(members, 1_000)]:
+            pipeline = client.pipeline(transaction=False)
+            for owner in owners:
+                pipeline.hget(keys.profile(owner), ERASE + FIELD_SEPARATOR)
+            for owner, packed in zip(owners, pipeline.execute(), strict=True):
+                for record in view_records([packed] if packed else []):
+                    times = int(record["timestamp"]), int(record["arrival"])
+                    erasures.append(Event(owner, None, "", ERASE, None, *times))
+    return erasures

@@ -1,6 +1,7 @@
 """Takes events from a Kafka topic into the streams. Offsets are committed only after Redis has them."""
 
 import logging
+import time
 from typing import Any
 
 import orjson
@@ -9,6 +10,7 @@ import redis
 from vicino_core import limits
 from vicino_core.errors import VicinoError
 from vicino_core.events import Event, now
+from vicino_core.home import Home
 from vicino_core.inputs import EventInput, accept_events
 from vicino_core.requests import checked_list
 from vicino_core.settings import Settings
@@ -19,6 +21,7 @@ from vicino_streaming.dead_letters import keep_dead_letter
 _RECORDS_PER_POLL = 500
 _POLL_SECONDS = 0.05
 _FULL_BACKLOG_SECONDS = 0.5
+_QUIET_SECONDS, _ASKING_SECONDS = 3.0, 3.0
 
 logger = logging.getLogger("vicino.kafka")
 
@@ -26,14 +29,15 @@ logger = logging.getLogger("vicino.kafka")
 class KafkaSource:
     """A record's value is what `POST /v1/events` takes: one event or a list, as JSON."""
 
-    def __init__(self, client: redis.Redis, keys: Keys, settings: Settings) -> None:
+    def __init__(self, client: redis.Redis, home: Home, keys: Keys, settings: Settings) -> None:
         try:
             import confluent_kafka
         except ImportError:
             raise VicinoError("Reading from Kafka needs Vicino's `kafka` extra.") from None
-        self._client, self._keys, self._settings = client, keys, settings
+        self._client, self._home, self._keys, self._settings = client, home, keys, settings
+        self._kafka_error = confluent_kafka.KafkaException
         options = {
-            "group.id": settings.redis_prefix,
+            "group.id": keys.prefix,
             "auto.offset.reset": "earliest",
             **settings.kafka_options,
         }
@@ -44,6 +48,7 @@ class KafkaSource:
             raise VicinoError(f"kafka_options: {error.args[0].str()}") from None
         self._consumer.subscribe([settings.kafka_topic])
         self._unstored: list[Any] = []
+        self._heard_at = time.monotonic()
 
     def step(self) -> float:
         """Move some records, and return the seconds to wait. After a fault, the same ones are tried again."""
@@ -51,6 +56,8 @@ class KafkaSource:
         if not self._unstored:
             self._unstored = self._consumer.consume(_RECORDS_PER_POLL, _POLL_SECONDS)
         if not self._unstored:
+            if time.monotonic() > self._heard_at + _QUIET_SECONDS:
+                self._check_topic()
             return 0
         if (
             max(client.xlen(keys.events(partition)) for partition in keys.partitions)
@@ -68,12 +75,30 @@ class KafkaSource:
         faults, self._unstored = [*filter(None, (record.error() for record in self._unstored))], []
         if records:
             self._consumer.commit(asynchronous=False)
+            self._heard_at = time.monotonic()
         if faults:
             raise VicinoError(f"Kafka: {faults[0].str()}")
         return 0
 
+    def close(self) -> None:
+        """Leave the group. Otherwise its partitions would wait for this member until its session ends."""
+        self._consumer.close()
+
+    def _check_topic(self) -> None:
+        """A consumer that reaches no broker looks like one with nothing to read."""
+        name = self._settings.kafka_topic
+        try:
+            fault = self._consumer.list_topics(name, timeout=_ASKING_SECONDS).topics[name].error
+        except self._kafka_error as error:
+            fault = error.args[0]
+        if fault:
+            raise VicinoError(f"The topic {name} at {self._settings.kafka} cannot be read: {fault.str()}")
+        self._heard_at = time.monotonic()
+
     def _events_of(self, record: Any) -> list[Event]:
-        value = record.value() or b""
+        # A record without a value tells Kafka to compact its key away, and holds no event.
+        if (value := record.value()) is None:
+            return []
         try:
             if len(value) > limits.BODY_BYTES:
                 raise VicinoError("the record is too large")

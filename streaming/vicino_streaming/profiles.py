@@ -16,9 +16,10 @@ from vicino_core.events import Event, owner_digest
 from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
 from vicino_core.store.entries import pack, pack_event
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
+from vicino_core.store.scripts import EVEN_IF_FULL, load_script
 from vicino_core.threads import in_threads
 from vicino_streaming.pacing import SHORT_SCRIPT, Pace
-from vicino_streaming.scripts import load_script
+from vicino_streaming.scripts import source_of
 
 _PARTITIONS_AT_ONCE = 4
 
@@ -33,19 +34,22 @@ class Applied(NamedTuple):
 class ProfileWriter:
     def __init__(self, client: redis.Redis, keys: Keys, pace: Pace | None = None) -> None:
         self.pace = pace or Pace(client)
-        self._keys, self._merge = keys, load_script(client, "merge")
+        self._keys, self._merge = keys, load_script(client, source_of("merge"))
+        # Only applying and archiving empty a stream, and tombstones free memory. An import has to wait.
+        self._merge_even_if_full = load_script(client, EVEN_IF_FULL + source_of("merge"))
 
     def apply_stream(self, partition: int, most_entries: int, most_events: int) -> Applied:
         """Apply the entries after the partition's cursor, and move it, in one step."""
-        return Applied(*self._run(partition, "stream", most_entries, most_events))
+        return Applied(*self._run(partition, "stream", most_entries, most_events, even_if_full=True))
 
-    def merge_events(self, events: Iterable[Event]) -> None:
-        self._merge_each((event.owner, pack_event(event)) for event in events)
+    def merge_events(self, events: Iterable[Event], *, even_if_full: bool = False) -> None:
+        self._merge_each(((event.owner, pack_event(event)) for event in events), even_if_full)
 
     def retract(self, owners: Iterable[str], first_arrival: int, last_arrival: int) -> None:
         """Take the events that arrived in this range out of these profiles."""
         arrivals = struct.pack("<qq", first_arrival, last_arrival)
-        self._merge_each((owner, pack(owner, arrivals, "$retract" + FIELD_SEPARATOR)) for owner in owners)
+        field = "$retract" + FIELD_SEPARATOR
+        self._merge_each(((owner, pack(owner, arrivals, field)) for owner in owners), even_if_full=True)
 
     def merge_table(self, events: pa.Table) -> None:
         """Apply rows of the log that are not tombstones. They are packed by column, as `pack_event` would."""
@@ -72,19 +76,21 @@ class ProfileWriter:
 
         list(in_threads(send, self._keys.partitions, _PARTITIONS_AT_ONCE))
 
-    def _merge_each(self, packed: Iterable[tuple[str, bytes]]) -> None:
+    def _merge_each(self, packed: Iterable[tuple[str, bytes]], even_if_full: bool) -> None:
         by_partition: list[list[bytes]] = [[] for _ in self._keys.partitions]
         for owner, one in packed:
             by_partition[self._keys.partition_of(owner)].append(one)
         for partition, own in enumerate(by_partition):
             for start, end in pairwise([*range(0, len(own), SHORT_SCRIPT), len(own)]):
-                self._run(partition, "packed", b"".join(own[start:end]))
+                self._run(partition, "packed", b"".join(own[start:end]), even_if_full=even_if_full)
 
-    def _run(self, partition: int, *arguments: Any) -> Any:
+    def _run(self, partition: int, *arguments: Any, even_if_full: bool = False) -> Any:
         keys = self._keys
         named = [name(partition) for name in (keys.events, keys.state, keys.recent, keys.tombstoned)]
         values = [keys.profile_prefix(partition), RECENT_EVENTS, *arguments, PROFILE_LENGTH]
-        return self.pace.send(partial(self._merge, named, values))
+        return self.pace.send(
+            partial(self._merge_even_if_full if even_if_full else self._merge, named, values)
+        )
 
 
 def _bytes(array: np.ndarray) -> pa.Array:

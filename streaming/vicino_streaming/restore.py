@@ -17,11 +17,13 @@ from vicino_core.store.claim import claim
 from vicino_core.store.keys import Keys
 from vicino_core.store.merged import LIVE, Merged, mark
 from vicino_core.store.retained import retained_events
+from vicino_core.store.scripts import write_even_if_full
 from vicino_streaming.pacing import Pace
 from vicino_streaming.profiles import ProfileWriter
 
 # Large, so that a batch has several events of each user even where the file is in order of time.
 _ROWS_PER_BATCH = 2**20
+_MARKS_AT_ONCE = 1_000
 
 logger = logging.getLogger("vicino.restore")
 
@@ -39,24 +41,36 @@ class Restorer:
     ) -> None:
         self._client, self._keys, self._log, self._progress = client, keys, Log(home), progress
         self._writer = ProfileWriter(client, keys, pace)
+        self._level_at: object = None
 
     def catch_up(self, *, everything: bool = False) -> int:
         """Merge what Redis lacks, or `everything`. Returns how many events were read."""
         client, keys, log = self._client, self._keys, self._log
+        # All that can leave something to do, at a cost that does not follow the number of imports.
+        seen = client.hget(keys.meta, "epoch"), client.hlen(keys.merged), log.import_ids(), log.undone_ids()
+        if not seen[0] or (seen == self._level_at and not everything):
+            return 0
+        self._level_at = None
         with log.home.lock("restore"), log.reading():
             merged = Merged.of(client.hget(keys.meta, "epoch"), client.hgetall(keys.merged))
+            everything = everything or not merged.has(LIVE)
             imports = log.imports()
-            undone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}
-            for import_id in undone:
-                claim(client, log.home, keys)
-                self._retract(*merged.arrivals[import_id])
+            gone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}
+            # An import that is only missing, as on a disk that is not mounted, stays in the profiles.
+            undone = gone if everything else gone.intersection(log.undone_ids())
             # What an undone import had replaced is only in the log now.
-            everything = everything or bool(undone) or not merged.has(LIVE)
+            everything = everything or bool(undone)
             lacking = [manifest for manifest in imports if everything or not merged.has(manifest.id)]
             if not lacking and not everything:
+                self._level_at = seen
                 return 0
 
             claim(client, log.home, keys)
+            for import_id in undone:
+                # Its mark is voided first, in case it is put back after a crash half way.
+                first, last = merged.arrivals[import_id]
+                self._mark([Import(import_id, first_arrival=first, last_arrival=last)], "")
+                self._retract(first, last)
             # Marked before they are merged, so that one undone after a crash half way is still retracted.
             self._mark(lacking, "")
             paths = (path for manifest in lacking for path in log.import_files("events", manifest.id))
@@ -94,5 +108,7 @@ class Restorer:
             self._writer.retract(owners, first_arrival, last_arrival)
 
     def _mark(self, imports: list[Import], epoch: str) -> None:
-        if imports:
-            self._client.hset(self._keys.merged, mapping={m.id: mark(epoch, m) for m in imports})
+        for first in range(0, len(imports), _MARKS_AT_ONCE):
+            some = imports[first : first + _MARKS_AT_ONCE]
+            fields = [part for manifest in some for part in (manifest.id, mark(epoch, manifest))]
+            write_even_if_full(self._client, "HSET", self._keys.merged, *fields)

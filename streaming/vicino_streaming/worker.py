@@ -5,12 +5,16 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import redis
+
+from vicino_core.heartbeat import BEAT_SECONDS, Heartbeat
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_durability
-from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.store.attachment import Attachment
+from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect, reconnect_if_demoted
 from vicino_core.store.keys import Keys
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
@@ -23,6 +27,10 @@ _ARCHIVE_SECONDS = 1.0
 _CATCH_UP_SECONDS = 0.25
 _RETRY_SECONDS = 0.25
 _SPARES_SECONDS = 2.0
+_CLOSING_SECONDS = 5.0
+
+# One turn of work. It returns the seconds to wait before the next.
+Task = Callable[[], float]
 
 logger = logging.getLogger("vicino.worker")
 
@@ -30,73 +38,98 @@ logger = logging.getLogger("vicino.worker")
 def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
     """Run until `stop` is set. A task that fails is tried again, so Redis may come and go."""
     client, keys = connect(home, settings), Keys.of(home, settings)
-    # Whatever answers at the address after an outage may be another home's Redis, or an unsafe one.
-    is_fit = threading.Event()
+    with (
+        Heartbeat(home, "worker") as heartbeat,
+        Attachment(client, home, settings, heartbeat.name) as attached,
+    ):
+        is_attached = threading.Event()
 
-    def keep_prepared() -> float:
-        try:
-            if not is_fit.is_set():
-                check_durability(client, required=settings.durable_redis)
-            prepare(client, home, keys)
-        except Exception:
-            is_fit.clear()
-            raise
-        is_fit.set()
-        return _CATCH_UP_SECONDS
+        def stay_attached() -> float:
+            try:
+                attached.renew()
+            except Exception:
+                is_attached.clear()
+                raise
+            is_attached.set()
+            return _CATCH_UP_SECONDS
 
-    def once_fit(task: Callable[[], float]) -> float:
-        return task() if is_fit.wait(_RETRY_SECONDS) else 0
+        def once_attached(task: Task) -> Task:
+            return lambda: task() if is_attached.wait(_RETRY_SECONDS) else 0
 
-    def keep_spares() -> float:
-        Log(home).pair_files()
-        return _SPARES_SECONDS
+        with suppress(*UNREACHABLE):
+            stay_attached()
+        threads, pace = _Threads(client, stop), Pace(client)
+        archiver, restorer = Archiver(client, home, keys, pace), Restorer(client, home, keys, pace=pace)
+        kafka = KafkaSource(client, home, keys, settings) if settings.kafka else None
+        tasks: dict[str, Task] = {
+            "Preparing Redis": partial(_then, _CATCH_UP_SECONDS, prepare, client, home, keys),
+            "Merging the log": partial(_then, _CATCH_UP_SECONDS, restorer.catch_up),
+            "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
+        }
+        for partition in keys.partitions:
+            step = Applier(client, keys, partition, pace).step
+            tasks[f"Applying partition {partition}"] = partial(_then, 0, step)
+        for name, task in tasks.items():
+            threads.start(name, once_attached(task))
+        threads.start("Copying the log's files", partial(_keep_spares, Log(home), set()))
+        # The others may be cut off at any point, so only these are waited for.
+        awaited = [threads.start("Using Redis", stay_attached)]
+        if kafka:
+            awaited.append(threads.start("Reading from Kafka", once_attached(kafka.step), kafka.close))
 
-    with suppress(*UNREACHABLE):
-        keep_prepared()
-    pace = Pace(client)
-    archiver, restorer = Archiver(client, home, keys, pace), Restorer(client, home, keys, pace=pace)
-
-    def apply(applier: Applier) -> float:
-        applier.step()
-        return 0
-
-    def catch_up() -> float:
-        restorer.catch_up()
-        return _CATCH_UP_SECONDS
-
-    tasks: dict[str, Callable[[], float]] = {
-        "Merging the log": catch_up,
-        "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
-        **{
-            f"Applying partition {p}": partial(apply, Applier(client, keys, p, pace)) for p in keys.partitions
-        },
-    }
-    if settings.kafka:
-        tasks["Reading from Kafka"] = KafkaSource(client, keys, settings).step
-    tasks = {name: partial(once_fit, task) for name, task in tasks.items()}
-    tasks |= {"Preparing Redis": keep_prepared, "Copying the log's files": keep_spares}
-    for name, task in tasks.items():
-        # Any task may be cut off at any point, so none is waited for.
-        threading.Thread(target=_repeat, args=(name, task, stop), name=name, daemon=True).start()
-    with home.running("worker"):
-        stop.wait()
-    with suppress(*REDIS_ERRORS):
-        while is_fit.is_set() and archiver.step():
-            pass
+        while not stop.wait(BEAT_SECONDS):
+            heartbeat.beat(threads.problems())
+        for thread in awaited:
+            thread.join(_CLOSING_SECONDS)
+        with suppress(*REDIS_ERRORS):
+            while is_attached.is_set() and archiver.step():
+                pass
 
 
-def _repeat(name: str, task: Callable[[], float], stop: threading.Event) -> None:
-    """A task returns the seconds to wait before its next turn. A fault is logged once, not at every try."""
-    fault, pause = "", 0.0
-    while not stop.wait(pause):
-        try:
-            pause = task()
-        except Exception as error:
-            if str(error) != fault and not stop.is_set():
-                expected = isinstance(error, (*REDIS_ERRORS, OSError, ValueError))
-                logger.error("%s failed, and will be tried again: %s", name, error, exc_info=not expected)
-            fault, pause = str(error), _RETRY_SECONDS
-        else:
-            if fault:
-                logger.info("%s works again.", name)
-            fault = ""
+def _then(pause: float, work: Callable[..., object], *arguments: object) -> float:
+    work(*arguments)
+    return pause
+
+
+def _keep_spares(log: Log, paired: set[Path]) -> float:
+    """An import never gains files, so each is looked at once."""
+    folders = {*log.folders()} - paired
+    log.pair_files(folders)
+    paired |= folders - {log.live_folder}
+    return _SPARES_SECONDS
+
+
+class _Threads:
+    """Repeats each task in a thread of its own, and knows which of them are failing."""
+
+    def __init__(self, client: redis.Redis, stop: threading.Event) -> None:
+        self._client, self._stop = client, stop
+        self._faults: dict[str, Exception] = {}
+
+    def start(self, name: str, task: Task, close: Callable[[], None] | None = None) -> threading.Thread:
+        thread = threading.Thread(target=self._repeat, args=(name, task, close), name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def problems(self) -> list[str]:
+        """Without those of a Redis that is away, which a health check sees for itself."""
+        faults = self._faults.copy().items()
+        return [f"{name} fails: {error}" for name, error in faults if not isinstance(error, UNREACHABLE)]
+
+    def _repeat(self, name: str, task: Task, close: Callable[[], None] | None) -> None:
+        """A fault is logged once, not at every try."""
+        pause = 0.0
+        while not self._stop.wait(pause):
+            try:
+                pause = task()
+            except Exception as error:
+                if str(error) != str(self._faults.get(name)) and not self._stop.is_set():
+                    expected = isinstance(error, (*REDIS_ERRORS, OSError, ValueError))
+                    logger.error("%s failed, and will be tried again: %s", name, error, exc_info=not expected)
+                self._faults[name], pause = error.with_traceback(None), _RETRY_SECONDS
+                reconnect_if_demoted(self._client, error)
+            else:
+                if self._faults.pop(name, None):
+                    logger.info("%s works again.", name)
+        if close:
+            close()

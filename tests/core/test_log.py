@@ -1,9 +1,14 @@
+import fcntl
 import json
+import os
+import shutil
+import stat
 
 import pyarrow.parquet as pq
 import pytest
 
 from tests.support.data import event
+from vicino_core import folders
 from vicino_core.compaction import merge_small_files
 from vicino_core.durable import staging_folder, sweep_staging
 from vicino_core.errors import VicinoError
@@ -83,8 +88,8 @@ def test_another_format_is_refused(home):
     pq.write_table(pq.read_table(path).replace_schema_metadata({"vicino.format": "2"}), path)
     with pytest.raises(VicinoError, match="has format 2"):
         log.read("events")
-    (home.path / "home.json").write_text(json.dumps({"format": 2, "id": "x"}))
-    with pytest.raises(VicinoError, match="has format 2"):
+    (home.path / "home.json").write_text(json.dumps({"format": 3, "id": "x"}))
+    with pytest.raises(VicinoError, match="has format 3"):
         Home.open(home.path)
 
 
@@ -93,3 +98,44 @@ def test_a_sweep_takes_abandoned_scratch_folders_only(tmp_path):
     with staging_folder(tmp_path) as in_use:
         sweep_staging(tmp_path)
         assert list(tmp_path.iterdir()) == [in_use]
+
+
+def test_no_lock_is_on_a_folder(home, monkeypatch):
+    """On NFS such a lock holds on one host only."""
+    locked, flock = [], fcntl.flock
+    monkeypatch.setattr(fcntl, "flock", lambda fd, mode: locked.append(os.fstat(fd)) or flock(fd, mode))
+    append(Log(home), event("a", "x"))
+    (home.log / ".staging-dead").mkdir()
+    sweep_staging(home.log)
+    assert {stat.S_ISREG(found.st_mode) for found in locked} == {True}
+
+
+def test_a_draft_that_vanished_is_never_published(home):
+    log = Log(home)
+
+    def import_with_a_lost_draft():
+        with log.new_import() as (_, folder):
+            write_file(folder / "events.parquet", table_of([event("a", "x")], EVENT_SCHEMA), "events")
+            shutil.rmtree(folder.parent)
+
+    with pytest.raises(VicinoError, match="was removed while it was written"):
+        import_with_a_lost_draft()
+    assert log.import_ids() == []
+
+
+def test_a_file_of_which_only_the_spare_is_left_is_still_read(home):
+    log, sent = Log(home), event("a", "x")
+    append(log, sent)
+    log.files("events")[0].unlink()
+    assert events_in(log.read("events")) == [sent]
+
+
+def test_a_settled_folder_is_listed_once_and_a_change_shows_at_once(tmp_path, monkeypatch):
+    listings, list_folder = [], folders._list
+    monkeypatch.setattr(folders, "_list", lambda folder: listings.append(folder) or list_folder(folder))
+    (tmp_path / "a").touch()
+    with monkeypatch.context() as later:
+        later.setattr(folders, "_SETTLED_SECONDS", -1)
+        assert ([folders.names_in(tmp_path) for _ in range(3)], len(listings)) == ([["a"]] * 3, 1)
+    (tmp_path / "b").touch()
+    assert folders.names_in(tmp_path) == ["a", "b"]

@@ -2,15 +2,19 @@
 
 import os
 import socket
+import subprocess
+import sys
 import time
 
 import pytest
 
 from tests.support.airflow import UpWithAirflow
 from tests.support.processes import eventually
+from vicino.commands.upkeep import dags_folder
 from vicino.running import airflow
 from vicino.running.airflow_home import HISTORY_SECONDS, LOG_BYTES, AirflowHome
 from vicino_core.errors import VicinoError
+from vicino_core.heartbeat import is_working
 from vicino_core.settings import Settings
 
 
@@ -48,6 +52,7 @@ def test_the_api_stays_up_when_airflow_cannot_start(home, ratings_file):
         eventually(lambda: "Airflow is not running" in up.output, 120)
         assert str(folder.log("db")) in up.output
         assert up.http.get("/v1/popular").status_code == 200
+        eventually(lambda: is_working(home, "scheduler"))
         assert up.stop() == 0
 
 
@@ -68,3 +73,10 @@ def test_logs_level_off(home):
     sizes = {path.name: path.stat().st_size for path in folder.path.glob("*.log*")}
     assert sizes == {"scheduler.log": len(b"newest"), "scheduler.log.1": LOG_BYTES + 1}
     assert [path.exists() for path in (*old, new)] == [False, False, True]
+
+
+def test_a_dag_processor_that_cannot_see_the_home_gets_an_import_error(tmp_path):
+    variables = {"VICINO_HOME": str(tmp_path / "not mounted"), "AIRFLOW_HOME": str(tmp_path / "airflow")}
+    command = [sys.executable, dags_folder() / "vicino_dags.py"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert (done.returncode, f"no Vicino home at {tmp_path}/not mounted" in done.stderr) == (1, True)

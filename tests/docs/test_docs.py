@@ -2,19 +2,14 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from docs.tools.references import PAGES
+from tests.support.manual import ROOT, blocks
 from tests.support.processes import Up
 
-ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/evaluation.md"])

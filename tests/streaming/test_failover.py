@@ -56,7 +56,7 @@ def test_a_failover_under_load_recovers(built_home, settings, kind):
             kept = safe | set(acknowledged[killed_at:])
             eventually(lambda: stored(api) >= kept and archived() >= kept, 60)
             eventually(
-                lambda: api.get("/v1/recommendations?user_id=u0").json()["items"][0]["source"] == "item_knn"
+                lambda: api.get("/v1/recommendations?user_id=u0").json()["items"][0]["source"] == "auto"
             )
     assert read_statuses == {200}
 

@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.support.processes import VICINO, eventually
+from tests.support.tiers import running_worker
 from vicino_core.events import owner_digest
 from vicino_core.log import Log
 
@@ -42,6 +43,10 @@ def committed(producer, group):
         observer.close()
 
 
+def in_profiles(client, keys):
+    return sum(client.hlen(keys.profile(owner_digest(str(user)))) for user in range(USERS))
+
+
 @contextmanager
 def worker(home, settings, producer):
     """It ends by `kill -9`."""
@@ -62,21 +67,34 @@ def worker(home, settings, producer):
 def test_a_worker_crash_loses_nothing_and_bad_records_become_dead_letters(
     home, settings, client, keys, producer
 ):
-    def in_profiles():
-        return sum(client.hlen(keys.profile(owner_digest(str(user)))) for user in range(USERS))
-
     send(producer, range(20_000))
     # With so small a backlog the worker takes its time, and is killed in the middle of the topic.
     with worker(home, settings.model_copy(update={"max_backlog": 5}), producer):
-        eventually(lambda: in_profiles() > 1_000, 60)
+        eventually(lambda: in_profiles(client, keys) > 1_000, 60)
     assert 0 < committed(producer, settings.redis_prefix) < 20_000
 
     for bad in (b"not json", b'{"user_id": "a"}', None):
         producer.produce(TOPIC, bad)
     send(producer, range(20_000, 21_000))
     with worker(home, settings, producer):
-        eventually(lambda: in_profiles() == 21_000, 60)
+        eventually(lambda: in_profiles(client, keys) == 21_000, 60)
         eventually(lambda: len(set(Log(home).read("events")["item_id"].to_pylist())) == 21_000)
         eventually(lambda: committed(producer, settings.redis_prefix) == 21_003)
     letters = b" ".join(b" ".join(fields) for _, fields in client.xrange(keys.dead_letters))
-    assert (client.xlen(keys.dead_letters), b"item_id: Field required" in letters) == (3, True)
+    assert (client.xlen(keys.dead_letters), b"item_id: Field required" in letters) == (2, True)
+
+
+def test_a_worker_that_stops_leaves_its_group(home, settings, client, keys, producer, monkeypatch):
+    """Or the next one would get no record until the session of this one has timed out."""
+    closed = []
+
+    class Watched(Consumer):
+        def close(self):
+            super().close()
+            closed.append(self)
+
+    monkeypatch.setattr("confluent_kafka.Consumer", Watched)
+    send(producer, range(100))
+    with running_worker(home, settings.model_copy(update={"kafka": brokers_of(producer)})):
+        eventually(lambda: in_profiles(client, keys) == 100, 60)
+    assert len(closed) == 1

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from tests.support.processes import eventually
@@ -5,8 +7,8 @@ from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
-from vicino_core.store.claim import check_durability
 from vicino_core.store.connection import each_server
+from vicino_core.store.fitness import check_servers
 from vicino_streaming.epochs import prepare
 from vicino_streaming.restore import Restorer
 
@@ -73,11 +75,29 @@ def test_two_homes_cannot_share_keys(home, client, keys, tmp_path):
 
 
 def test_a_redis_that_could_lose_events_is_refused(client):
-    check_durability(client, required=True)
+    check_servers(client, durable=True)
     server = each_server(client)[-1]
     server.config_set("appendfsync", "everysec")
     try:
         with pytest.raises(VicinoError, match=r"`appendfsync always` \(it has everysec\)"):
-            check_durability(client, required=True)
+            check_servers(client, durable=True)
     finally:
         server.config_set("appendfsync", "always")
+
+
+def test_an_undone_import_that_is_put_back_returns_to_the_profiles(api, built_home):
+    log, before = Log(built_home), ratings_of(api, "u0")
+    [import_id] = log.import_ids()
+    log.undo_import(import_id)
+    eventually(lambda: ratings_of(api, "u0") == {})
+    log.redo_import(import_id)
+    eventually(lambda: ratings_of(api, "u0") == before)
+
+
+def test_polling_reads_no_import_while_nothing_changes(api, monkeypatch):
+    time.sleep(1)
+    reads = []
+    for name in ("imports", "import_files"):
+        monkeypatch.setattr(Log, name, lambda *_, name=name: reads.append(name) or [])
+    time.sleep(1)
+    assert reads == []

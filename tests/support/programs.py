@@ -8,6 +8,8 @@ from vicino.running.programs import install_once
 _PACKAGES = {
     "java": ("openjdk", "17.0.18"),
     "prometheus": ("prometheus", "2.34.0"),
+    "redis-server": ("redis-server", "6.2.6"),
+    "rsync": ("rsync", "3.4.4"),
     "docker-compose": ("docker-compose", "5.5.1"),
 }
 

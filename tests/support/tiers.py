@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from fastapi.testclient import TestClient
 
 from tests.support.processes import eventually
+from vicino_core.log import Log
 from vicino_serving.app import create_app
 from vicino_streaming.worker import run_worker
 
@@ -33,3 +34,19 @@ def running_api(home, settings, *, ready=True):
 def item_ids(response):
     assert response.status_code == 200, response.text
     return [entry["item_id"] for entry in response.json()["items"]]
+
+
+def post(http, user_id, item_id):
+    response = http.post("/v1/events?wait=true", json={"user_id": user_id, "item_id": item_id})
+    assert response.status_code == 200, response.text
+
+
+def events_of(http, user_id):
+    """The items in a user's profile."""
+    return {
+        event["item_id"] for event in http.get("/v1/events", params={"user_id": user_id}).json()["events"]
+    }
+
+
+def users_in_log(home):
+    return set(Log(home).read("events")["user_id"].to_pylist())

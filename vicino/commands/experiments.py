@@ -7,10 +7,10 @@ import typer
 
 from vicino.flags import DEFAULT_HOME, HomeOption, JsonOption, with_settings
 from vicino.output import print_json, print_table
+from vicino.running.standby import open_complete_home
 from vicino_core.errors import VicinoError
 from vicino_core.experiments.analysis import experiment_results
 from vicino_core.experiments.results import ExperimentResult, Interval
-from vicino_core.home import Home
 from vicino_core.settings import Settings
 
 
@@ -22,7 +22,7 @@ def experiments(
     as_json: JsonOption = False,
 ) -> None:
     """Each variant's users, conversion and lift over the control, with 95% intervals by user."""
-    results = experiment_results(Home.open(home_path), settings, name)
+    results = experiment_results(open_complete_home(home_path, settings), settings, name)
     if name is not None and not results:
         raise VicinoError(f"There is no experiment called {name!r}.")
     if as_json:

@@ -6,8 +6,8 @@ import typer
 
 from vicino.flags import DEFAULT_HOME, HomeOption, JsonOption, with_settings
 from vicino.output import print_json
+from vicino.running.standby import open_complete_home
 from vicino_batch.exporting import export_events
-from vicino_core.home import Home
 from vicino_core.settings import Settings
 
 
@@ -19,7 +19,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """One row per user, item and type. `vicino import` reads the file back."""
-    count = export_events(Home.open(home_path), settings, file)
+    count = export_events(open_complete_home(home_path, settings), settings, file)
     if as_json:
         print_json({"events": count, "path": file})
     else:

@@ -15,6 +15,7 @@ from vicino_core.store.connection import REDIS_ERRORS
 @with_settings()
 def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """It is safe while Vicino runs. The worker does the same by itself when it finds Redis empty."""
+    from vicino_core.store.attachment import check_fitness
     from vicino_core.store.connection import connect
     from vicino_core.store.keys import Keys
     from vicino_streaming.epochs import prepare
@@ -23,6 +24,7 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
     home = Home.open(home_path)
     keys = Keys.of(home, settings)
     try:
+        check_fitness(home, settings)
         with connect(home, settings) as client, progress_bar() as progress:
             prepare(client, home, keys)
             count = Restorer(client, home, keys, progress).catch_up(everything=True)
@@ -38,7 +40,7 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
 
 @with_settings()
 def tidy(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
-    """It is safe while Vicino runs, and while it does not. Run it daily, as the Airflow DAG does."""
+    """It is safe while Vicino runs, and while it does not. `vicino up` and the DAG run it daily."""
     from vicino.running.standby import standing_in
     from vicino_batch.tidy import tidy_home
 

@@ -14,6 +14,7 @@ from vicino.output import say
 from vicino.running.airflow_home import HISTORY_SECONDS, HOST, USER, AirflowHome
 from vicino.running.supervisor import Child, Supervisor
 from vicino_core.errors import VicinoError
+from vicino_core.heartbeat import BEAT_SECONDS, Heartbeat
 from vicino_core.home import Home
 from vicino_core.settings import Settings
 from vicino_serving.server import check_port_is_free
@@ -40,12 +41,14 @@ def check_airflow(settings: Settings) -> None:
     check_port_is_free(HOST, settings.airflow_port, "--airflow-port")
 
 
-def start_airflow(supervisor: Supervisor, home: Home, settings: Settings) -> None:
-    """Returns when Airflow is ready, or has been given up. Either way the other children keep running."""
+def start_airflow(supervisor: Supervisor, home: Home, settings: Settings) -> bool:
+    """Returns True when Airflow is ready, and False if it is given up. The other children keep running."""
     try:
         _Airflow(supervisor, AirflowHome(home), HOST, settings.airflow_port).start()
     except (VicinoError, OSError) as error:
-        say(f"Airflow is not running, so nothing builds on a schedule; the API stays up. {error}")
+        say(f"Airflow is not running, so `vicino up` goes on without it. {error}")
+        return False
+    return True
 
 
 def run_airflow(home: Home, settings: Settings, host: str) -> None:
@@ -88,6 +91,8 @@ class _Airflow:
             self._supervisor.start(scheduler)
             self._wait_for(scheduler, lambda: self._has_scheduled_since(began))
             on_failure.pop_all()
+        # It ends with this process, as Airflow does.
+        self._supervisor.every(BEAT_SECONDS, Heartbeat(self.folder.home, "airflow").__enter__().beat)
         self._supervisor.every(_TRIM_SECONDS, self.folder.trim_logs)
         self._supervisor.every(_PURGE_SECONDS, self._purge_history)
         print(f"Airflow is ready at http://{HOST}:{self._port}", flush=True)

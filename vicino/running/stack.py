@@ -9,21 +9,22 @@ from contextlib import ExitStack, closing, suppress
 from urllib.parse import urlencode
 
 from vicino.output import say
-from vicino.running.mending import ModelMender
-from vicino.running.redis_server import redis_child
+from vicino.running.redis_server import start_private_redis
+from vicino.running.scheduler import Scheduler
+from vicino.running.standby import archive_private_redis
 from vicino.running.supervisor import Child, Supervisor
+from vicino.running.watchdog import Watchdog
 from vicino_core.errors import VicinoError
+from vicino_core.heartbeat import BEAT_SECONDS
 from vicino_core.home import Home
 from vicino_core.model.files import read_ids
 from vicino_core.model.versions import Versions
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_durability, claim
-from vicino_core.store.connection import REDIS_ERRORS, answers, connect
-from vicino_core.store.keys import Keys
+from vicino_core.store.attachment import check_fitness
+from vicino_core.store.connection import REDIS_ERRORS
+from vicino_core.store.link import check_is_named, is_private
 from vicino_serving.access import check_exposure
 from vicino_serving.server import check_port_is_free
-
-_MODEL_CHECK_SECONDS = 2.0
 
 
 def run_stack(
@@ -44,31 +45,36 @@ def run_stack(
         stack.enter_context(suppress(KeyboardInterrupt))
         supervisor = stack.enter_context(Supervisor())
 
-        load()
         _start_redis(supervisor, home, settings)
+        load()
         supervisor.start(_tier("The worker", "worker", home))
         supervisor.start(_tier("The API", "serve", home))
         build()
         supervisor.wait_until(lambda: _is_ready(home, settings))
+        scheduler = stack.enter_context(closing(Scheduler(supervisor, home, settings)))
+        supervisor.every(BEAT_SECONDS, scheduler.take_turn)
+        supervisor.every(BEAT_SECONDS, Watchdog(supervisor, home).check)
+        if settings.upkeep and not airflow:
+            scheduler.take_charge()
         _greet(home, settings)
-        supervisor.every(_MODEL_CHECK_SECONDS, ModelMender(supervisor, home).check)
         if airflow:
             from vicino.running.airflow import start_airflow
 
-            start_airflow(supervisor, home, settings)
+            if not start_airflow(supervisor, home, settings) and settings.upkeep:
+                scheduler.take_charge()
         supervisor.wait_until(lambda: False, patient=True)
 
 
 def _start_redis(supervisor: Supervisor, home: Home, settings: Settings) -> None:
-    with connect(home, settings) as client:
-        if settings.redis_url is None:
-            supervisor.start(redis_child(home))
-            supervisor.wait_until(lambda: answers(client))
-        try:
-            check_durability(client, required=settings.durable_redis)
-            claim(client, home, Keys.of(home, settings))
-        except REDIS_ERRORS as error:
-            raise VicinoError(f"Redis cannot be used: {error}") from None
+    check_is_named(home, settings)
+    if is_private(settings):
+        start_private_redis(supervisor, home)
+    else:
+        archive_private_redis(home, settings)
+    try:
+        check_fitness(home, settings)
+    except REDIS_ERRORS as error:
+        raise VicinoError(f"Redis cannot be used: {error}") from None
 
 
 def _tier(name: str, command: str, home: Home) -> Child:
@@ -103,7 +109,7 @@ def _greet(home: Home, settings: Settings) -> None:
     address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
     user_ids = read_ids(versions.folder(versions.live().version), "users")[:1].to_pylist() or ["ada"]
     request = f"{address}/v1/recommendations?{urlencode({'user_id': user_ids[0]})}"
-    key = " -H 'Authorization: Bearer YOUR_KEY'" if settings.read_keys or settings.write_keys else ""
+    key = " -H 'Authorization: Bearer YOUR_KEY'" if settings.has_keys else ""
     print(f"Vicino is ready at {address} (API reference: {address}/docs). Try:", flush=True)
     print(f"  curl{key} {shlex.quote(request)}", flush=True)
     say("Ctrl-C stops everything.")

@@ -1,37 +1,67 @@
-"""Runs what a tidy needs and does not find running: a home's private Redis, and a worker."""
+"""Stands in for what a command needs and does not find running: a home's private Redis, and a worker."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
-from vicino.running.redis_server import redis_child
+from vicino.running.redis_server import start_private_redis
 from vicino.running.supervisor import Supervisor
+from vicino_core.heartbeat import Heartbeat, is_working
 from vicino_core.home import Home
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_fitness
-from vicino_core.store.connection import UNREACHABLE, answers, connect
+from vicino_core.store.attachment import Attachment
+from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
 from vicino_core.store.keys import Keys
-from vicino_streaming.applier import Applier
-from vicino_streaming.archiver import Archiver
+from vicino_core.store.link import PRIVATE, has_private_data, is_private, read_link, unarchived_flag
 
 _PAUSE_SECONDS = 0.1
 
 
+def open_complete_home(path: str | os.PathLike[str], settings: Settings) -> Home:
+    """A home to read events from. After a crash, its private Redis first hands its last writes to the log."""
+    home = Home.open(path)
+    if _has_unarchived_private_writes(home):
+        # If `vicino up` has the lock, it looks after Redis.
+        with suppress(BlockingIOError), home.lock("up", wait=False):
+            archive_private_redis(home, settings)
+    return home
+
+
+def archive_private_redis(home: Home, settings: Settings) -> None:
+    """Run a stopped private Redis until the log has all its writes. The caller holds the `up` lock."""
+    if not _has_unarchived_private_writes(home):
+        return
+    from vicino_streaming.archiver import Archiver
+
+    link = read_link(home)
+    settings = Settings(redis_url=PRIVATE, redis_prefix=link.prefix if link else settings.redis_prefix)
+    with closing(Supervisor()) as supervisor:
+        start_private_redis(supervisor, home)
+        with connect(home, settings) as client, Attachment(client, home, settings) as attachment:
+            attachment.renew()
+            archiver = Archiver(client, home, Keys.of(home, settings))
+            while archiver.step():
+                pass
+
+
+def _has_unarchived_private_writes(home: Home) -> bool:
+    link = read_link(home)
+    is_linked = link is None or link.address == PRIVATE
+    return is_linked and unarchived_flag(home).exists() and has_private_data(home)
+
+
 @contextmanager
 def standing_in(home: Home, settings: Settings) -> Iterator[None]:
-    has_private_redis = settings.redis_url is None and (home.path / "redis").exists()
+    """For a tidy, which needs Redis to be running and its streams to drain."""
+    has_private_redis = is_private(settings) and has_private_data(home)
     with ExitStack() as stack:
         if has_private_redis:
-            # If `vicino up` has the lock, it looks after Redis.
             with suppress(BlockingIOError):
                 stack.enter_context(home.lock("up", wait=False))
-                supervisor = stack.enter_context(Supervisor())
-                supervisor.start(redis_child(home))
-                with connect(home, settings) as client:
-                    supervisor.wait_until(lambda: answers(client))
-        if (has_private_redis or settings.redis_url) and not home.is_running("worker"):
+                start_private_redis(stack.enter_context(Supervisor()), home)
+        if (has_private_redis or not is_private(settings)) and not is_working(home, "worker"):
             with suppress(*UNREACHABLE):
-                check_fitness(home, settings)
                 stack.enter_context(_draining(home, settings))
         yield
 
@@ -39,23 +69,33 @@ def standing_in(home: Home, settings: Settings) -> Iterator[None]:
 @contextmanager
 def _draining(home: Home, settings: Settings) -> Iterator[None]:
     """Only the streams are seen to. A whole worker would also restore, and read from Kafka."""
-    stop, keys = threading.Event(), Keys.of(home, settings)
+    from vicino_streaming.applier import Applier
+    from vicino_streaming.archiver import Archiver
+    from vicino_streaming.epochs import prepare
 
-    def drain() -> None:
-        with connect(home, settings) as client:
-            appliers = [Applier(client, keys, partition) for partition in keys.partitions]
-            archiver = Archiver(client, home, keys)
+    stop, keys = threading.Event(), Keys.of(home, settings)
+    with (
+        connect(home, settings) as client,
+        Attachment(client, home, settings) as attachment,
+        Heartbeat(home, "worker") as heartbeat,
+    ):
+        attachment.renew()
+        prepare(client, home, keys)
+        appliers = [Applier(client, keys, partition) for partition in keys.partitions]
+        archiver = Archiver(client, home, keys)
+
+        def drain() -> None:
             while not stop.is_set():
-                with suppress(*UNREACHABLE):
+                heartbeat.beat()
+                with suppress(*REDIS_ERRORS):
                     if sum(applier.step(block_ms=None) for applier in appliers) or archiver.step():
                         continue
                 stop.wait(_PAUSE_SECONDS)
 
-    thread = threading.Thread(target=drain, daemon=True)
-    thread.start()
-    try:
-        with home.running("worker"):
+        thread = threading.Thread(target=drain, daemon=True)
+        thread.start()
+        try:
             yield
-    finally:
-        stop.set()
-        thread.join()
+        finally:
+            stop.set()
+            thread.join()

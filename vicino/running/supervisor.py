@@ -32,12 +32,18 @@ class Child:
     command: Sequence[str | Path]
     env: Mapping[str, str | None] = field(default_factory=dict)  # added to this process's; None removes
     log: Path | None = None  # where its output goes, if not to ours
-    descriptors: Sequence[int] = ()  # open files that it inherits
+    descriptors: Sequence[int] = ()  # open files that it inherits; the supervisor closes them at its end
     stop_seconds: float = 10.0  # how long it may take to end by itself
+    restarts: bool = True
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0.0
     restart_at: float = 0.0
     quick_deaths: int = 0
+
+    @property
+    def status(self) -> int | None:
+        """The exit status, once it has ended."""
+        return self.process.poll() if self.process else None
 
     @property
     def cannot_start(self) -> bool:
@@ -62,11 +68,17 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Last started, first stopped: the API takes no more writes, and the worker archives the rest."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
+        self.close()
+
+    def close(self) -> None:
+        """Last started, first stopped: the API takes no more writes, and the worker archives the rest."""
         for child in reversed(self._children):
             _stop(child)
+            for descriptor in child.descriptors:
+                os.close(descriptor)
+        self._children = []
 
     def start(self, child: Child) -> None:
         self._children.append(child)
@@ -76,26 +88,32 @@ class Supervisor:
         self._children = [other for other in self._children if other is not child]
         _stop(child)
 
+    def child_of(self, pid: int) -> Child | None:
+        """The child that is this process, or has started it."""
+        with suppress(OSError):
+            session = os.getsid(pid)
+            return next((c for c in self._children if c.process and c.process.pid == session), None)
+        return None
+
     def every(self, seconds: float, chore: Callable[[], None]) -> None:
         """Run `chore` at this interval. If it fails, that is reported and everything keeps running."""
         self._chores.append(_Chore(chore, seconds, time.monotonic() + seconds))
 
     def run_once(self, child: Child) -> None:
         """Run a command to its end, while the others are looked after."""
-        _launch(child)
+        child.restarts = False
+        self.start(child)
         try:
-            self.wait_until(
-                lambda: child.process is not None and child.process.poll() is not None, patient=True
-            )
-            if child.process and child.process.returncode:
+            self.wait_until(lambda: child.status is not None, patient=True)
+            if child.status:
                 raise VicinoError(f"{child.name} failed. {_where_to_look(child)}")
         finally:
-            _stop(child)
+            self.stop(child)
 
     def wait_until(self, is_done: Callable[[], bool], *, patient: bool = False) -> None:
         """Restart children until `is_done`. Unless `patient`, one that cannot start is an error."""
         while not is_done():
-            for child in self._children:
+            for child in (child for child in self._children if child.restarts):
                 self._look_after(child)
                 if not patient and child.cannot_start:
                     raise VicinoError(f"{child.name} does not start. {_where_to_look(child)}")

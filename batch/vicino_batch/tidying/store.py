@@ -1,5 +1,6 @@
 """Takes what was erased out of Redis's streams and append-only files."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,24 +8,33 @@ from typing import Any
 import redis
 
 from vicino_core.errors import VicinoError
+from vicino_core.heartbeat import is_working
 from vicino_core.home import Home
 from vicino_core.store.connection import each_server
 from vicino_core.store.entries import FORMAT_FIELD
 from vicino_core.store.keys import Keys
+from vicino_core.store.scripts import EVEN_IF_FULL, write_even_if_full
 
 _DRAIN_SECONDS, _REWRITE_SECONDS = 120, 3_600
 _DEAD_LETTER_SECONDS = 7 * 24 * 3600
 # Trimming only marks an entry as gone, until its whole block of 4 KiB is. An entry without events that is
 # larger than a block ends the block before it.
-_BARRIER: dict[Any, Any] = {FORMAT_FIELD: b"[]".ljust(2**14), b"packed": b""}
+_BARRIER = FORMAT_FIELD, b"[]".ljust(2**14), b"packed", b""
+# Trimming would leave the bytes of a dropped letter in its block, so the others are written anew.
+_KEEP_LETTERS_FROM = """
+if not redis.call('XRANGE', KEYS[1], '-', '(' .. ARGV[1], 'COUNT', 1)[1] then return end
+local kept = redis.call('XRANGE', KEYS[1], ARGV[1], '+')
+redis.call('DEL', KEYS[1])
+for _, letter in ipairs(kept) do redis.call('XADD', KEYS[1], letter[1], unpack(letter[2])) end
+"""
 
 
 def drain_streams(client: redis.Redis, home: Home, keys: Keys) -> None:
     """Wait until all that the streams hold now is in the profiles and the log, and nowhere else."""
     streams = [name for name in [*map(keys.events, keys.partitions), keys.exposures] if client.xlen(name)]
-    if streams and not home.is_running("worker"):
+    if streams and not is_working(home, "worker"):
         raise VicinoError("Redis holds events that only a worker can move to the log, and none is running.")
-    barriers = {stream: client.xadd(stream, _BARRIER) for stream in streams}
+    barriers = {stream: write_even_if_full(client, "XADD", stream, "*", *_BARRIER) for stream in streams}
     _wait(
         lambda: not any(client.xrange(stream, "-", last, count=1) for stream, last in barriers.items()),
         _DRAIN_SECONDS,
@@ -32,17 +42,19 @@ def drain_streams(client: redis.Redis, home: Home, keys: Keys) -> None:
     )
 
 
-def drop_dead_letters(client: redis.Redis, keys: Keys, *, everything: bool) -> None:
-    if everything:
-        client.delete(keys.dead_letters)
-    else:
-        client.xtrim(keys.dead_letters, minid=int(1_000 * (time.time() - _DEAD_LETTER_SECONDS)))
+def drop_dead_letters(client: redis.Redis, keys: Keys, erased_at: float) -> None:
+    """Those past their week, and those from before the newest erasure, which may hold the user's id."""
+    age = min(_DEAD_LETTER_SECONDS, time.time() - erased_at)
+    # Letters are dated by Redis's clock.
+    seconds, microseconds = client.time()
+    first_kept = f"{math.ceil(1_000 * (seconds - age) + microseconds / 1_000)}-0"
+    client.eval(EVEN_IF_FULL + _KEEP_LETTERS_FROM, 1, keys.dead_letters, first_kept)
 
 
 def rewrite_append_only_files(client: redis.Redis, home: Home) -> bool:
     """Until it is rewritten, the file has every command sent. Returns False if Redis does not allow it."""
     # A private Redis that was killed during a rewrite has left its draft.
-    drafts = list((home.path / "redis").glob("temp-*"))
+    drafts = list(home.redis.glob("temp-*"))
     for server in each_server(client):
         try:
             if _persistence(server)["aof_enabled"]:

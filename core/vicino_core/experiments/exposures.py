@@ -2,21 +2,20 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import redis
 from pydantic import Field, TypeAdapter
 
 from vicino_core.columns import Coded
 from vicino_core.events import owner_digest
-from vicino_core.history import is_ours
+from vicino_core.history import read_streams
 from vicino_core.home import Home
 from vicino_core.log import Log, read_batches
 from vicino_core.schemas import EXPOSURE_SCHEMA, table_of
 from vicino_core.settings import Settings
-from vicino_core.store.connection import UNREACHABLE, connect
 from vicino_core.store.entries import FORMAT_FIELD, Entry, content_of, readable
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import entries_after
@@ -40,17 +39,18 @@ def read_exposures(home: Home, settings: Settings) -> Any:
     """
     from pyarrow import dataset
 
-    rows: list[Any] = []
-    with suppress(*UNREACHABLE), connect(home, settings) as client:
-        if is_ours(client, home, settings):
-            for entries in entries_after(client, Keys.of(home, settings).exposures):
-                rows += (row for some in readable(entries, decode_exposures) for row in some)
+    rows = read_streams(home, settings, _retained_exposures) or []
     paths = Log(home).files("exposures")
     for path in paths:
         # Mends a damaged file, and refuses one of another format.
         deque(read_batches(path), maxlen=0)
     stored = dataset.dataset(list(map(str, paths)), EXPOSURE_SCHEMA)
     return dataset.dataset([stored, dataset.dataset(table_of(rows, EXPOSURE_SCHEMA))])
+
+
+def _retained_exposures(client: redis.Redis, keys: Keys) -> list[Any]:
+    pages = entries_after(client, keys.exposures)
+    return [row for entries in pages for rows in readable(entries, decode_exposures) for row in rows]
 
 
 def erasure_times(user_ids: Sequence[str], erased: Mapping[str, int]) -> np.ndarray:

@@ -1,36 +1,37 @@
-"""Checks that a Redis is fit for a home, before anything is stored in it."""
+"""Marks the keys under a prefix as one home's."""
 
-import logging
+import uuid
 from typing import Any
 
 import redis
 
-from vicino_core.durable import check_format
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.settings import Settings
-from vicino_core.store.connection import connect, each_server
-from vicino_core.store.keys import REDIS_FORMAT, Keys
+from vicino_core.store.keys import Keys
+from vicino_core.store.migrations import current_format, migrate
+from vicino_core.store.scripts import write_even_if_full
 
-_NEEDED = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-
-logger = logging.getLogger("vicino.redis")
+_FIELDS = ("home", "format", "instance")
 
 
-def claim(client: redis.Redis, home: Home, keys: Keys) -> None:
-    """Mark the keys as this home's, or refuse if they are another's."""
-    for name, value in {"format": REDIS_FORMAT, "home": home.id, "partitions": keys.partition_count}.items():
-        client.hsetnx(keys.meta, name, str(value))
-    meta: Any = client.hgetall(keys.meta)
-    check_format(int(meta.get(b"format", REDIS_FORMAT)), REDIS_FORMAT, "The data in Redis")
-    if meta.get(b"home", home.id.encode()) != home.id.encode():
+def claim(client: redis.Redis, home: Home, keys: Keys) -> str:
+    """Take the keys, in this release's format, or refuse if they are another's. Returns their `instance`."""
+    found: Any = client.hmget(keys.meta, _FIELDS)
+    if None in found and found[0] in (None, home.id.encode()):
+        for name, value in zip(_FIELDS, (home.id, current_format(), uuid.uuid4().hex), strict=True):
+            write_even_if_full(client, "HSETNX", keys.meta, name, value)
+        return claim(client, home, keys)
+    owner, version, instance = found
+    if owner != home.id.encode():
         raise foreign_keys(keys)
+    if int(version) != current_format():
+        migrate(client, home, keys)
+    return str(instance.decode())
 
 
-def check_fitness(home: Home, settings: Settings) -> None:
-    with connect(home, settings, timeout=5) as client:
-        check_durability(client, required=settings.durable_redis)
-        claim(client, home, Keys.of(home, settings))
+def is_ours(client: redis.Redis, home: Home, keys: Keys) -> bool:
+    """Whether these keys are this home's. Keys that no home has claimed yet count as ours."""
+    return client.hget(keys.meta, "home") in (None, home.id.encode())
 
 
 def foreign_keys(keys: Keys) -> VicinoError:
@@ -38,29 +39,3 @@ def foreign_keys(keys: Keys) -> VicinoError:
         f"The Redis keys under `{keys.prefix}:` belong to another Vicino home. "
         "Give this home its own with the redis_prefix setting, or another database."
     )
-
-
-def check_durability(client: redis.Redis, *, required: bool) -> None:
-    """Refuse a Redis that could lose an acknowledged event, unless the user has accepted that."""
-    for server in each_server(client):
-        _check_server(server, required)
-
-
-def _check_server(server: redis.Redis, required: bool) -> None:
-    try:
-        found: Any = server.config_get(*_NEEDED)
-    except redis.ResponseError:
-        wanted = ", ".join(f"{name} {value}" for name, value in _NEEDED.items())
-        logger.warning("Redis does not show its settings. Make sure that it has: %s.", wanted)
-        return
-    wrong = [
-        f"`{name} {value}` (it has {found.get(name)})"
-        for name, value in _NEEDED.items()
-        if found.get(name) != value
-    ]
-    if not wrong:
-        return
-    message = f"This Redis can lose acknowledged events. It needs {' and '.join(wrong)}."
-    if required:
-        raise VicinoError(f"{message} To accept the risk, set durable_redis to false.")
-    logger.warning(message)

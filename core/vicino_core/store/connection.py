@@ -63,23 +63,37 @@ def _as_sent(entries: Any, **_: Any) -> Any:
     return [(entry_id, [*chain.from_iterable(fields.items())]) for entry_id, fields in entries]
 
 
-async def round_trip(client: redis.asyncio.Redis, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """The replies as sent. A pipeline's layers cost more than Redis does, so only a cluster gets one."""
-    if isinstance(client, redis.asyncio.RedisCluster):
-        pipeline = client.pipeline()
-        for command in commands:
-            pipeline.execute_command(*command)
-        return await pipeline.execute()
-    connection = await client.connection_pool.get_connection()
-    try:
-        await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
-        return [await connection.read_response() for _ in commands]
-    except BaseException:
-        # Replies may be left on it.
-        await connection.disconnect(nowait=True)
-        raise
-    finally:
-        await client.connection_pool.release(connection)
+class PinnedConnection:
+    """Sends batches of commands on one connection, which never reconnects by itself.
+
+    So its user learns when the server at the address may have become another one.
+    """
+
+    def __init__(self, client: redis.asyncio.Redis) -> None:
+        self._client = client
+        self._connection: Any = None
+
+    async def round_trip(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """The replies as sent. A pipeline's layers cost more than Redis does, so only a cluster gets one."""
+        if isinstance(self._client, redis.asyncio.RedisCluster):
+            pipeline = self._client.pipeline()
+            for command in commands:
+                pipeline.execute_command(*command)
+            return await pipeline.execute()
+        if self._connection is None:
+            self._connection = await self._client.connection_pool.get_connection()
+        connection = self._connection
+        try:
+            if not connection.is_connected:
+                raise redis.ConnectionError("The connection was closed.")
+            await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)), False)
+            return [await connection.read_response() for _ in commands]
+        except BaseException:
+            # Replies may be left on it.
+            self._connection = None
+            await connection.disconnect(nowait=True)
+            await self._client.connection_pool.release(connection)
+            raise
 
 
 def each_server(client: Any) -> list[redis.Redis]:
@@ -97,10 +111,21 @@ def answers(client: redis.Redis) -> bool:
         return False
 
 
+def reconnect_if_demoted(client: Any, error: BaseException) -> None:
+    """After a failover behind one address, open connections still lead to the old primary."""
+    if isinstance(error, redis.ReadOnlyError) and not isinstance(client, redis.RedisCluster):
+        client.connection_pool.disconnect(inuse_connections=False)
+
+
+async def drop_connections(client: Any) -> None:
+    """The next commands connect anew, to whichever server has the address by then."""
+    if not isinstance(client, redis.asyncio.RedisCluster):
+        await client.connection_pool.disconnect()
+
+
 def primary_of(client: Any, key: str) -> str:
-    """Names the server that has this key, where that can change by a failover."""
-    if isinstance(client, redis.RedisCluster):
-        node = client.get_node_from_key(key)
-        return node.name if node else ""
-    pool = client.connection_pool
-    return str(pool.get_master_address()) if isinstance(pool, redis.SentinelConnectionPool) else "single"
+    """Names the node of a cluster that has this key. Any other Redis fails over as a whole."""
+    if not isinstance(client, redis.RedisCluster):
+        return "single"
+    node = client.get_node_from_key(key)
+    return node.name if node else ""

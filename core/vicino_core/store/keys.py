@@ -7,8 +7,9 @@ from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
+from vicino_core.store.link import prefix_of
 
-REDIS_FORMAT = 1
+PARTITIONS_FORMAT = 1
 # Ends the type in a profile's field, and starts the item id. No type contains it.
 FIELD_SEPARATOR = "|"
 
@@ -27,13 +28,13 @@ class Keys:
         if not path.exists():
             with home.lock("home"):
                 if not path.exists():
-                    write_json(path, {"partitions": settings.partitions}, REDIS_FORMAT)
-        count = read_json(path, REDIS_FORMAT)["partitions"]
+                    write_json(path, {"partitions": settings.partitions}, PARTITIONS_FORMAT)
+        count = read_json(path, PARTITIONS_FORMAT)["partitions"]
         if "partitions" in settings.model_fields_set and settings.partitions != count:
             raise VicinoError(
                 f"partitions is set to {settings.partitions}, but this home was made with {count}."
             )
-        return cls(settings.redis_prefix, count)
+        return cls(prefix_of(home, settings), count)
 
     @property
     def partitions(self) -> range:
@@ -67,6 +68,15 @@ class Keys:
     @property
     def meta(self) -> str:
         return f"{self.prefix}:{{home}}:meta"
+
+    @property
+    def running(self) -> str:
+        return f"{self.prefix}:{{home}}:running"
+
+    @property
+    def archived_streams(self) -> dict[str, str]:
+        """The streams of events and of the catalogue, each with the hash that holds its cursors."""
+        return {self.events(p): self.state(p) for p in self.partitions} | {self.catalogue: self.meta}
 
     @property
     def merged(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from vicino_core.log import Import
+from vicino_core.log import Import, Log
 
 LIVE = "live"  # stands for all that came through the streams
 
@@ -29,5 +29,8 @@ class Merged:
     def has(self, import_id: str) -> bool:
         return bool(self.epoch) and self.epochs.get(import_id) == self.epoch
 
-    def is_level_with(self, import_ids: list[str]) -> bool:
-        return self.epochs.keys() == {LIVE, *import_ids} and all(map(self.has, self.epochs))
+    def is_level_with(self, log: Log) -> bool:
+        """Whether Redis has every import, and none that was undone."""
+        return all(map(self.has, [LIVE, *log.import_ids()])) and self.epochs.keys().isdisjoint(
+            log.undone_ids()
+        )

@@ -23,8 +23,13 @@ def entries_after(client: redis.Redis, stream: str, after: bytes = START) -> Ite
         if not entries:
             return
         yield entries
-        size = sum(len(part) for _, fields in entries[::10] for part in fields) / len(entries[::10])
-        after, count = entries[-1][0], min(16 * count, 1 + int(_BYTES_PER_READ / (size + 100)))
+        after, count = entries[-1][0], next_page_size(entries, count)
+
+
+def next_page_size(entries: list[Entry], count: int) -> int:
+    """How many entries make about a mebibyte, going by the `count` that were just read."""
+    size = sum(len(part) for _, fields in entries[::10] for part in fields) / len(entries[::10])
+    return min(16 * count, 1 + int(_BYTES_PER_READ / (size + 100)))
 
 
 def retained_events(client: redis.Redis, keys: Keys) -> Iterator[list[Event]]:

@@ -12,6 +12,7 @@ from redis.connection import parse_url
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings
+from vicino_core.store.link import check_is_named, is_private
 
 # Unix socket paths end at 108 bytes on Linux, and at 104 on macOS.
 _LONGEST_SOCKET_PATH = 100
@@ -45,7 +46,8 @@ def private_socket(home: Home) -> Path:
 
 
 def redis_url(home: Home, settings: Settings) -> str:
-    return settings.redis_url or f"unix://{quote(str(private_socket(home)))}"
+    check_is_named(home, settings)
+    return f"unix://{quote(str(private_socket(home)))}" if is_private(settings) else str(settings.redis_url)
 
 
 def several_servers(url: str) -> Servers | None:

@@ -64,7 +64,10 @@ async def add_events(
 async def list_events(live: ForWriters, query: Annotated[UserQuery, Query()]) -> Any:
     """A user's current events, one per item and type, newest first."""
     profile: Any = None
-    if not live.writer.obstacle:
+    if live.loaded:
+        # This finds out whether the server that was checked is still the one at the address.
+        await live.reader.read(None)
+    if live.reader.is_up:
         with suppress(*REDIS_FAULTS):
             async with asyncio.timeout(ROUND_TRIP_SECONDS):
                 profile = await live.client.hgetall(live.keys.profile(owner_digest(query.user_id)))
@@ -101,7 +104,12 @@ async def list_events(live: ForWriters, query: Annotated[UserQuery, Query()]) ->
 @router.delete("/v1/events", **WRITE_ROUTE)
 async def delete_events(live: ForWriters, query: Annotated[DeleteQuery, Query()]) -> Any:
     """Take an item out of a user's profile. Events dated up to now stay out, however they come again."""
-    return await _store(live, [deletion(query.user_id, query.item_id)], query.wait)
+    tombstone = deletion(query.user_id, query.item_id)
+    # A site that closes an account may go on to delete its ratings, which must not store the id again.
+    is_erased = live.loaded and tombstone.owner in (await live.reader.read(None))[0].erased
+    if is_erased and await live.writer.has_no_events(tombstone.owner):
+        return written(1, query.wait)
+    return await _store(live, [tombstone], query.wait)
 
 
 @router.delete("/v1/users", **WRITE_ROUTE)

@@ -1,18 +1,23 @@
 import shutil
 import stat
+import threading
+import time
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests.support import data
 from tests.support.processes import Up, eventually, run, run_json
+from tests.support.tiers import events_of, post
 from tests.support.traces import files_with
 from vicino_batch import steps
+from vicino_batch.engines import run_here
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
 from vicino_core.catalogue import Catalogue
 from vicino_core.errors import VicinoError
-from vicino_core.events import erasure, now
+from vicino_core.events import deletion, erasure, now
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.model.files import read_model
@@ -21,8 +26,10 @@ from vicino_core.ranking.scorer import Scorer
 from vicino_core.records import pack_record, view_records
 from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
+from vicino_core.snapshot import Snapshot
 from vicino_core.store.connection import connect
 from vicino_core.store.keys import Keys
+from vicino_streaming.dead_letters import keep_dead_letter
 
 SECRET, LATE = "Zq8-secret-person", "Xw3-later-person"
 CHEAP = ["--method", "item_knn", "--predictor", "baseline"]
@@ -116,3 +123,82 @@ def test_a_tidy_without_its_redis_does_the_rest_and_fails(built_home, settings, 
     with pytest.raises(VicinoError, match=r"not complete\. Redis cannot be used"):
         tidy_home(built_home, settings.model_copy(update={"redis_url": f"unix://{tmp_path}/none.sock"}))
     assert files_with(built_home.path, "u119") == []
+
+
+def test_only_rejects_and_dead_letters_from_before_an_erasure_are_deleted(
+    api, built_home, settings, client, keys
+):
+    def leave_traces(name):
+        rows = [{"user_id": name, "item_id": "x", "rating": rating} for rating in ("4", "5", "bad")]
+        source = data.write_csv(built_home.path.parent / "more.csv", rows)
+        import_files(built_home, [source], None, ImportOptions(skip_bad_rows=True), settings)
+        keep_dead_letter(client, keys, "somewhere", "0", ["value", name])
+
+    leave_traces(SECRET)
+    api.delete("/v1/users", params={"user_id": SECRET, "wait": True})
+    time.sleep(0.05)
+    leave_traces(LATE)
+    for _ in range(2):
+        tidy_home(built_home, settings)
+        [rejects] = Log(built_home).imports_folder.glob("*/rejects.csv")
+        assert LATE in rejects.read_text()
+        assert [fields[-1] for _, fields in client.xrange(keys.dead_letters)] == [LATE.encode()]
+    assert files_with(built_home.path, SECRET) == []
+
+
+def test_deleting_the_events_of_an_erased_user_does_not_store_the_id_again(api, built_home, settings):
+    def delete(item_id):
+        assert api.delete(
+            "/v1/events", params={"user_id": SECRET, "item_id": item_id, "wait": True}
+        ).is_success
+
+    post(api, SECRET, "x")
+    api.delete("/v1/users", params={"user_id": SECRET})
+    delete("x")
+    tidy_home(built_home, settings)
+    assert files_with(built_home.path, SECRET) == []
+    # One who has come back can delete as before.
+    api.post("/v1/events", json=[{"user_id": SECRET, "item_id": name} for name in "yz"])
+    delete("y")
+    assert events_of(api, SECRET) == {"z"}
+
+
+def test_an_undone_import_forgets_erased_users_and_expires(home, monkeypatch):
+    import_files(home, [ratings_with_secret()], None, ImportOptions(), Settings())
+    log = Log(home)
+    [import_id] = log.import_ids()
+    log.undo_import(import_id)
+    erase(home, SECRET)
+    tidy_home(home, Settings())
+    assert files_with(home.path, SECRET) == []
+    log.redo_import(import_id)
+    assert len(log.read("events")) == 1_440 - 12 + 1
+
+    log.undo_import(import_id)
+    monkeypatch.setattr("vicino_core.log.UNDONE_DAYS", 0)
+    tidy_home(home, Settings())
+    assert (log.undone_ids(), log.can_redo(import_id), files_with(home.path, "u119")) == (
+        [import_id],
+        False,
+        [],
+    )
+
+
+def test_a_tidy_during_a_build_in_parts_takes_no_event_from_it(home, monkeypatch):
+    count, log = 2**18 + 5_000, Log(home)
+    rows = pa.table({"user_id": np.arange(count) // 20, "item_id": np.arange(count) % 997})
+    import_files(home, [rows], None, ImportOptions(), Settings())
+    log.append("events", table_of([deletion("0", "0")], EVENT_SCHEMA))
+    tidy = threading.Thread(target=tidy_home, args=(home, Settings()))
+
+    def engine(function, calls):
+        """The tidy gets its chance once the parts have been planned."""
+        if tidy.ident is None:
+            tidy.start()
+            tidy.join(3)
+        return run_here(function, calls)
+
+    version = steps.take_snapshot(home, Settings(), engine=engine)
+    assert len(Snapshot.load(home.builds / version / "snapshot").records) == count - 1
+    tidy.join()
+    assert len(log.read("events")) == count

@@ -1,0 +1,84 @@
+"""How far the log has come in each stream, and whether a Redis has come as far.
+
+Redis replicates and replays its writes in order. So one that has an entry, or has noted it as archived, has
+all those before it. One that has neither is behind the log: a lagging replica that took over, an old backup,
+or a server that the home has left and come back to. It would serve what has been deleted since.
+"""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from enum import Enum, auto
+from typing import Any, Self
+
+import redis
+
+from vicino_core.durable import read_json, write_json
+from vicino_core.errors import VicinoError
+from vicino_core.home import Home
+from vicino_core.store.entries import id_parts
+from vicino_core.store.keys import Keys
+from vicino_core.store.retained import START
+
+CHECKPOINT_FORMAT = 1
+
+
+class Standing(Enum):
+    LEVEL = auto()
+    EMPTY = auto()  # new or wiped: it lacks profiles, but has nothing outdated
+    BEHIND = auto()
+    AHEAD = auto()  # the log is an older backup, or an archiver has just moved on
+
+
+@dataclass
+class Checkpoint:
+    """log/checkpoint.json. It is written before the rows that it counts, under the `archive` lock."""
+
+    epoch: str = ""  # of the Redis that is level with the log
+    cursors: list[str] = field(default_factory=list)  # the last entry of each of `Keys.archived_streams`
+    last_event_arrival: int = 0
+    last_erasure_arrival: int = 0
+
+    @classmethod
+    def read(cls, home: Home) -> Self:
+        """Without one, no Redis counts as level."""
+        with suppress(FileNotFoundError, VicinoError):
+            return cls(**read_json(home.log / "checkpoint.json", CHECKPOINT_FORMAT))
+        return cls()
+
+    def write(self, home: Home) -> None:
+        write_json(home.log / "checkpoint.json", asdict(self), CHECKPOINT_FORMAT)
+
+    def advance(self, keys: Keys, last_ids: dict[str, bytes]) -> None:
+        self.cursors = [
+            max(cursor.encode(), last_ids.get(stream, START), key=id_parts).decode()
+            for stream, cursor in zip(keys.archived_streams, self.cursors, strict=False)
+        ]
+
+    def standing_of(self, client: redis.Redis, keys: Keys) -> Standing:
+        epoch, cursors = read_cursors(client, keys)
+        if not epoch:
+            return Standing.EMPTY
+        if epoch != self.epoch:
+            return Standing.BEHIND
+        standing = Standing.LEVEL
+        for (stream, state), ours, theirs in zip(
+            keys.archived_streams.items(), map(str.encode, self.cursors), cursors, strict=True
+        ):
+            if id_parts(theirs) > id_parts(ours):
+                standing = Standing.AHEAD
+            elif theirs != ours and not client.xrange(stream, ours, ours):
+                # An archiver may have acknowledged and trimmed the entry since the cursors were read.
+                again: Any = client.hget(state, "archived") or START
+                if id_parts(again) < id_parts(ours):
+                    return Standing.BEHIND
+        return standing
+
+
+def read_cursors(client: redis.Redis, keys: Keys) -> tuple[str, list[bytes]]:
+    """Redis's epoch, and the last archived entry of each stream."""
+    pipeline = client.pipeline(transaction=False)
+    pipeline.hget(keys.meta, "epoch")
+    for state in keys.archived_streams.values():
+        pipeline.hget(state, "archived")
+    epoch, *cursors = pipeline.execute()
+    return (epoch or b"").decode(), [cursor or START for cursor in cursors]

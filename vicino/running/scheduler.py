@@ -1,0 +1,153 @@
+"""Decides when `vicino up` builds and tidies. Each job runs in a child process, one at a time."""
+
+import sys
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+from croniter import croniter  # type: ignore[import-untyped]
+
+from vicino.output import say
+from vicino.running.supervisor import Child, Supervisor
+from vicino_core.heartbeat import Heartbeat
+from vicino_core.home import Home
+from vicino_core.log import Log, row_group_sizes, time_of
+from vicino_core.model.damage import is_whole
+from vicino_core.model.files import read_manifest
+from vicino_core.model.versions import Versions
+from vicino_core.settings import Settings
+from vicino_core.tidied import last_tidy
+
+Job = Literal["build", "tidy"]
+
+_DAILY = "0 0 * * *"
+# A log under this many events is young: it builds in seconds, and every doubling changes the lists.
+_YOUNG_EVENTS = 200_000
+_LOOK_SECONDS = 2.0
+# An early build waits for a pause in a burst of events, but no longer than this.
+_BURST_SECONDS = 20.0
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 1_800.0
+_SLOW_JOB_SECONDS = 24 * 3600
+
+
+class Scheduler:
+    """Until it is told to `take_charge`, it only replaces a damaged model."""
+
+    def __init__(self, supervisor: Supervisor, home: Home, settings: Settings) -> None:
+        self._supervisor, self._home, self._schedule = supervisor, home, settings.schedule
+        self._versions, self._held = Versions(home), ExitStack()
+        self._heartbeat: Heartbeat | None = None
+        self._running: tuple[Job, Child, float] | None = None
+        self._failures: dict[Job, int] = {}  # in a row
+        self._retry_at: dict[Job, float] = {}
+        self._looked_at = self._built_at = 0.0
+        self._suspect: str | None = None
+        self._growth = _Growth(home)
+
+    def take_charge(self) -> None:
+        self._heartbeat = self._held.enter_context(Heartbeat(self._home, "scheduler"))
+
+    def close(self) -> None:
+        self._held.close()
+
+    def take_turn(self) -> None:
+        if self._heartbeat:
+            self._heartbeat.beat(self._problems())
+        if self._running:
+            self._collect(*self._running)
+        elif time.monotonic() > self._looked_at + _LOOK_SECONDS:
+            self._looked_at = time.monotonic()
+            if job := self.due_job():
+                self._start(job)
+
+    def due_job(self) -> Job | None:
+        """Times are counted from what the home has on record, so what was missed while it was down is due."""
+        resting = {job for job, retry_at in self._retry_at.items() if time.monotonic() < retry_at}
+        if "build" not in resting and self._is_damaged():
+            return "build"
+        if self._heartbeat is None:
+            return None
+        if "tidy" not in resting and _has_passed(_DAILY, max(last_tidy(self._home), self._home.created_at)):
+            return "tidy"
+        if "build" in resting:
+            return None
+        is_due = self._growth.has_doubled() or _has_passed(self._schedule, self._last_build())
+        return "build" if is_due else None
+
+    def _last_build(self) -> float:
+        """Of any build: one by hand, a rejected one, or one that found nothing new."""
+        rejected = self._versions.last_rejected()
+        names = [*self._versions.all()[-1:], *([rejected["version"]] if rejected else [])]
+        return max([self._built_at, *map(time_of, names)])
+
+    def _is_damaged(self) -> bool:
+        """At the second sight: a version that a tidy rewrites is missing for an instant."""
+        pointer, suspect = self._versions.live(), self._suspect
+        is_fine = pointer.held or is_whole(self._versions.folder(pointer.version))
+        self._suspect = None if is_fine else pointer.version
+        return suspect == self._suspect == pointer.version
+
+    def _start(self, job: Job) -> None:
+        if job == "build" and self._suspect:
+            say(f"Model {self._suspect} is damaged; building a new one.")
+        command = [sys.executable, "-P", "-m", "vicino.running.jobs", job, str(self._home.path)]
+        # Both jobs are safe to cut off, so Ctrl-C does not wait for them.
+        child = Child(f"The {job}", command, stop_seconds=1.0, restarts=False)
+        self._supervisor.start(child)
+        self._running, self._suspect = (job, child, time.time()), None
+
+    def _collect(self, job: Job, child: Child, started_at: float) -> None:
+        if (status := child.status) is None:
+            return
+        self._supervisor.stop(child)
+        self._running = None
+        if status:
+            failures = self._failures[job] = self._failures.get(job, 0) + 1
+            pause = min(_FIRST_RETRY_SECONDS * 4 ** min(failures - 1, 10), _LONGEST_RETRY_SECONDS)
+            self._retry_at[job] = time.monotonic() + pause
+            say(f"{child.name} failed with status {status}, and will be tried again in {pause:.0f} s.")
+            return
+        self._failures.pop(job, None)
+        if job == "build":
+            self._built_at = started_at
+            self._growth.note_build()
+
+    def _problems(self) -> list[str]:
+        problems = [
+            f"The scheduled {job} failed. The output of `vicino up` says why." for job in self._failures
+        ]
+        if self._running and time.time() > self._running[2] + _SLOW_JOB_SECONDS:
+            problems.append(f"The scheduled {self._running[0]} has been running for over a day.")
+        return problems
+
+
+class _Growth:
+    """Tells when a young log has twice the events of the last build."""
+
+    def __init__(self, home: Home) -> None:
+        self._log, self._versions = Log(home), Versions(home)
+        self._rows = self._rows_at_build = 0
+        self._doubled_at: float | None = None
+
+    def has_doubled(self) -> bool:
+        # A build or the archiver may remove a file meanwhile, and damage is not for this to name.
+        with suppress(OSError, ValueError):
+            known = read_manifest(self._versions.folder(self._versions.all()[-1])).events
+            # The log has more rows than a model has events, where events repeat.
+            known = max(known, self._rows_at_build)
+            if known >= _YOUNG_EVENTS:
+                return False
+            before, self._rows = self._rows, sum(sum(row_group_sizes(p)) for p in self._log.files("events"))
+            if self._rows > known and self._rows >= 2 * known:
+                self._doubled_at = self._doubled_at or time.monotonic()
+                return before == self._rows or time.monotonic() > self._doubled_at + _BURST_SECONDS
+        return False
+
+    def note_build(self) -> None:
+        self._rows_at_build, self._doubled_at = self._rows, None
+
+
+def _has_passed(schedule: str, since: float) -> bool:
+    """Whether a time of this cron expression lies between then and now."""
+    return bool(croniter(schedule, datetime.fromtimestamp(since, UTC)).get_next(float) <= time.time())
