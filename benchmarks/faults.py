@@ -1,6 +1,6 @@
 """The long fault suite, and the soak. Both fail at the first difference from what was acknowledged.
 
-python -m benchmarks.faults kills [--kills 200] [--events 1000000] [--seed 0]
+python -m benchmarks.faults kills [--kills 200] [--events 1000000] [--seed 0] [--hosted]
 python -m benchmarks.faults soak [--rounds 10] [--events 1000000]
 """
 
@@ -10,24 +10,23 @@ import time
 from pathlib import Path
 
 from tests.faults.rig import Rig, patiently, running_rig
-from tests.faults.scenarios import SCENARIOS, crash_once
+from tests.faults.scenarios import HOSTED_SCENARIOS, SCENARIOS, SLOW_SCENARIOS, crash_once
 
 # The supervisor holds back a child that keeps dying young, and then nothing would be under load.
 _LEAST_LIFE_SECONDS = {"redis": 10.5, "worker": 10.5, "serve": 20}
 _COMMANDS = {"worker": 4, "import": 8, "build": 1, "tidy": 1}
 
 
-def run_kills(folder: Path, kills: int, events: int, seed: int) -> None:
-    started = time.monotonic()
-    with running_rig(folder, seed, users=5_000, items=2_000) as rig:
-        waiting = rig.random.sample(SCENARIOS, len(SCENARIOS))
-        born = dict.fromkeys(_LEAST_LIFE_SECONDS, time.monotonic())
+def run_kills(folder: Path, kills: int, events: int, seed: int, hosted: bool) -> None:
+    started, scenarios = time.monotonic(), HOSTED_SCENARIOS * 3 if hosted else SCENARIOS + SLOW_SCENARIOS
+    with running_rig(folder, seed, users=5_000, items=2_000, hosted=hosted) as rig:
+        waiting = rig.random.sample(scenarios, len(scenarios))
+        # A hosted Redis dies only in its failovers.
+        born = {name: time.monotonic() for name in _LEAST_LIFE_SECONDS if not hosted or name != "redis"}
         while (done := rig.kills.total()) < kills or waiting:
             rig.traffic.wanted_events = min(events, events * (done + 5) // kills)
-            ripe = [
-                name for name, least in _LEAST_LIFE_SECONDS.items() if time.monotonic() - born[name] > least
-            ]
-            if done >= kills * (1 - len(waiting) / len(SCENARIOS)) and waiting:
+            ripe = [name for name in born if time.monotonic() - born[name] > _LEAST_LIFE_SECONDS[name]]
+            if done >= kills * (1 - len(waiting) / len(scenarios)) and waiting:
                 fault = waiting.pop()
                 fault(rig)
                 seconds = time.monotonic() - started
@@ -71,7 +70,7 @@ def _sizes(rig: Rig) -> list[int]:
         memory = [sum(process.memory_info().rss for process in tier) for tier in tiers]
         folders = [(rig.home.path / name).rglob("*") for name in ("redis", "models", "log")]
         disk = [sum(path.stat().st_size for path in paths if path.is_file()) for paths in folders]
-        return [*memory, rig.redis.info("memory")["used_memory"], *disk]
+        return [*memory, rig.redis("INFO", "memory")["used_memory"], *disk]
 
 
 def main() -> None:
@@ -79,10 +78,11 @@ def main() -> None:
     parser.add_argument("run", choices=["kills", "soak"])
     for name, default in {"kills": 200, "rounds": 10, "events": 1_000_000, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--hosted", action="store_true", help="a primary and a replica behind one address")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="vicino-") as folder:
         if options.run == "kills":
-            run_kills(Path(folder), options.kills, options.events, options.seed)
+            run_kills(Path(folder), options.kills, options.events, options.seed, options.hosted)
         else:
             run_soak(Path(folder), options.rounds, options.events, options.seed)
 

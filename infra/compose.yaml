@@ -45,6 +45,7 @@ services:
     environment:
       <<: *environment
       VICINO_READ_KEYS: ${READ_KEY:?set it in infra/.env}
+      VICINO_PROFILE_KEYS: ${PROFILE_KEY:-}
       VICINO_WRITE_KEYS: ${WRITE_KEY:?set it in infra/.env}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:

@@ -1,9 +1,10 @@
 """The folder that holds everything of one installation."""
 
 import os
+import stat
 import time
 import uuid
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,6 +12,7 @@ from typing import Self
 from vicino_core.durable import locked
 from vicino_core.errors import VicinoError
 from vicino_core.migrations import MARKER, current_formats, migrate, read_marker, write_marker
+from vicino_core.settings import SETTINGS_FILE
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Home:
         # A backup lacks some of these. The folder may be the user's own, so privacy rests on them.
         for subfolder in (home.log, home.models, home.builds, home.run):
             subfolder.mkdir(mode=0o700, exist_ok=True)
+        _keep_private(folder / SETTINGS_FILE)
         return home
 
     @classmethod
@@ -69,3 +72,11 @@ class Home:
 
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         return locked(self.path / "locks" / name, shared=shared, wait=wait)
+
+
+def _keep_private(settings_file: Path) -> None:
+    """It may hold keys and passwords. A link, or a file that is mounted read-only, is someone else's."""
+    with suppress(OSError):
+        mode = settings_file.lstat().st_mode
+        if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+            settings_file.chmod(mode & stat.S_IRWXU)

@@ -5,11 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import redis
 
 from vicino_core.compaction import merge_small_files
-from vicino_core.events import ERASE
 from vicino_core.experiments.exposures import decode_exposures
 from vicino_core.home import Home
 from vicino_core.log import SCHEMAS, Kind, Log
@@ -82,10 +80,7 @@ class Archiver:
             checkpoint.epoch = ""
         checkpoint.advance(self._keys, last_ids)
         if events:
-            arrivals = events["arrival"].to_numpy()
-            erasures = arrivals[pc.equal(events["type"], ERASE).to_numpy()]
-            checkpoint.last_event_arrival = int(arrivals.max(initial=checkpoint.last_event_arrival))
-            checkpoint.last_erasure_arrival = int(erasures.max(initial=checkpoint.last_erasure_arrival))
+            checkpoint.note_events(events)
         checkpoint.write(self._home)
 
     def _read(self, kind: Kind, names: tuple[str, str]) -> _Waiting:

@@ -33,3 +33,6 @@ class Ledger:
     def profiles(self):
         """Each user's ratings by item. A user with nothing left is there too."""
         return {user: {item: held[1] for item, held in own.items()} for user, own in self._ratings.items()}
+
+    def rows(self):
+        return [(user, *pair) for user, own in self.profiles().items() for pair in own.items()]

@@ -4,7 +4,7 @@ import json
 import random
 import signal
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import psutil
 import pyarrow.parquet as pq
@@ -13,16 +13,15 @@ from tests.faults.crashing import start_command
 from tests.faults.ledger import Ledger
 from tests.faults.traffic import Traffic
 from tests.support.data import write_csv
-from tests.support.processes import Up, eventually, is_running
+from tests.support.failover import OneAddress
+from tests.support.processes import Up, eventually, free_port, is_running
 from tests.support.traces import files_with
 from vicino_core.health import check_health
 from vicino_core.home import Home
 from vicino_core.model.versions import Versions
-from vicino_core.settings import Settings
+from vicino_core.settings import load_settings
 from vicino_core.store.connection import connect
 from vicino_core.store.keys import Keys
-
-_SETTINGS = 'method = "item_knn"\npredictor = "baseline"\nkeep_models = 2\n'
 
 
 def patiently(check):
@@ -30,8 +29,23 @@ def patiently(check):
 
 
 @contextmanager
-def running_rig(folder, seed, users=100, items=200):
-    rig = Rig(folder, seed)
+def running_rig(folder, seed, users=100, items=200, *, hosted=False):
+    """A `hosted` Redis is a primary and a replica behind one address. Otherwise it is the private one."""
+    with OneAddress() if hosted else nullcontext() as servers:
+        rig = Rig(folder, seed, servers)
+        rig.start_up(write_csv(folder / "first.csv", _first_events(rig, users, items)))
+        try:
+            rig.traffic = Traffic(str(rig.up.http.base_url), rig.ledger, seed, users, items)
+            rig.traffic.start()
+            try:
+                yield rig
+            finally:
+                rig.traffic.stop()
+        finally:
+            rig.up.stop()
+
+
+def _first_events(rig, users, items):
     first = [
         {
             "user_id": f"user-{n % users}.",
@@ -43,25 +57,31 @@ def running_rig(folder, seed, users=100, items=200):
     ]
     for event in first:
         rig.ledger.rate(event)
-    with Up(rig.home.path, write_csv(folder / "first.csv", first)) as rig.up, rig.redis:
-        rig.traffic = Traffic(str(rig.up.http.base_url), rig.ledger, seed, users, items)
-        rig.traffic.start()
-        try:
-            yield rig
-        finally:
-            rig.traffic.stop()
+    return first
 
 
 class Rig:
     up: Up
     traffic: Traffic
 
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, servers):
         self.folder, self.home, self.random = folder, Home.create(folder / "home"), random.Random(seed)
-        (self.home.path / "vicino.toml").write_text(_SETTINGS)
+        hosted = f'redis_url = "{servers.url}"\n' if servers else ""
+        (self.home.path / "vicino.toml").write_text(f"keep_models = 2\n{hosted}")
+        self.servers, self.settings = servers, load_settings(self.home.path)
         self.ledger, self.kills, self.versions = Ledger(), Counter(), Versions(self.home)
-        self.redis, self.keys = connect(self.home, Settings()), Keys.of(self.home, Settings())
+        self.keys, self._port = Keys.of(self.home, self.settings), free_port()
         self._output, self._files = folder / "commands.log", 0
+
+    def start_up(self, *files):
+        self.up = Up(self.home.path, *files, port=self._port).__enter__()
+
+    def redis(self, *command):
+        with connect(self.home, self.settings) as client:
+            return client.execute_command(*command)
+
+    def problems(self):
+        return " ".join(check_health(self.home, self.settings).problems)
 
     def process(self, name):
         """Of `redis`, `worker` or `serve`, once the supervisor has one."""
@@ -81,8 +101,8 @@ class Rig:
         patiently(lambda: not is_running(victim))
         self.kills[name] += 1
 
-    def start(self, *arguments, dies_at=None):
-        return start_command([*arguments, "--home", self.home.path], self._output, dies_at)
+    def start(self, *arguments, dies_at=None, home=None):
+        return start_command([*arguments, "--home", home or self.home.path], self._output, dies_at)
 
     def finish(self, process, *statuses):
         try:
@@ -122,7 +142,7 @@ class Rig:
         """Wait, with the writer paused, until the system has recovered by itself and nothing is in flight."""
 
         def is_settled():
-            health = check_health(self.home, Settings())
+            health = check_health(self.home, self.settings)
             is_level = health.profiles_complete and health.backlog_entries == health.archive_lag_seconds == 0
             answer = is_level and self.up.http.get("/v1/popular").json()
             return answer and "degraded" not in answer and answer["model"] == health.model
@@ -148,15 +168,19 @@ class Rig:
             self.run("tidy")
             assert self.ledger.erased_at
             assert files_with(self.home.path, *self.ledger.erased_at) == []
-            assert [*self.home.builds.iterdir(), *self.home.log.glob("imports/**/.staging-*")] == []
+            # A scheduled build may be under way.
+            patiently(lambda: not [*self.home.builds.iterdir(), *self.home.log.glob("imports/**/.staging-*")])
             self.run("export", self.folder / "export.parquet")
             columns = pq.read_table(self.folder / "export.parquet", columns=["user_id", "item_id", "rating"])
-            expected = [(user, *pair) for user, own in self.ledger.profiles().items() for pair in own.items()]
+            expected = self.ledger.rows()
             assert sorted(zip(*columns.to_pydict().values(), strict=True)) == sorted(expected)
             self.run("build", "--force")
-            manifest = self.versions.folder(self.versions.live().version) / "manifest.json"
-            assert json.loads(manifest.read_text())["events"] == len(expected)
+            assert self.events_in_live_model() == len(expected)
         self.verify()
+
+    def events_in_live_model(self):
+        manifest = self.versions.folder(self.versions.live().version) / "manifest.json"
+        return json.loads(manifest.read_text())["events"]
 
     def _undegraded(self, route, **params):
         answer = self.up.http.get(route, params=params).json()

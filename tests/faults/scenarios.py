@@ -2,16 +2,19 @@
 
 import os
 import resource
+import shutil
 import time
 from contextlib import suppress
 
 import psutil
 
 from tests.faults.rig import patiently
-from tests.support.processes import free_port
+from tests.support.manual import back_up
+from tests.support.processes import free_port, is_running
+from vicino_core.log import Log
 
 # How many file operations each command has, roughly, so that a death may fall on any.
-_OPERATIONS = {"worker": 6, "import": 12, "build": 45, "tidy": 60}
+_OPERATIONS = {"worker": 12, "import": 16, "build": 70, "tidy": 80}
 
 
 def crash_once(rig, command):
@@ -60,7 +63,7 @@ def redis_wiped(rig):
     # A wipe takes with it what the archiver has not had yet, so the writer waits for that.
     with rig.traffic.paused():
         rig.settle()
-        rig.redis.flushall()
+        rig.redis("FLUSHALL")
     rig.let_writes_pass()
 
 
@@ -73,7 +76,7 @@ def damaged_log_files(rig):
             for number, path in enumerate(filter(os.path.exists, paths)):
                 os.truncate(path, path.stat().st_size // 2 if number % 2 else 0)
         # So that all of the log has to be read.
-        rig.redis.flushall()
+        rig.redis("FLUSHALL")
 
 
 def damaged_live_model(rig):
@@ -113,10 +116,10 @@ def full_disk(rig):
 def poison_entries(rig):
     with rig.traffic.paused():
         rig.settle()
-    before = rig.redis.xlen(rig.keys.dead_letters)
+    before = rig.redis("XLEN", rig.keys.dead_letters)
     for stream in (rig.keys.events(0), rig.keys.catalogue):
-        rig.redis.xadd(stream, {"v1": b"\xff{", "packed": "short"})
-    patiently(lambda: rig.redis.xlen(rig.keys.dead_letters) == before + 2)
+        rig.redis("XADD", stream, "*", "v1", b"\xff{", "packed", "short")
+    patiently(lambda: rig.redis("XLEN", rig.keys.dead_letters) == before + 2)
 
 
 def builds_at_once_with_a_tidy(rig):
@@ -139,13 +142,100 @@ def an_undo_during_a_rollback(rig):
     rig.acknowledge(events)
     rig.run("build", "--force")
     rig.run("rollback")
-    rig.run("import", "--undo")
+    rig.run("import", "--undo", Log(rig.home).import_ids()[-1])
     with rig.traffic.paused():
         for event in events:
             rig.ledger.forget(event["user_id"])
     rig.verify()
     rig.run("rollback", "--release")
     assert not rig.versions.live().held
+
+
+def a_build_in_parts_beside_a_tidy(rig):
+    rig.traffic.erase_someone()
+    with rig.traffic.paused():
+        rig.settle()
+        # About a third of the events fit.
+        budget = len(rig.ledger.rows()) * 1e-7
+        for process in [rig.start("tidy"), rig.start("build", "--force", "--memory-gb", budget)]:
+            rig.finish(process)
+        assert rig.events_in_live_model() == len(rig.ledger.rows())
+
+
+def redis_at_maxmemory(rig):
+    """It fills up while a backlog waits, and then the worker and the API have to start."""
+    rig.process("worker").suspend()
+    rig.let_writes_pass()
+    rig.redis("CONFIG SET", "maxmemory", 1)
+    try:
+        for name in ("worker", "serve"):
+            rig.kill(name)
+        patiently(lambda: not any(rig.redis("XLEN", rig.keys.events(p)) for p in rig.keys.partitions))
+        patiently(lambda: "degraded" not in rig.up.http.get("/v1/recommendations?user_id=a").json())
+        assert "maxmemory" in rig.problems()
+        rig.run("tidy")
+    finally:
+        rig.redis("CONFIG SET", "maxmemory", 0)
+    rig.let_writes_pass()
+
+
+def _hang(rig):
+    patiently(lambda: not any(words in rig.problems() for words in ("No worker", "No API")))
+    hung = [process for top in map(rig.process, ("worker", "serve")) for process in (top, *top.children())]
+    for process in hung:
+        process.suspend()
+    patiently(lambda: time.sleep(0.5) or rig.problems().count(" hangs: ") == 2)
+    return hung
+
+
+def hung_processes_that_go_on(rig):
+    for process in _hang(rig):
+        process.resume()
+    rig.let_writes_pass()
+
+
+def hung_processes_that_never_go_on(rig):
+    hung = _hang(rig)
+    patiently(lambda: not any(map(is_running, hung)))
+    rig.kills["a hung process"] += 2
+    rig.let_writes_pass()
+
+
+def a_restored_backup(rig):
+    """The machine dies with its disk. A backup has only what the log had, so the writer waits for that."""
+    with rig.traffic.paused():
+        rig.settle()
+        backup = back_up(rig.home.path)
+        rig.up.kill_everything()
+        rig.up.stop()
+        shutil.rmtree(rig.home.path)
+        backup.rename(rig.home.path)
+        rig.start_up()
+    rig.let_writes_pass()
+
+
+def a_copied_home(rig):
+    copy = back_up(rig.home.path)
+    for command in (["up", "--port", free_port()], ["worker"], ["tidy"]):
+        rig.finish(rig.start(*command, home=copy), 1)
+    shutil.rmtree(copy)
+
+
+def a_failover_to_a_replica_that_is_behind(rig):
+    rig.servers.let_the_replica_fall_behind()
+    rig.traffic.erase_someone()
+    rig.let_writes_pass()
+    # What neither the replica nor the log has is lost, so the writer waits for the log.
+    with rig.traffic.paused():
+        rig.settle()
+        rig.servers.lose_the_primary()
+    rig.kills["a primary"] += 1
+    rig.let_writes_pass()
+
+
+def a_planned_failover(rig):
+    rig.servers.switch_over()
+    rig.let_writes_pass()
 
 
 SCENARIOS = [
@@ -161,4 +251,16 @@ SCENARIOS = [
     builds_at_once_with_a_tidy,
     a_second_up,
     an_undo_during_a_rollback,
+    a_build_in_parts_beside_a_tidy,
+    redis_at_maxmemory,
+    hung_processes_that_go_on,
+    a_restored_backup,
 ]
+HOSTED_SCENARIOS = [
+    a_copied_home,
+    a_failover_to_a_replica_that_is_behind,
+    a_planned_failover,
+    a_restored_backup,
+]
+# It takes over a minute, so only the long run has it.
+SLOW_SCENARIOS = [hung_processes_that_never_go_on]

@@ -13,6 +13,7 @@ from vicino_batch.tidy import tidy_home
 from vicino_core.experiments.declaration import Experiment
 from vicino_core.health import check_health, upkeep_checks
 from vicino_core.heartbeat import HUNG_SECONDS, Heartbeat
+from vicino_core.home import Home
 from vicino_core.log import Log
 
 
@@ -67,8 +68,8 @@ def test_a_stale_model_and_a_waiting_erasure_are_named_where_nothing_sees_to_the
         api.delete("/v1/users?user_id=u2")
         eventually(lambda: "erasure" in said(home, settings, "notes"))
         assert (said(home, settings), "stale" in said(home, settings, "notes")) == ("", True)
-        monkeypatch.setattr(upkeep_checks, "_OVERDUE_SECONDS", 0)
-        assert ("no build has run" in said(home, settings), "erasure" in said(home, settings)) == (True, True)
+        monkeypatch.setattr(upkeep_checks, "_OVERDUE_SECONDS", -3_600)
+        assert ("a day overdue" in said(home, settings), "erasure" in said(home, settings)) == (True, True)
 
 
 def test_a_missing_import_is_named_and_stays_in_the_profiles(api, built_home, settings, tmp_path):
@@ -80,3 +81,11 @@ def test_a_missing_import_is_named_and_stays_in_the_profiles(api, built_home, se
     eventually(lambda: events_of(api, "ada"))
     post(api, "u0", "x")
     assert len(events_of(api, "u0")) == 13
+
+
+def test_the_settings_file_is_closed_to_other_users(home):
+    path = home.path / "vicino.toml"
+    path.write_text('write_keys = ["secret"]')
+    path.chmod(0o644)
+    Home.open(home.path)
+    assert path.stat().st_mode & 0o777 == 0o600

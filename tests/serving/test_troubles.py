@@ -35,7 +35,7 @@ def test_another_homes_redis_that_comes_up_late_is_left_alone(
     ((partition, entry),) = encode_events([event("theirs", "x")], keys)
     client.xadd(keys.events(partition), entry)
     with running_worker(built_home, late), running_api(built_home, late, ready=False) as api:
-        eventually(lambda: "Preparing Redis failed" in caplog.text)
+        eventually(lambda: "Using Redis failed" in caplog.text)
         link.symlink_to(settings.redis_url.removeprefix("unix://"))
         eventually(lambda: "another Vicino home" in api.delete("/v1/users?user_id=theirs").text)
         eventually(lambda: "tried again: The Redis keys" in caplog.text)

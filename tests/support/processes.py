@@ -55,8 +55,9 @@ def is_running(process):
 class Up:
     """`vicino up`, ready to answer on `http`."""
 
-    def __init__(self, home_path, *arguments, command="up", env=None):
-        self.port, self._log = free_port(), home_path.parent / f"{home_path.name}-{time.time_ns()}.log"
+    def __init__(self, home_path, *arguments, command="up", env=None, port=None):
+        self.port = port or free_port()
+        self._log = home_path.parent / f"{home_path.name}-{time.time_ns()}.log"
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=30, trust_env=False)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -86,12 +87,13 @@ class Up:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def child(self, name):
-        """The process of `redis`, or of the command `worker` or `serve`."""
+        """The process of `redis`, or of the command `worker` or `serve`, or of the job `build` or `tidy`."""
+        # Granian renames its processes where setproctitle is installed.
+        titles = {"redis": "-server", "serve": "granian"}
         for child in filter(is_running, psutil.Process(self.process.pid).children()):
-            # Granian renames its processes where setproctitle is installed.
-            titles = {"redis": "-server", "serve": "granian"}
-            if name in child.cmdline() or titles.get(name, name) in child.name():
-                return child
+            with suppress(psutil.NoSuchProcess):
+                if name in child.cmdline() or titles.get(name, name) in child.name():
+                    return child
         return None
 
     def kill_everything(self):

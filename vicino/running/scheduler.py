@@ -3,10 +3,7 @@
 import sys
 import time
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
 from typing import Literal
-
-from croniter import croniter  # type: ignore[import-untyped]
 
 from vicino.output import say
 from vicino.running.supervisor import Child, Supervisor
@@ -16,12 +13,12 @@ from vicino_core.log import Log, row_group_sizes, time_of
 from vicino_core.model.damage import is_whole
 from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
+from vicino_core.schedules import DAILY, next_time
 from vicino_core.settings import Settings
 from vicino_core.tidied import last_tidy
 
 Job = Literal["build", "tidy"]
 
-_DAILY = "0 0 * * *"
 # A log under this many events is young: it builds in seconds, and every doubling changes the lists.
 _YOUNG_EVENTS = 200_000
 _LOOK_SECONDS = 2.0
@@ -68,11 +65,12 @@ class Scheduler:
             return "build"
         if self._heartbeat is None:
             return None
-        if "tidy" not in resting and _has_passed(_DAILY, max(last_tidy(self._home), self._home.created_at)):
+        tidy_at = next_time(DAILY, max(last_tidy(self._home), self._home.created_at))
+        if "tidy" not in resting and tidy_at <= time.time():
             return "tidy"
         if "build" in resting:
             return None
-        is_due = self._growth.has_doubled() or _has_passed(self._schedule, self._last_build())
+        is_due = self._growth.has_doubled() or next_time(self._schedule, self._last_build()) <= time.time()
         return "build" if is_due else None
 
     def _last_build(self) -> float:
@@ -146,8 +144,3 @@ class _Growth:
 
     def note_build(self) -> None:
         self._rows_at_build, self._doubled_at = self._rows, None
-
-
-def _has_passed(schedule: str, since: float) -> bool:
-    """Whether a time of this cron expression lies between then and now."""
-    return bool(croniter(schedule, datetime.fromtimestamp(since, UTC)).get_next(float) <= time.time())

@@ -41,7 +41,7 @@ def check_health(home: Home, settings: Settings) -> Health:
         health.problems.append(str(error))
     _check_processes(health, home)
     try:
-        _check_model(health, home)
+        _check_model(health, home, settings)
     except VicinoError as error:
         health.problems.append(str(error))
     check_erasures(health, home)
@@ -67,7 +67,7 @@ def _check_processes(health: Health, home: Home) -> None:
                 )
 
 
-def _check_model(health: Health, home: Home) -> None:
+def _check_model(health: Health, home: Home, settings: Settings) -> None:
     versions, log = Versions(home), Log(home)
     pointer = versions.live()
     health.model, health.model_held = pointer.version, pointer.held
@@ -86,7 +86,7 @@ def _check_model(health: Health, home: Home) -> None:
             health.problems.append(
                 f"The import {min(lost)} is missing from {log.imports_folder}. Put it back from a backup."
             )
-        check_staleness(health, home, newest)
+        check_staleness(health, home, newest, settings.schedule)
 
 
 def _check_files(health: Health, home: Home, settings: Settings) -> None:

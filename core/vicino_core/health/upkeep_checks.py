@@ -10,6 +10,7 @@ from vicino_core.heartbeat import is_working
 from vicino_core.home import Home
 from vicino_core.log import Log, time_of
 from vicino_core.model.model import Manifest
+from vicino_core.schedules import next_time
 from vicino_core.store.checkpoint import Checkpoint
 from vicino_core.tidied import last_tidy
 
@@ -17,21 +18,20 @@ _OVERDUE_SECONDS = 26 * 3600
 _ADVICE = "`vicino up` does that by itself; otherwise have cron or Airflow run"
 
 
-def check_staleness(health: Health, home: Home, newest: Manifest) -> None:
+def check_staleness(health: Health, home: Home, newest: Manifest, schedule: str) -> None:
     """`newest` is of the newest version, which a rollback may keep from going live."""
     built_at = time_of(newest.version)
-    has_everything = Checkpoint.read(home).last_event_arrival / 1e9 < built_at
-    # The scheduler of `vicino up` knows the schedule, and names its own failures.
-    if (has_everything and newest.imports == Log(home).import_ids()) or is_working(home, "scheduler"):
+    lacking = [arrival / 1e9 for arrival in Checkpoint.read(home).hourly_arrivals if arrival / 1e9 > built_at]
+    lacking += map(time_of, set(Log(home).import_ids()).difference(newest.imports))
+    # The scheduler of `vicino up` names its own failures.
+    if not lacking or is_working(home, "scheduler"):
         return
-    # A build that finds nothing new stores no version, but its snapshot has passed through this folder.
-    idle_seconds = time.time() - max(built_at, home.builds.stat().st_mtime)
-    stale = f"The model is stale: it lacks what came in the last {duration(time.time() - built_at)}"
-    if idle_seconds > _OVERDUE_SECONDS:
-        health.problems.append(f"{stale}, and no build has run for a day. {_ADVICE} `vicino build`.")
+    stale = f"The model is stale: it is {duration(time.time() - built_at)} old, and lacks newer events"
+    if time.time() > next_time(schedule, min(lacking)) + _OVERDUE_SECONDS:
+        health.problems.append(f"{stale}. Its build is a day overdue. {_ADVICE} `vicino build`.")
     elif not is_working(home, "airflow"):
         (health.notes if newest.events else health.problems).append(
-            f"{stale}, and no scheduler is running to build a new one. {_ADVICE} `vicino build`."
+            f"{stale}. No scheduler is running to build a new one. {_ADVICE} `vicino build`."
         )
 
 

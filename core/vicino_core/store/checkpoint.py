@@ -10,16 +10,20 @@ from dataclasses import asdict, dataclass, field
 from enum import Enum, auto
 from typing import Any, Self
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import redis
 
 from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
+from vicino_core.events import ERASE
 from vicino_core.home import Home
 from vicino_core.store.entries import id_parts
 from vicino_core.store.keys import Keys
 from vicino_core.store.retained import START
 
 CHECKPOINT_FORMAT = 1
+_HOUR, _HOURS_KEPT = 3_600 * 10**9, 48
 
 
 class Standing(Enum):
@@ -35,7 +39,7 @@ class Checkpoint:
 
     epoch: str = ""  # of the Redis that is level with the log
     cursors: list[str] = field(default_factory=list)  # the last entry of each of `Keys.archived_streams`
-    last_event_arrival: int = 0
+    hourly_arrivals: list[int] = field(default_factory=list)  # the last of each recent hour that had events
     last_erasure_arrival: int = 0
 
     @classmethod
@@ -53,6 +57,14 @@ class Checkpoint:
             max(cursor.encode(), last_ids.get(stream, START), key=id_parts).decode()
             for stream, cursor in zip(keys.archived_streams, self.cursors, strict=False)
         ]
+
+    def note_events(self, events: pa.Table) -> None:
+        """Keep what tells how long a model has been stale, and whether an erasure waits for a tidy."""
+        arrivals = events["arrival"].to_numpy()
+        erasures = arrivals[pc.equal(events["type"], ERASE).to_numpy()]
+        self.last_erasure_arrival = int(erasures.max(initial=self.last_erasure_arrival))
+        in_order = sorted([*self.hourly_arrivals, int(arrivals.max())])
+        self.hourly_arrivals = [*{one // _HOUR: one for one in in_order}.values()][-_HOURS_KEPT:]
 
     def standing_of(self, client: redis.Redis, keys: Keys) -> Standing:
         epoch, cursors = read_cursors(client, keys)
