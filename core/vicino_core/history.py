@@ -17,11 +17,12 @@ from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_core.store.claim import foreign_keys, is_ours
 from vicino_core.store.connection import UNREACHABLE, connect
+from vicino_core.store.cursors import START
 from vicino_core.store.entries import Notice
 from vicino_core.store.keys import Keys
 from vicino_core.store.link import Link, address_of, has_redis, read_link, unarchived_flag
 from vicino_core.store.migrations import stored_format
-from vicino_core.store.retained import START, retained_events, retained_notices
+from vicino_core.store.retained import retained_events, retained_notices
 
 Content = TypeVar("Content")
 

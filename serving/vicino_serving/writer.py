@@ -12,10 +12,10 @@ from vicino_core.events import Event
 from vicino_core.log import Log
 from vicino_core.records import is_tombstone, view_records
 from vicino_core.store.connection import drop_connections
+from vicino_core.store.cursors import START
 from vicino_core.store.entries import Notice, encode_events, id_parts
 from vicino_core.store.keys import Keys
 from vicino_core.store.notices import add_notice
-from vicino_core.store.retained import START
 from vicino_serving.errors import Refusal
 from vicino_serving.reader import REDIS_FAULTS
 

@@ -14,9 +14,10 @@ from vicino_core.log import SCHEMAS, Kind, Log
 from vicino_core.schemas import table_of
 from vicino_core.store.checkpoint import Checkpoint, Standing
 from vicino_core.store.claim import claim
+from vicino_core.store.cursors import START
 from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
 from vicino_core.store.keys import Keys
-from vicino_core.store.retained import START, entries_after
+from vicino_core.store.retained import entries_after
 from vicino_core.store.scripts import EVEN_IF_FULL, load_script
 from vicino_core.threads import in_threads
 from vicino_streaming.dead_letters import keep_dead_letter

@@ -13,9 +13,10 @@ from vicino_core.home import Home
 from vicino_core.log import Log, events_in
 from vicino_core.records import view_records
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.store.checkpoint import Checkpoint, Standing, read_cursors
+from vicino_core.store.checkpoint import Checkpoint, Standing
 from vicino_core.store.claim import claim
 from vicino_core.store.connection import primary_of
+from vicino_core.store.cursors import read_cursors
 from vicino_core.store.keys import FIELD_SEPARATOR, Keys
 from vicino_core.store.scripts import write_even_if_full
 from vicino_streaming.profiles import ProfileWriter

@@ -6,6 +6,7 @@ import vicino
 from tests.support.failover import OneAddress, OneServer
 from tests.support.processes import Up, eventually, free_port, run, run_json
 from tests.support.tiers import events_of, post, running_api, running_worker, users_in_log
+from tests.support.traces import files_with
 from vicino_batch import steps
 from vicino_batch.exporting import export_events
 from vicino_batch.tidy import tidy_home
@@ -130,3 +131,4 @@ def test_a_crashed_private_redis_gives_up_its_last_writes(tmp_path, ratings_file
     crash_after("bob")
     with Up(home_path, env={"VICINO_REDIS_URL": server.url}) as up:
         assert events_of(up.http, "ada") == events_of(up.http, "bob") == {"x"}
+    assert files_with(home_path / "redis", "bob") == []

@@ -13,6 +13,7 @@ from tests.support.processes import Up, eventually, run_json
 from tests.support.tiers import item_ids
 from tests.support.traces import files_with
 from vicino.running import scheduler, watchdog
+from vicino.running.growth import Growth
 from vicino.running.scheduler import Scheduler
 from vicino.running.supervisor import Child, Supervisor
 from vicino_core.heartbeat import processes
@@ -74,7 +75,7 @@ def test_jobs_fall_due_by_the_clock_and_by_what_the_home_has_on_record(in_charge
 
 
 def test_a_young_log_builds_early_once_it_has_doubled(built_home):
-    growth, log = scheduler._Growth(built_home), Log(built_home)
+    growth, log = Growth(built_home), Log(built_home)
 
     def looks_after_adding(count):
         log.append("events", table_of([data.event("ada", "x")] * count, EVENT_SCHEMA))

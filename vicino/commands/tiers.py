@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from vicino.flags import DEFAULT_HOME, HomeOption, with_settings
 from vicino_core.home import Home
 from vicino_core.logs import configure_logging
 from vicino_core.settings import Settings
+from vicino_core.store.link import is_private
 
 
 @with_settings("host", "port", "workers")
@@ -18,7 +20,7 @@ def serve(settings: Settings, home_path: HomeOption = DEFAULT_HOME) -> None:
     from vicino_serving.server import run_server
 
     configure_logging()
-    run_server(Home.create(home_path), settings)
+    run_server(_home(home_path, settings), settings)
 
 
 @with_settings("kafka", "kafka_topic")
@@ -30,7 +32,7 @@ def worker(settings: Settings, home_path: HomeOption = DEFAULT_HOME) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    run_worker(Home.create(home_path), settings, stop)
+    run_worker(_home(home_path, settings), settings, stop)
 
 
 @with_settings("airflow_port", "schedule")
@@ -45,3 +47,11 @@ def airflow(
     from vicino.running.airflow import run_airflow
 
     run_airflow(Home.create(home_path), settings, "0.0.0.0" if all_interfaces else "127.0.0.1")
+
+
+def _home(path: Path, settings: Settings) -> Home:
+    """A home that changes to the user's Redis takes along what its private one still has."""
+    from vicino.running.standby import open_complete_home
+
+    home = Home.create(path)
+    return home if is_private(settings) else open_complete_home(home.path, settings)

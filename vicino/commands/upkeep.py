@@ -41,10 +41,10 @@ def restore(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: J
 @with_settings()
 def tidy(settings: Settings, home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """It is safe while Vicino runs, and while it does not. `vicino up` and the DAG run it daily."""
-    from vicino.running.standby import standing_in
+    from vicino.running.standby import open_complete_home, standing_in
     from vicino_batch.tidy import tidy_home
 
-    home = Home.open(home_path)
+    home = open_complete_home(home_path, settings)
     with standing_in(home, settings):
         report = tidy_home(home, settings)
     if as_json:

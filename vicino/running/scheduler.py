@@ -2,16 +2,16 @@
 
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Literal
 
 from vicino.output import say
+from vicino.running.growth import Growth
 from vicino.running.supervisor import Child, Supervisor
 from vicino_core.heartbeat import Heartbeat
 from vicino_core.home import Home
-from vicino_core.log import Log, row_group_sizes, time_of
+from vicino_core.log import time_of
 from vicino_core.model.damage import is_whole
-from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
 from vicino_core.schedules import DAILY, next_time
 from vicino_core.settings import Settings
@@ -19,11 +19,7 @@ from vicino_core.tidied import last_tidy
 
 Job = Literal["build", "tidy"]
 
-# A log under this many events is young: it builds in seconds, and every doubling changes the lists.
-_YOUNG_EVENTS = 200_000
 _LOOK_SECONDS = 2.0
-# An early build waits for a pause in a burst of events, but no longer than this.
-_BURST_SECONDS = 20.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 1_800.0
 _SLOW_JOB_SECONDS = 24 * 3600
 
@@ -40,7 +36,7 @@ class Scheduler:
         self._retry_at: dict[Job, float] = {}
         self._looked_at = self._built_at = 0.0
         self._suspect: str | None = None
-        self._growth = _Growth(home)
+        self._growth = Growth(home)
 
     def take_charge(self) -> None:
         self._heartbeat = self._held.enter_context(Heartbeat(self._home, "scheduler"))
@@ -118,29 +114,3 @@ class Scheduler:
         if self._running and time.time() > self._running[2] + _SLOW_JOB_SECONDS:
             problems.append(f"The scheduled {self._running[0]} has been running for over a day.")
         return problems
-
-
-class _Growth:
-    """Tells when a young log has twice the events of the last build."""
-
-    def __init__(self, home: Home) -> None:
-        self._log, self._versions = Log(home), Versions(home)
-        self._rows = self._rows_at_build = 0
-        self._doubled_at: float | None = None
-
-    def has_doubled(self) -> bool:
-        # A build or the archiver may remove a file meanwhile, and damage is not for this to name.
-        with suppress(OSError, ValueError):
-            known = read_manifest(self._versions.folder(self._versions.all()[-1])).events
-            # The log has more rows than a model has events, where events repeat.
-            known = max(known, self._rows_at_build)
-            if known >= _YOUNG_EVENTS:
-                return False
-            before, self._rows = self._rows, sum(sum(row_group_sizes(p)) for p in self._log.files("events"))
-            if self._rows > known and self._rows >= 2 * known:
-                self._doubled_at = self._doubled_at or time.monotonic()
-                return before == self._rows or time.monotonic() > self._doubled_at + _BURST_SECONDS
-        return False
-
-    def note_build(self) -> None:
-        self._rows_at_build, self._doubled_at = self._rows, None

@@ -50,12 +50,12 @@ def run_stack(
         supervisor.start(_tier("The worker", "worker", home))
         supervisor.start(_tier("The API", "serve", home))
         build()
-        supervisor.wait_until(lambda: _is_ready(home, settings))
         scheduler = stack.enter_context(closing(Scheduler(supervisor, home, settings)))
         supervisor.every(BEAT_SECONDS, scheduler.take_turn)
         supervisor.every(BEAT_SECONDS, Watchdog(supervisor, home).check)
         if settings.upkeep and not airflow:
             scheduler.take_charge()
+        supervisor.wait_until(lambda: _is_ready(home, settings))
         _greet(home, settings)
         if airflow:
             from vicino.running.airflow import start_airflow

@@ -15,7 +15,7 @@ from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
 from vicino_core.store.keys import Keys
 from vicino_core.store.link import PRIVATE, has_private_data, is_private, read_link, unarchived_flag
 
-_PAUSE_SECONDS = 0.1
+_PAUSE_SECONDS, _JOIN_SECONDS = 0.1, 10.0
 
 
 def open_complete_home(path: str | os.PathLike[str], settings: Settings) -> Home:
@@ -98,4 +98,5 @@ def _draining(home: Home, settings: Settings) -> Iterator[None]:
             yield
         finally:
             stop.set()
-            thread.join()
+            # It may be waiting for a lock that a hung worker holds.
+            thread.join(_JOIN_SECONDS)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -55,6 +56,7 @@ class _Chore:
     run: Callable[[], None]
     seconds: float
     due_at: float
+    last_fault: str | None = None
 
 
 class Supervisor:
@@ -96,7 +98,7 @@ class Supervisor:
         return None
 
     def every(self, seconds: float, chore: Callable[[], None]) -> None:
-        """Run `chore` at this interval. If it fails, that is reported and everything keeps running."""
+        """Run `chore` at this interval. If it fails, that is reported once and everything keeps running."""
         self._chores.append(_Chore(chore, seconds, time.monotonic() + seconds))
 
     def run_once(self, child: Child) -> None:
@@ -126,8 +128,12 @@ class Supervisor:
                 chore.due_at = time.monotonic() + chore.seconds
                 try:
                     chore.run()
-                except (VicinoError, OSError) as error:
-                    say(str(error))
+                except Exception as error:
+                    if str(error) != chore.last_fault:
+                        say(
+                            str(error) if isinstance(error, VicinoError | OSError) else traceback.format_exc()
+                        )
+                    chore.last_fault = str(error)
 
     def _look_after(self, child: Child) -> None:
         now = time.monotonic()

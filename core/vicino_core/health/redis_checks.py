@@ -13,11 +13,11 @@ from vicino_core.settings import Settings
 from vicino_core.store.checkpoint import Checkpoint, Standing
 from vicino_core.store.claim import foreign_keys, is_ours
 from vicino_core.store.connection import each_server
+from vicino_core.store.cursors import START
 from vicino_core.store.entries import id_parts
 from vicino_core.store.fitness import check_servers, info_of
 from vicino_core.store.keys import Keys
 from vicino_core.store.merged import Merged
-from vicino_core.store.retained import START
 
 _LONGEST_LAG_SECONDS = 30.0
 _DEAD_LETTER_NEWS_SECONDS = 24 * 3600

@@ -3,22 +3,31 @@
 import logging
 import time
 from contextlib import ExitStack, suppress
-from typing import Any, Self
+from typing import Self
 
 import redis
 
-from vicino_core.durable import write_flag
+from vicino_core.durable import remove_folder, write_flag
 from vicino_core.errors import VicinoError
 from vicino_core.heartbeat import BEAT_SECONDS
 from vicino_core.home import Home
 from vicino_core.settings import Settings
-from vicino_core.store.checkpoint import read_cursors
 from vicino_core.store.claim import claim, is_ours
 from vicino_core.store.connection import REDIS_ERRORS, connect, reconnect_if_demoted
 from vicino_core.store.copies import CopyWatch
+from vicino_core.store.cursors import is_all_archived
 from vicino_core.store.fitness import check_servers
 from vicino_core.store.keys import Keys
-from vicino_core.store.link import PRIVATE, Link, address_of, read_link, unarchived_flag, write_link
+from vicino_core.store.link import (
+    PRIVATE,
+    Link,
+    address_of,
+    has_private_data,
+    private_data,
+    read_link,
+    unarchived_flag,
+    write_link,
+)
 
 logger = logging.getLogger("vicino.redis")
 
@@ -47,7 +56,7 @@ class Attachment:
             if was_attached and self._copies and self._name:
                 self._copies.leave(self._name)
             with self._home.lock("attached", wait=False):
-                if was_attached and self._is_all_archived():
+                if was_attached and is_all_archived(self._client, self._keys):
                     unarchived_flag(self._home).unlink(missing_ok=True)
 
     def renew(self, *, anew: bool = False) -> None:
@@ -87,7 +96,7 @@ class Attachment:
             before = read_link(home)
             if before and not before.is_same_redis(link):
                 self._detach()
-                self._check_may_leave(before)
+                self._leave(before)
             if before != link:
                 write_link(home, link)
             if self._instance is None:
@@ -95,29 +104,28 @@ class Attachment:
                 write_flag(unarchived_flag(home))
         self._instance = link.instance
 
-    def _check_may_leave(self, before: Link) -> None:
+    def _leave(self, before: Link) -> None:
+        home = self._home
         try:
-            with self._home.lock("attached", wait=False):
+            with home.lock("attached", wait=False):
                 pass
         except BlockingIOError:
             raise VicinoError(
                 f"This home is running on {before}, but redis_url or redis_prefix names another. "
                 "To change, stop all of its processes first."
             ) from None
-        if unarchived_flag(self._home).exists():
+        is_complete = not unarchived_flag(home).exists()
+        if before.address == PRIVATE != self._address and has_private_data(home):
+            if not is_complete:
+                raise VicinoError(f"This home has writes in {before} alone. `vicino up` moves them along.")
+            # No tidy would reach these files again, so they would keep erased users.
+            remove_folder(private_data(home))
+        elif not is_complete:
             logger.warning(
                 "This home leaves %s without a clean stop. If that still has the last writes, they reach "
                 "the log when the home next runs on it.",
                 before,
             )
-
-    def _is_all_archived(self) -> bool:
-        _, cursors = read_cursors(self._client, self._keys)
-        waiting: Any = (
-            self._client.xrange(stream, b"(" + cursor, count=1)
-            for stream, cursor in zip(self._keys.archived_streams, cursors, strict=True)
-        )
-        return not any(waiting)
 
 
 def check_fitness(home: Home, settings: Settings) -> None:

@@ -18,9 +18,9 @@ from vicino_core.durable import read_json, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.events import ERASE
 from vicino_core.home import Home
+from vicino_core.store.cursors import START, read_cursors
 from vicino_core.store.entries import id_parts
 from vicino_core.store.keys import Keys
-from vicino_core.store.retained import START
 
 CHECKPOINT_FORMAT = 1
 _HOUR, _HOURS_KEPT = 3_600 * 10**9, 48
@@ -84,13 +84,3 @@ class Checkpoint:
                 if id_parts(again) < id_parts(ours):
                     return Standing.BEHIND
         return standing
-
-
-def read_cursors(client: redis.Redis, keys: Keys) -> tuple[str, list[bytes]]:
-    """Redis's epoch, and the last archived entry of each stream."""
-    pipeline = client.pipeline(transaction=False)
-    pipeline.hget(keys.meta, "epoch")
-    for state in keys.archived_streams.values():
-        pipeline.hget(state, "archived")
-    epoch, *cursors = pipeline.execute()
-    return (epoch or b"").decode(), [cursor or START for cursor in cursors]

@@ -1,6 +1,7 @@
 """Redis clients. One server, a cluster and a primary behind sentinels all answer the same commands."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from types import ModuleType
 from typing import Any
@@ -120,7 +121,8 @@ def reconnect_if_demoted(client: Any, error: BaseException) -> None:
 async def drop_connections(client: Any) -> None:
     """The next commands connect anew, to whichever server has the address by then."""
     if not isinstance(client, redis.asyncio.RedisCluster):
-        await client.connection_pool.disconnect()
+        with suppress(*REDIS_ERRORS, OSError):
+            await client.connection_pool.disconnect()
 
 
 def primary_of(client: Any, key: str) -> str:

@@ -45,8 +45,12 @@ def is_private(settings: Settings) -> bool:
     return settings.redis_url in (None, PRIVATE)
 
 
+def private_data(home: Home) -> Path:
+    return home.redis / "appendonlydir"
+
+
 def has_private_data(home: Home) -> bool:
-    return (home.redis / "appendonlydir").exists()
+    return private_data(home).exists()
 
 
 def has_redis(home: Home, settings: Settings) -> bool:

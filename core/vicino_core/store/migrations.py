@@ -11,12 +11,15 @@ import redis
 
 from vicino_core.durable import check_format
 from vicino_core.home import Home
+from vicino_core.store.cursors import START
 from vicino_core.store.keys import Keys
-from vicino_core.store.retained import START, entries_after
 from vicino_core.store.scripts import write_even_if_full
 
 
 def _count_waiting_notices(client: redis.Redis, keys: Keys) -> None:
+    # Imported late, since it loads Arrow, which the parent process of a server does without.
+    from vicino_core.store.retained import entries_after
+
     cursor: Any = client.hget(keys.meta, "archived") or START
     waiting = sum(map(len, entries_after(client, keys.catalogue, cursor)))
     write_even_if_full(client, "HSET", keys.meta, "waiting", waiting)

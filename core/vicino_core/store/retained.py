@@ -6,10 +6,10 @@ from typing import Any
 import redis
 
 from vicino_core.events import Event
+from vicino_core.store.cursors import START
 from vicino_core.store.entries import Entry, Notice, decode_notice, decode_rows, readable
 from vicino_core.store.keys import Keys
 
-START = b"0-0"
 # An entry holds one event or a hundred, so each read goes by the size of the one before.
 _FIRST_ENTRIES, _BYTES_PER_READ = 100, 2**20
 
