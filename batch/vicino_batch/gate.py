@@ -24,7 +24,7 @@ from vicino_core.home import Home
 from vicino_core.log import Import, Log
 from vicino_core.memory import Memory
 from vicino_core.model.files import checksum_of, read_manifest, read_model, write_manifest
-from vicino_core.model.model import ITEM_KNN_FILE, Manifest
+from vicino_core.model.model import ITEM_KNN_FILE, TABLE_PREFIX, Manifest
 from vicino_core.model.versions import Versions
 from vicino_core.requests import RecommendRequest
 from vicino_core.settings import Method, make_settings
@@ -56,6 +56,10 @@ class _Stored:
     folder: Path
     manifest: Manifest
 
+    @property
+    def has_similar_items(self) -> bool:
+        return bool(np.load(self.folder / "arrays" / f"{TABLE_PREFIX}item_knn.indptr.npy", mmap_mode="r")[-1])
+
 
 def judge(home: Home, folder: Path, training: Training, *, compare_settings: bool = True) -> Verdict:
     """`folder` has the new model. Without `compare_settings`, only its new events are on trial."""
@@ -79,6 +83,9 @@ def judge(home: Home, folder: Path, training: Training, *, compare_settings: boo
         candidate.manifest.notes[_COMPARED] = compared
         write_manifest(candidate.manifest, folder)
         return Verdict(True, "Too little had changed to compare it with the last model.")
+
+    if not same_recipe and standard.has_similar_items and not candidate.has_similar_items:
+        return Verdict(False, "With its settings, no item has a similar one.")
 
     events = _sampled(training.snapshot)
     # Similar items always come from `item_knn`. Its settings may be meant for predictions, so only the

@@ -70,7 +70,7 @@ def _defects(model: Model, training: Training, table_part: TablePart) -> Iterato
         from_elsewhere = name == "item_knn" and {"given_table", "sampled_one_user_in"} & notes.keys()
         if not from_elsewhere and stored.multiply(together).count_nonzero() < stored.count_nonzero():
             yield f"its table {name} joins items that nobody had together"
-        if name in ("walk", "ridge") and not table.nnz and together.nnz > len(items):
+        if name in ("walk", "ridge") and not table.nnz and training.history.lengths.max(initial=0) > 1:
             yield f"its table {name} is empty"
     if "auto" in model.parts and not _is_sound_ranker(model):
         yield "its ranker's network is broken"

@@ -238,6 +238,11 @@ def test_a_broken_network_is_rejected_though_nothing_else_has_changed(large, mon
     assert "defective" in steps.build(large, SETTINGS).verdict.reason
 
 
+def test_settings_that_empty_the_similar_items_are_rejected(large):
+    verdict = steps.build(large, Settings(knn={"min_support": 1_000})).verdict
+    assert (verdict.passed, "no item has a similar one" in verdict.reason) == (False, True)
+
+
 def test_small_changes_add_up_to_a_comparison(large):
     compared = []
     for number in range(5):
