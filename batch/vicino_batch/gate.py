@@ -90,7 +90,9 @@ def judge(home: Home, folder: Path, training: Training, *, compare_settings: boo
     events = _sampled(training.snapshot)
     # Similar items always come from `item_knn`. Its settings may be meant for predictions, so only the
     # events are held to it.
-    methods = list(dict.fromkeys([training.settings.method, *["item_knn"] * same_recipe]))
+    methods: list[Method] = [training.settings.method]
+    if same_recipe and "item_knn" not in methods:
+        methods.append("item_knn")
     is_old = _are_old(events, compared["last_arrival"], new_imports)
     return _Trial(standard, candidate, events, is_old, methods, training).verdict()
 

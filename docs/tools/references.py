@@ -24,20 +24,22 @@ What Kubernetes and Docker links inject for a service whose name starts with `vi
 
 ## What the home keeps
 
-`method`, `predictor`, `knn.*`, `table_size`, `scale`, `liked`, `clip` and `weights` shape a model. Once a flag or
-a variable has given one to an import that is stored, or to a build that is published, the home keeps it. Later
-builds, `evaluate`, the API and the Kafka source all use it. `vicino models` lists what is kept.
+`method`, `predictor`, `knn.*`, `table_size`, `scale`, `liked`, `clip` and `weights` shape a model. Once a
+flag or a variable has given one to a build that is published, the home keeps it. A stored import does the
+same for `scale`, `liked` and `weights`. Later builds, `evaluate`, the API and the Kafka source all use what
+is kept, and `vicino models` lists it.
 
 | to | do |
 |---|---|
-| change a setting | `vicino build --method walk`, or edit its line in `vicino.toml`. The later of the two wins. |
+| change a setting | `vicino build --method walk`, or edit its line in `vicino.toml`. The later change wins. |
 | add an event type | `vicino build --weights share=0.8`. The other types stay. |
-| go back to the file's value, or else the default | `vicino build --method default`, `--weights share=default` or `--weights default` |
+| go back to the file's value, or else the default | `--method default`, or `--weights share=default` |
+| drop all kept weights | `--weights default` |
 | take back a line of the file | Remove it. The home never keeps what the file says. |
 
-A dry run, a failed import and a rejected build keep nothing. An edit of the file decides at once which events are
-accepted, and shapes the next build. A server uses each new model with the settings that it was built with, whatever
-the server was started with. A rollback goes back to a model, and leaves what the home keeps as it is.
+A dry run, a failed import and a rejected build keep nothing. An edit of the file decides at once which events
+are accepted, and shapes the next build. A server uses each new model with the settings that it was built
+with, whatever the server was started with. A rollback leaves what the home keeps as it is.
 
 ## All settings
 
