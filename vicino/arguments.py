@@ -10,9 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from vicino_batch.importing import ImportOptions
 from vicino_core.columns import Coded
 from vicino_core.errors import FieldError, first_fault
-from vicino_core.inputs import Id, microseconds
+from vicino_core.inputs import Id
 from vicino_core.requests import checked
 from vicino_core.settings import Settings, make_settings
+from vicino_core.timestamps import microseconds
 
 _ID = TypeAdapter(Id)
 

@@ -1,6 +1,7 @@
 """Vicino in one process, with no Redis: for notebooks, tests and evaluation."""
 
 import os
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from vicino.arguments import checked_id, id_column, split_options, timestamp_column
+from vicino.locking import locked, new_lock
 from vicino.results import Results
 from vicino.saving import save_home
 from vicino_batch.importing import ImportOptions, read_tables
@@ -15,10 +17,10 @@ from vicino_batch.parts import model_of
 from vicino_batch.training import Training
 from vicino_core.catalogue import Catalogue
 from vicino_core.errors import VicinoError
-from vicino_core.events import Event, now
+from vicino_core.events import Event
 from vicino_core.history import read_events, read_listing
 from vicino_core.home import Home
-from vicino_core.inputs import EventInput, accept_events
+from vicino_core.inputs import EventInput, accept_events, entry_times
 from vicino_core.local import Local
 from vicino_core.log import events_in, sortable_name
 from vicino_core.memory import Memory, memory_for
@@ -34,11 +36,24 @@ Id = str | int
 
 
 class Recommender:
-    """The answers of the HTTP API. Make one with `fit` or `load`."""
+    """The answers of the HTTP API. Make one with `fit` or `load`.
+
+    Any number of threads may share it, and it can be pickled for another process.
+    """
 
     def __init__(self, local: Local, options: ImportOptions | None = None) -> None:
         self._local, self._options = local, options or ImportOptions()
         self._observed: list[Event] = []
+        self._lock = new_lock()
+
+    def __getstate__(self) -> bytes:
+        # Only protocol 5 leaves arrays read-only, as compiled code takes them.
+        with self._lock:
+            return pickle.dumps((self._local, self._options, self._observed), 5)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._local, self._options, self._observed = pickle.loads(state)
+        self._lock = new_lock()
 
     @classmethod
     def fit(cls, events: Any, items: Any = None, **options: Any) -> Self:
@@ -65,6 +80,7 @@ class Recommender:
         opened = Home.open(home)
         return cls(open_local(opened, load_settings(opened.path)))
 
+    @locked
     def save(self, home: str | os.PathLike[str]) -> None:
         """Write the events and the model as a new home, which `vicino up --home` serves."""
         save_home(home, self._local, self._observed)
@@ -73,8 +89,9 @@ class Recommender:
     def settings(self) -> Settings:
         return self._local.scorer.settings
 
+    @locked
     def observe(self, events: Any) -> None:
-        """Take new events, as a table, a dict or a list of dicts. Undated ones happened now.
+        """Take new events, as a table, a dict or a list of dicts. Undated ones happened now, in their order.
 
         The next answer reflects them. If one is invalid, none is taken.
         """
@@ -83,21 +100,28 @@ class Recommender:
             accepted = accept_events(inputs, self.settings)
         else:
             table, _ = read_tables(events, None, self._options, self.settings)
-            moment = now()
-            accepted = [event._replace(timestamp=event.timestamp or moment) for event in events_in(table)]
+            read = events_in(table)
+            accepted = [
+                event._replace(timestamp=event.timestamp or moment)
+                for event, moment in zip(read, entry_times(len(read)), strict=True)
+            ]
         self._local.memory.observe(accepted)
         self._observed += accepted
 
-    def recommend(self, user_id: Id | None = None, n: int = 10, **request: Any) -> Results[Recommendation]:
+    @locked
+    def recommend(
+        self, user_id: Id | None = None, n: int | None = None, **request: Any
+    ) -> Results[Recommendation]:
         """The best items for a user, for a `history` of item ids or events, or for both.
 
         `request` takes the parameters of `POST /v1/recommendations`, such as `exclude`, `tag`, `method`,
-        `candidates` and `explain`.
+        `candidates` and `explain`. By default a list has 10 items, or all the `candidates`.
         """
-        asked = checked(PersonalRequest, {"user_id": user_id, "n": n, **request})
+        asked = checked(PersonalRequest, {"user_id": user_id, **request} | ({} if n is None else {"n": n}))
         entries = self._local.fresh_scorer().recommend_for(self._local.memory.profile(asked.user_id), asked)
         return Results(Recommendation(**entry) for entry in entries)
 
+    @locked
     def recommend_many(self, user_ids: Iterable[Id] | None = None, n: int = 10, **request: Any) -> pa.Table:
         """Lists for many users, by default all, on every core: one row per user and place."""
         names = (
@@ -105,15 +129,18 @@ class Recommender:
         )
         return self._local.rank_table(names, checked(RecommendRequest, {"n": n, **request}))
 
+    @locked
     def similar_items(self, item_id: Id, n: int = 10, **request: Any) -> Results[Recommendation]:
         asked = checked(ListRequest, {"n": n, **request})
         entries = self._local.fresh_scorer().similar_items(checked_id("item_id", item_id), asked)
         return Results(Recommendation(**entry) for entry in entries)
 
+    @locked
     def new_items(self, n: int = 10, **request: Any) -> Results[Recommendation]:
         entries = self._local.fresh_scorer().new_items(checked(ListRequest, {"n": n, **request}))
         return Results(Recommendation(**entry) for entry in entries)
 
+    @locked
     def similar_users(self, user_id: Id, n: int = 10) -> Results[SimilarUser]:
         name, memory = checked_id("user_id", user_id), self._local.memory
         length = checked(ListRequest, {"n": n}).n
@@ -123,12 +150,14 @@ class Recommender:
         """One rating per item."""
         return [prediction.rating for prediction in self.predictions(user_id, item_ids)]
 
+    @locked
     def predictions(self, user_id: Id, item_ids: Sequence[Id] | Id) -> Results[Any]:
         """Like `predict`, with each rating's `source`, which shows a fallback."""
         name = checked_id("user_id", user_id)
         items = id_column("item_ids", [item_ids] if isinstance(item_ids, str | int) else item_ids)
         return Results(self._local.scorer.predict(self._local.memory.profile(name), name, items.to_list()))
 
+    @locked
     def predict_pairs(
         self, user_ids: Iterable[Id], item_ids: Iterable[Id], timestamps: Iterable[Any] | None = None
     ) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vicino_batch.heavy_owners import HEAVY_OWNERS, note_heavy_owners, without_excess
 from vicino_batch.history import History
 from vicino_core.arrays import frozen
 from vicino_core.catalogue import Catalogue
@@ -19,7 +20,15 @@ from vicino_core.records import item_keys
 from vicino_core.scale import Scale
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
-from vicino_core.taste import taste_of
+from vicino_core.strays import STRAYS, note_strays
+from vicino_core.taste import Taste, strengths, taste_of
+
+
+def notes_on_events(snapshot: Snapshot, scale: Scale | None, settings: Settings) -> dict[str, Any]:
+    """What a build does not take at face value. Whoever declares a scale has said what a stray is."""
+    strays = note_strays(snapshot.records, snapshot.current, scale) if scale and not settings.bounds else None
+    notes = {STRAYS: strays, HEAVY_OWNERS: note_heavy_owners(snapshot)}
+    return {name: note for name, note in notes.items() if note}
 
 
 class Training:
@@ -33,11 +42,31 @@ class Training:
         self.snapshot, self.settings, self.progress = snapshot, settings, progress
         self.catalogue = catalogue or Catalogue()
         self.item_count = len(snapshot.item_ids)
-        self.scale = Scale.observed(snapshot.profiles[1]["rating"])
-        self.taste = taste_of(self.scale, settings)
         self.tables: dict[str, sparse.csr_matrix] = {}  # those computed so far, here or by shards
         self.served: dict[str, Table] = {}  # those that have been put in order, and have left `tables`
-        self.notes: dict[str, Any] = {}  # goes into the manifest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the matrices, which are made again if they are needed."""
+        state = {"scale": self.scale, "notes": self.notes}
+        return type(self), (self.snapshot, self.settings, self.catalogue), state
+
+    @cached_property
+    def scale(self) -> Scale | None:
+        return Scale.observed(self.snapshot.records["rating"], self.snapshot.current, self.settings.bounds)
+
+    @cached_property
+    def taste(self) -> Taste:
+        return taste_of(self.scale, self.settings)
+
+    @cached_property
+    def notes(self) -> dict[str, Any]:
+        """Goes into the manifest. Each part adds its own."""
+        return notes_on_events(self.snapshot, self.scale, self.settings)
+
+    @cached_property
+    def evidence(self) -> Snapshot:
+        """The events that are learned from: none of strength 0, and a bounded number of each owner's."""
+        return without_excess(self.snapshot.only(strengths(self.snapshot.records, self.taste) != 0))
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -46,12 +75,12 @@ class Training:
     @cached_property
     def opinions(self) -> Opinions:
         """Of every owner, condensed as the scorer condenses a live profile."""
-        profiles = grouped_profiles(*self.snapshot.profiles)
+        profiles = grouped_profiles(*self.evidence.profiles)
         return opinions_of(profiles, self.taste, lookup_of(self.keys), self.item_count)
 
     @cached_property
     def history(self) -> History:
-        events = self.snapshot
+        events = self.evidence
         columns = events.item_indices, events.session_indices, events.records
         return History(events.indptr[:-1], events.indptr[1:], *columns, self.opinions, self.item_count)
 

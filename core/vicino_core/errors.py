@@ -1,7 +1,7 @@
 """Errors whose message is meant for the user."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -9,6 +9,14 @@ if TYPE_CHECKING:
 
 class VicinoError(ValueError):
     """Bad input, or a state that the user can mend. The message names the cause."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Python would call the class with the message alone, which a subclass's `__init__` may refuse."""
+        return _with_arguments, (type(self), self.args), vars(self)
+
+
+def _with_arguments(kind: type[VicinoError], arguments: tuple[Any, ...]) -> VicinoError:
+    return kind.__new__(kind, *arguments)
 
 
 class FieldError(VicinoError):

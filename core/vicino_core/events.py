@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 MICROSECONDS = 1_000_000
 RATING, VIEW = "rating", "view"
+# An event that is dated to a whole second is *prompt* if it arrives in that second or the next.
+PROMPT_MICROSECONDS = 2 * MICROSECONDS
 
 # Tombstones are events of reserved types, so they are stored and ordered like any other.
 DELETE = "$delete"
@@ -32,6 +34,18 @@ def owner_digest(user_id: str | None, session_id: str | None = None) -> str:
     """Stands for a user, or for a session without one, in Redis keys and in erasures."""
     name = f"s:{session_id}" if user_id is None else f"u:{user_id}"
     return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+def moment_of(timestamp: int, arrival: int) -> int:
+    """When an event happened, as against a tombstone.
+
+    A whole second does not say whether the event came before or after a deletion in that second. The arrival
+    of a prompt event does. Any other event counts from the start of its second, so a late copy stays deleted.
+    """
+    delay = arrival // 1_000 - timestamp
+    if timestamp > 0 and 0 < delay < PROMPT_MICROSECONDS and timestamp % MICROSECONDS == 0:
+        return timestamp + min(delay, MICROSECONDS - 1)
+    return timestamp
 
 
 def now() -> int:

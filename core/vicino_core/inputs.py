@@ -1,8 +1,6 @@
 """Events and items as callers send them, and their checks."""
 
-import math
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
 from typing import Annotated, Any
 
@@ -11,12 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 
 from vicino_core import limits
 from vicino_core.errors import FieldError, VicinoError
-from vicino_core.events import MICROSECONDS, RATING, VIEW, Event, now, stamp_arrivals
+from vicino_core.events import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, Event, now, stamp_arrivals
 from vicino_core.settings import Settings
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# 10^11 seconds is the year 5138, and 10^11 milliseconds is 1973, so the size gives the unit away.
-UNIX_TIME_UNITS = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (math.inf, 1e-3))
+from vicino_core.timestamps import UNIX_TIME_UNITS as UNIX_TIME_UNITS
+from vicino_core.timestamps import microseconds
 
 
 def id_text(value: Any) -> Any:
@@ -36,21 +32,6 @@ def _rating(value: Any) -> float | str | None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError("must be a number or a label")
     return float(value)
-
-
-def microseconds(value: Any) -> int | None:
-    if value is None:
-        return None
-    try:
-        if isinstance(value, str):
-            value = float(value) if value.replace(".", "", 1).isdigit() else datetime.fromisoformat(value)
-        if isinstance(value, datetime):
-            return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
-        if not isinstance(value, bool):
-            return round(value * next(factor for bound, factor in UNIX_TIME_UNITS if value < bound))
-    except (ValueError, TypeError, OverflowError, StopIteration):
-        pass
-    raise ValueError("must be Unix time or ISO 8601")
 
 
 Id = Annotated[
@@ -115,20 +96,46 @@ class ItemInput(Input):
         return fields
 
 
-def accept_events(inputs: Sequence[HistoryEvent], settings: Settings, field: str = "") -> list[Event]:
-    """Check and stamp events at their entry. One bad event refuses them all."""
-    entered, first_arrival = now(), stamp_arrivals(len(inputs))
+def entry_times(count: int) -> range:
+    """The timestamps of so many undated events that enter together, oldest first and ending now.
+
+    They lie a microsecond apart, since a ranker takes the events of one moment to have no order. Checking an
+    event takes longer than that, so none is dated before its caller sent it.
+    """
+    last = now()
+    return range(last - count + 1, last + 1)
+
+
+def accept_events(
+    inputs: Sequence[HistoryEvent], settings: Settings, field: str = "", *, sent_at: int | None = None
+) -> list[Event]:
+    """Check and stamp events at their entry, oldest first. One bad event refuses them all.
+
+    `sent_at` is when a broker took them, in Unix microseconds. It stands in for now, so that events which are
+    delivered again do not outlive a deletion.
+    """
+    moments, first_arrival = entry_times(len(inputs)), stamp_arrivals(len(inputs))
+    first = moments.start if sent_at is None else min(moments.start, sent_at)
     events = []
     for position, given in enumerate(inputs):
+        moment, arrival = first + position, first_arrival + position
+        if sent_at is not None and _is_whole_second_near(given.timestamp, moment):
+            arrival = 1_000 * moment  # against a tombstone, the arrival is this event's time
         try:
-            events.append(_accept(given, settings, entered, first_arrival + position))
+            events.append(_accept(given, settings, moments[position], moment, arrival))
         except FieldError as error:
             place = f"{field}[{position}]." if field or len(inputs) > 1 else ""
             raise FieldError(place + error.field, error.cause) from None
     return events
 
 
-def _accept(given: HistoryEvent, settings: Settings, entered: int, arrival: int) -> Event:
+def _is_whole_second_near(timestamp: int | None, moment: int) -> bool:
+    if timestamp is None:
+        return False
+    return timestamp % MICROSECONDS == 0 and abs(moment - timestamp) < PROMPT_MICROSECONDS
+
+
+def _accept(given: HistoryEvent, settings: Settings, entered: int, undated: int, arrival: int) -> Event:
     if isinstance(given, EventInput) and given.user_id is None and given.session_id is None:
         raise FieldError("user_id", "give a user_id or a session_id")
 
@@ -148,7 +155,7 @@ def _accept(given: HistoryEvent, settings: Settings, entered: int, arrival: int)
         known = ", ".join([RATING, *settings.weights])
         raise FieldError("type", f"{kind!r} is not one of {known}; the `weights` setting adds types")
 
-    timestamp = entered if given.timestamp is None else given.timestamp
+    timestamp = undated if given.timestamp is None else given.timestamp
     if timestamp < 0:
         raise FieldError("timestamp", "is before 1970")
     if timestamp > entered + limits.CLOCK_LEAD_SECONDS * MICROSECONDS:

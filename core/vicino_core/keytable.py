@@ -1,12 +1,13 @@
 """An open-addressing hash table from 64-bit keys to their positions in an array, for compiled code."""
 
 import numpy as np
-from numba import njit
+
+from vicino_core.native import inlined, routine
 
 EMPTY = -1
 
 
-@njit(nogil=True, cache=True)
+@routine
 def new_slots(key_count: int) -> np.ndarray:
     size = 8
     while size < 2 * key_count:
@@ -14,7 +15,7 @@ def new_slots(key_count: int) -> np.ndarray:
     return np.full(size, EMPTY, np.int32)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
     """The slot that holds the key's position, or the empty one where it belongs. Keys are hashes already."""
     mask = np.uint64(len(slots) - 1)
@@ -24,13 +25,13 @@ def find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
     return slot
 
 
-@njit(nogil=True, cache=True)
+@routine
 def insert_keys(slots: np.ndarray, keys: np.ndarray, start: int) -> None:
     for position in range(start, len(keys)):
         slots[find_slot(slots, keys, keys[position])] = position
 
 
-@njit(nogil=True, cache=True)
+@routine
 def find_keys(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     positions = np.empty(len(wanted), np.int32)
     for number in range(len(wanted)):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -116,11 +116,12 @@ class Memory:
         return self._window
 
     def _set_window(self, records: np.ndarray, owners: np.ndarray) -> None:
-        def item_id_at(position: int) -> str:
-            key = int(records["key"][position])
-            return self._new_item_ids.get(key) or self._stored_item_ids[key]
+        records = frozen(records)
+        self._window = Recent(records, frozen(owners.astype(np.uint64)), partial(self._item_id_at, records))
 
-        self._window = Recent(frozen(records), frozen(owners.astype(np.uint64)), item_id_at)
+    def _item_id_at(self, records: np.ndarray, position: int) -> str:
+        key = int(records["key"][position])
+        return self._new_item_ids.get(key) or self._stored_item_ids[key]
 
     @cached_property
     def _stored_item_ids(self) -> dict[int, str]:

@@ -1,9 +1,9 @@
 """The events that stand at one moment, merged and grouped by owner."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -52,7 +52,9 @@ class Snapshot:
         user_order, session_order = (pc.sort_indices(coded.values).to_numpy() for coded in (users, sessions))
         owner_order = np.concatenate([user_order, len(user_order) + session_order]).astype(np.int64)
         owner_indices = _positions(owner_order, len(owner_order))[columns.owner_indices()]
-        indptr, rows, standing = merge_owners(owner_indices, columns.records, len(owner_order))
+        indptr, rows, standing = merge_owners(
+            owner_indices, columns.records, sessions.indices, len(owner_order)
+        )
         del owner_indices
         tombstones = tombstones.take(np.searchsorted(tombstone_rows, rows[standing == TOMBSTONE]))
         kept = (standing == CURRENT) | (standing == SUPERSEDED)
@@ -117,6 +119,14 @@ class Snapshot:
     def subset(self, rows: np.ndarray) -> Self:
         """The snapshot that would have been taken if only these events had happened."""
         return self.of(self.to_table(rows))
+
+    def only(self, kept: np.ndarray) -> Self:
+        """The marked events, with the indices of the whole. An owner or an item may be left without any."""
+        if kept.all():
+            return self
+        per_event = ("records", "item_indices", "session_indices", "current")
+        columns: dict[str, Any] = {name: frozen(getattr(self, name)[kept]) for name in per_event}
+        return replace(self, indptr=frozen(kept_indptr(self.indptr, kept)), **columns)
 
     def save(self, folder: Path) -> None:
         folder.mkdir()

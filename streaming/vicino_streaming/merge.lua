@@ -14,6 +14,8 @@ local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
 local reverse, decode = string.reverse, struct.unpack
 local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
 local ARRIVAL, TIMESTAMP = 17, 25
+local SECOND, PROMPT = 1000000, 2000000 -- in microseconds, as in vicino_core/events.py
+local RESERVE_SECONDS = 600
 local MOST_PACKED = 1000 -- `unpack` fails near 8,000 values
 
 local function timestamp_of(record)
@@ -32,8 +34,32 @@ local function beats(record, held)
   return new > old or (new == old and is_later(record, ARRIVAL, held, ARRIVAL))
 end
 
-local function outlives(record, tombstone)
-  return not tombstone or timestamp_of(record) > timestamp_of(tombstone)
+-- When an event happened, as against a tombstone: the twin of `moment_of` in vicino_core/events.py.
+local function moment_of(field, record)
+  local timestamp = timestamp_of(record)
+  if timestamp == 0 or timestamp % SECOND ~= 0 or byte(field) == RESERVED then return timestamp end
+  -- The arrival in microseconds, exactly: 2^32 is 4294967 * 1000 + 296.
+  local low, high = decode('<I4I4', record, ARRIVAL)
+  local delay = high * 4294967 + math.floor((high * 296 + low) / 1000) - timestamp
+  return (delay > 0 and delay < PROMPT) and timestamp + math.min(delay, SECOND - 1) or timestamp
+end
+
+local function outlives(field, record, tombstone)
+  return not tombstone or moment_of(field, record) > timestamp_of(tombstone)
+end
+
+-- A prompt event can lose to one that a tombstone of that same second, still on its way, will suppress. So it
+-- waits in a reserve, which expires by that second: an event from long ago leaves nothing behind.
+local function reserve_of(owner, record)
+  local second = math.floor(timestamp_of(record) / SECOND)
+  return state .. ':reserve:' .. owner .. ':' .. second, second + RESERVE_SECONDS
+end
+
+local function note_beaten(owner, field, loser, winner)
+  if moment_of(field, loser) <= moment_of(field, winner) then return end
+  local reserve, expiry = reserve_of(owner, loser)
+  call('SADD', reserve, loser .. field)
+  call('EXPIREAT', reserve, expiry)
 end
 
 local function item_of(field)
@@ -70,15 +96,21 @@ end
 
 local anyone_tombstoned = call('EXISTS', tombstoned) == 1
 
+local add
+
 local function bury(owner, field, record)
   local item, held = item_of(field), call('HMGET', prefix .. owner, field, ERASE)
-  if (held[1] and not beats(record, held[1])) or (field ~= ERASE and not outlives(record, held[2])) then return end
+  if held[1] and not beats(record, held[1]) then return end
+  if field ~= ERASE and not outlives(field, record, held[2]) then return end
   call('SADD', tombstoned, owner)
   anyone_tombstoned = true
   drop(owner, function(other_field, other)
-    return (field == ERASE or item_of(other_field) == item) and not outlives(other, record)
+    return (field == ERASE or item_of(other_field) == item) and not outlives(other_field, other, record)
   end)
   call('HSET', prefix .. owner, field, record)
+  for _, waiting in ipairs(call('SMEMBERS', (reserve_of(owner, record)))) do
+    add(owner, sub(waiting, #record + 1), sub(waiting, 1, #record))
+  end
 end
 
 -- The record of a retraction starts with the first and the last arrival to take out.
@@ -120,15 +152,16 @@ local function note_added(owner, field, record)
 end
 
 -- Most events are a user's first of their item and type, and most users have no tombstone: one command.
-local function add(owner, field, record)
+function add(owner, field, record)
   local profile = prefix .. owner
   if anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1 then
     local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
-    if not outlives(record, tombstones[1]) or not outlives(record, tombstones[2]) then return end
+    if not outlives(field, record, tombstones[1]) or not outlives(field, record, tombstones[2]) then return end
   end
   if call('HSETNX', profile, field, record) == 0 then
     local held = call('HGET', profile, field)
-    if not beats(record, held) then return end
+    if not beats(record, held) then return note_beaten(owner, field, record, held) end
+    note_beaten(owner, field, held, record)
     leave_recent(owner, field, held)
     call('HSET', profile, field, record)
   end

@@ -1,11 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.data import event
-from tests.support.histories import USERS, histories, standing
+from tests.support.histories import SECOND, USERS, baskets, histories, standing
 from vicino_core.arrays import frozen
-from vicino_core.events import DELETE, ERASE
+from vicino_core.events import DELETE, ERASE, Event, owner_digest
 from vicino_core.log import events_in
 from vicino_core.memory import Memory, memory_for
 from vicino_core.merge import newest_first
@@ -28,7 +29,7 @@ def test_a_snapshot_follows_the_rules_in_any_order(events):
     assert current(snapshot_of(events)) == standing(events)
 
 
-@given(histories(), st.integers(0, 25))
+@given(histories(prompt=False), st.integers(0, 25))
 def test_observing_later_equals_one_snapshot(events, cut):
     memory = Memory(snapshot_of(events[:cut]))
     memory.recent()
@@ -65,6 +66,33 @@ def test_a_replaced_event_stays_in_the_snapshot_once():
     snapshot = snapshot_of([second, first, first, second])
     assert snapshot.records["rating"].tolist() == [2, 5]
     assert snapshot.current.tolist() == [False, True]
+
+
+@given(histories())
+def test_a_snapshot_has_each_basket_whole_and_no_event_twice(events):
+    kept = events_in(snapshot_of(events).to_table())
+    assert baskets(kept) == baskets(events)
+    assert len({(e.user_id, e.session_id, e.item_id, e.type, e.timestamp) for e in kept}) == len(kept)
+
+
+@pytest.mark.parametrize("kind", [DELETE, ERASE])
+@pytest.mark.parametrize(("delay", "counts"), [(0.4, False), (0.6, True), (1.5, True), (2.1, False)])
+def test_a_whole_second_outlives_a_tombstone_if_it_promptly_arrives_after_it(kind, delay, counts):
+    def at(seconds):
+        return SECOND + round(seconds * 10**6)
+
+    user_id, item_id = ("ada", "x") if kind == DELETE else (owner_digest("ada"), "")
+    first = Event("ada", None, "x", "rating", 1.0, at(0.2), 1_000 * at(0.2))
+    tombstone = Event(user_id, None, item_id, kind, None, at(0.5), 1_000 * at(0.5))
+    again = Event("ada", None, "x", "rating", 5.0, SECOND, 1_000 * at(delay))
+    imported = Event("ada", None, "x", "rating", 1.0, SECOND, 1_000 * at(60))
+    assert current(snapshot_of([first, tombstone, again, imported])) == [again] * counts
+
+
+def test_a_late_correction_replaces_a_prompt_event_of_the_same_time():
+    prompt = Event("ada", None, "x", "rating", 1.0, SECOND, 1_000 * SECOND + 10**8)
+    correction = prompt._replace(rating=5.0, arrival=prompt.arrival + 10**11)
+    assert current(snapshot_of([correction, prompt])) == [correction]
 
 
 def test_ids_are_opaque_and_sessions_are_nobody():

@@ -37,14 +37,12 @@ def test_a_replay_equals_asking_and_observing_by_hand():
     rows = [{**row, "timestamp": row["timestamp"] // 5_000 * 5_000} for row in rows]
     cut = rows[int(0.9 * len(rows))]["timestamp"]
     train = [row for row in rows if row["timestamp"] < cut]
-    mean, recommender = (
-        np.mean([row["rating"] for row in train]),
-        vicino.Recommender.fit(train, method="item_knn"),
-    )
+    liked = round(np.mean([row["rating"] for row in train]))
+    recommender = vicino.Recommender.fit(train, method="item_knn")
     gains = {"item_knn": [], "trending": []}
     for moment in sorted({row["timestamp"] for row in rows[len(train) :]}):
         now = [row for row in rows if row["timestamp"] == moment]
-        for row in (row for row in now if row["rating"] >= mean):
+        for row in (row for row in now if row["rating"] >= liked):
             for method, own in gains.items():
                 top = [result.item_id for result in recommender.recommend(row["user_id"], method=method)]
                 own.append(1 / np.log2(top.index(row["item_id"]) + 2) if row["item_id"] in top else 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as hypothesis_settings
 
 from tests.support.data import event
-from tests.support.histories import USERS, histories
-from vicino_core.events import DELETE, ERASE, owner_digest
+from tests.support.histories import SECOND, USERS, histories
+from vicino_core.events import DELETE, ERASE, Event, owner_digest
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.memory import Memory
 from vicino_core.records import view_records
@@ -66,6 +67,28 @@ def test_redis_and_the_core_merge_alike(home, settings, client, send, events):
         stored = np.sort(view_records(client.hvals(keys.profile(owner_digest(user)))), order="arrival")
         assert stored.tobytes() == np.sort(memory.profile(user), order="arrival").tobytes()
     assert_same_window(recent_in_redis(home, settings, keys), memory.recent())
+
+
+def test_a_rating_given_again_in_the_second_of_its_deletion_stands_in_any_order(client):
+    def rated(rating, timestamp, delay):
+        return Event("ada", None, "x", "rating", rating, timestamp, 1_000 * (SECOND + delay))
+
+    again = rated(5.0, SECOND, 700)
+    deletion = rated(None, SECOND + 500, 500)._replace(type=DELETE)
+    for events in permutations([rated(1.0, SECOND + 200, 200), deletion, again, rated(1.0, SECOND, 10**8)]):
+        keys = Keys(uuid.uuid4().hex, 1)
+        ProfileWriter(client, keys).merge_events(events)
+        stored = view_records(client.hvals(keys.profile(again.owner)))
+        assert sorted(stored["arrival"].tolist()) == [deletion.arrival, again.arrival]
+
+
+def test_importing_what_once_came_live_takes_no_more_room(client, keys):
+    live = Event("ada", None, "x", "view", None, 10**15, 10**18 + 10**8)
+    writer = ProfileWriter(client, keys)
+    writer.merge_events([live])
+    before = set(client.keys(keys.prefix + "*"))
+    writer.merge_events([live._replace(arrival=live.arrival + 10**12)])
+    assert set(client.keys(keys.prefix + "*")) == before
 
 
 def test_the_window_holds_the_newest_events_however_they_fall_among_partitions(home, settings, client, keys):

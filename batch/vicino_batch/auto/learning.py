@@ -43,9 +43,9 @@ def learn(training: Training, tables: list[Table]) -> Arrays:
 def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
     """One for lists of unseen items and, where people repeat themselves, one for lists with seen items."""
     fixed = [fixed_network()], {"learned": False}
-    if len(training.snapshot.records) < _LEAST_EVENTS:
-        return fixed
     timeline = Timeline.of(training)
+    if len(timeline.records) < _LEAST_EVENTS:
+        return fixed
     spans, earlier = timeline.folds(), timeline.earlier_places(timeline.item_indices)
     shelf = Shelf(
         training.snapshot.item_ids, training.keys, np.zeros(training.item_count), training.catalogue

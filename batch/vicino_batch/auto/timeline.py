@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from vicino_batch.heavy_owners import heavy_owners
 from vicino_batch.history import History
 from vicino_batch.training import Training
 from vicino_core.arrays import frozen
@@ -35,9 +36,12 @@ class Timeline:
 
     @classmethod
     def of(cls, training: Training) -> Self:
-        snapshot = training.snapshot
+        snapshot = training.evidence
         owners, records = snapshot.owner_indices(), snapshot.records
-        rows = np.flatnonzero(owners % (1 + len(owners) // _MOST_EVENTS) == 0)
+        is_asked = np.arange(snapshot.owner_count) % (1 + len(owners) // _MOST_EVENTS) == 0
+        # A heavy owner would put most of the questions, and each would cost its whole profile.
+        is_asked[heavy_owners(training.snapshot)] = False
+        rows = np.flatnonzero(is_asked[owners])
         moments = records["timestamp"][rows]
         dated = _can_replay(moments, records["timestamp"][snapshot.indptr[owners[rows]]])
         if not dated:

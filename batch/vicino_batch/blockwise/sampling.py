@@ -28,13 +28,11 @@ def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:
     )
 
 
-def scale_of(whole: Snapshot, sample: Snapshot) -> Scale | None:
-    """The ends of the whole's scale, which a sample may miss, and the sample's mean."""
-    ratings = whole.records["rating"]
-    low, high = (end.reduce(ratings, where=whole.current, initial=np.nan) for end in (np.fmin, np.fmax))
-    ends, seen = Scale.observed(np.array([low, high])), Scale.observed(sample.profiles[1]["rating"])
-    return ends and ends._replace(liked=(seen or ends).liked)
+def scale_of(whole: Snapshot, sample: Snapshot, bounds: tuple[float, float] | None = None) -> Scale | None:
+    """The scale of the whole, which is read in blocks. A sample could miss its rare steps."""
+    return Scale.observed(whole.records["rating"], whole.current, bounds)
 
 
 def rescale(training: Training, scale: Scale | None) -> None:
+    """Give a training the scale of the whole, before it has made anything."""
     training.scale, training.taste = scale, taste_of(scale, training.settings)

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
+from vicino_batch.heavy_owners import without_erased_owners
 from vicino_batch.storing import write_model
 from vicino_core.durable import staging_folder
-from vicino_core.events import DELETE
+from vicino_core.events import DELETE, MICROSECONDS, moment_of
 from vicino_core.experiments.exposures import erasure_times, outlive_erasures
 from vicino_core.knn.users import UserNeighbors
+from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.model.model import Arrays, Model
 from vicino_core.model.versions import Versions
 from vicino_core.predictors.contract import Ratings
@@ -27,15 +28,17 @@ _RATERS = "raters"
 def forget_erased(versions: Versions, model: Model, erased: Mapping[str, int]) -> bool:
     """Rewrite a version if it knows an erased user. Item tables and factors name nobody, and stay."""
     opinions = Opinions(**model.parts["opinions"])
-    is_gone = _erased_users(model.user_ids, opinions.indptr, opinions.timestamps, erased)
-    if not is_gone.any():
+    is_gone = _erased_from_model(model, opinions, erased)
+    notes = without_erased_owners(model.manifest.notes, erased)
+    if not is_gone.any() and notes == model.manifest.notes:
         return False
     lengths = np.diff(opinions.indptr)
     kept = np.repeat(~is_gone, lengths)
     indptr = np.concatenate([[0], np.cumsum(lengths[~is_gone])])
     opinions = Opinions(indptr, *(column[kept] for column in opinions[1:]))
 
-    manifest = model.manifest.model_copy(update={"users": model.manifest.users - int(is_gone.sum())})
+    users = model.manifest.users - int(is_gone.sum())
+    manifest = model.manifest.model_copy(update={"users": users, "notes": notes})
     settings, item_count = make_settings(manifest.recipe), len(model.item_ids)
     neighbors = UserNeighbors.fit(comparable(opinions, item_count, manifest.rated), settings.knn)
     parts = {**model.parts, "opinions": opinions._asdict(), "user_neighbors": neighbors.arrays()}
@@ -64,21 +67,33 @@ def build_knows_erased(folder: Path, erased: Mapping[str, int]) -> bool:
         snapshot = Snapshot.load(folder / "snapshot")
     except (KeyError, TypeError, ValueError, OSError):
         return True
-    indptr = snapshot.indptr[: len(snapshot.user_ids) + 1]
     deletions = snapshot.tombstones.filter(np.array(snapshot.tombstones["type"].to_pylist(), str) == DELETE)
     return bool(
-        _erased_users(snapshot.user_ids, indptr, snapshot.records["timestamp"], erased).any()
+        _has_erased_events(snapshot, erased)
         or (len(deletions) and not outlive_erasures(deletions, erased).all())
     )
 
 
-def _erased_users(
-    user_ids: pa.Array, indptr: np.ndarray, timestamps: np.ndarray, erased: Mapping[str, int]
-) -> np.ndarray:
+def _has_erased_events(snapshot: Snapshot, erased: Mapping[str, int]) -> bool:
+    erased_until = erasure_times(snapshot.user_ids.to_pylist(), erased)
+    for user in np.flatnonzero(erased_until >= 0):
+        own = snapshot.records[snapshot.indptr[user] : snapshot.indptr[user + 1]]
+        if min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist())) <= erased_until[user]:
+            return True
+    return False
+
+
+def _erased_from_model(model: Model, opinions: Opinions, erased: Mapping[str, int]) -> np.ndarray:
     """Who has an event from before their erasure. One who has come back since, with new events, has not."""
-    erased_until = erasure_times(user_ids.to_pylist(), erased)
+    erased_until = erasure_times(model.user_ids.to_pylist(), erased)
+    merged_until = model.manifest.last_arrival // 1_000 - SNAPSHOT_BLUR_SECONDS * MICROSECONDS
     is_gone = erased_until >= 0
     for user in np.flatnonzero(is_gone):
-        own = timestamps[indptr[user] : indptr[user + 1]]
-        is_gone[user] = not len(own) or own.min() <= erased_until[user]
+        own, moment = (
+            opinions.timestamps[opinions.indptr[user] : opinions.indptr[user + 1]],
+            erased_until[user],
+        )
+        # In a model that knew the erasure, an event that is dated to its whole second came after it.
+        is_return = (own == moment - moment % MICROSECONDS) & (moment < merged_until)
+        is_gone[user] = not len(own) or ((own <= moment) & ~is_return).any()
     return is_gone

@@ -23,7 +23,7 @@ def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
 
     def standing(rows: pa.Table) -> np.ndarray:
         columns = EventColumns.of(join_tables([rows, tombstones], "events"))
-        _, positions, fates = merge_owners(columns.owner_indices(), columns.records)
+        _, positions, fates = merge_owners(columns.owner_indices(), columns.records, columns.sessions.indices)
         # A tombstone is here twice, so either of the two may be called the copy.
         is_event = ~np.isin(columns.records["type"][positions], [DELETE_CODE, ERASE_CODE])
         kept = np.empty(len(positions), bool)

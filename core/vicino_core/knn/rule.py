@@ -4,13 +4,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import cfunc, float64, uint64
+from numba import float64, uint64
 from numba.types import NamedUniTuple
 
 from vicino_core.knn.intrinsics import call_formula
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES, Formula, Pair
-from vicino_core.native import step
+from vicino_core.native import callback, step
 
 
 class Rule(NamedTuple):
@@ -41,9 +41,7 @@ class Rule(NamedTuple):
 
 @cache
 def _compile(formula: Formula) -> Any:
-    return cfunc(float64(NamedUniTuple(float64, len(Pair._fields), Pair)), cache=True, error_model="numpy")(
-        formula
-    )
+    return callback(formula, NamedUniTuple(float64, len(Pair._fields), Pair), float64)
 
 
 @step

@@ -1,6 +1,5 @@
 """From ranked item indices to the entries of an answer."""
 
-from collections.abc import Sequence
 from itertools import compress
 from operator import attrgetter
 from typing import Any
@@ -9,8 +8,6 @@ import numpy as np
 
 from vicino_core.ranking.shelf import Shelf
 from vicino_core.ranking.steps import POPULAR, Lists
-from vicino_core.records import item_key
-from vicino_core.requests import RecommendRequest
 from vicino_core.results import Entry
 
 _title, _fields = attrgetter("title"), attrgetter("fields")
@@ -47,18 +44,3 @@ def entries_of(shelf: Shelf, lists: Lists, offset: int, method: str) -> list[lis
         return [entries[first : first + width] for first in range(0, len(entries), width)]
     counts = np.count_nonzero(lists.item_indices[:, offset:] >= 0, axis=1).tolist()
     return [entries[row * width : row * width + count] for row, count in enumerate(counts)]
-
-
-def strangers(
-    shelf: Shelf, candidates: Sequence[str], records: np.ndarray, request: RecommendRequest, lists: Lists
-) -> list[Entry]:
-    """Candidates of which nothing is known come last, in the order given."""
-    taken = int(np.count_nonzero(lists.item_indices >= 0))
-    if request.tag or taken == request.offset + request.n:
-        return []
-    seen = set(records["key"].tolist()) if request.exclude_seen else set()
-    unwanted = seen | set(map(item_key, request.exclude))
-    unknown = dict.fromkeys(compress(candidates, shelf.indices(candidates) < 0))
-    item_ids = [item_id for item_id in unknown if item_key(item_id) not in unwanted]
-    page = item_ids[max(0, request.offset - taken) : request.offset + request.n - taken]
-    return [{"item_id": item_id, "score": 0.0, "source": "candidates", "title": None} for item_id in page]

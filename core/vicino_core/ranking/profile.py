@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.merge import newest_first
+from vicino_core.native import routine
 from vicino_core.ranking.lookup import Lookup
 from vicino_core.records import DELETE_CODE, ERASE_CODE, view_records
 from vicino_core.taste import Taste, weigh
@@ -18,7 +18,7 @@ OPINION = np.dtype(
         ("timestamp", "<i8"),  # of the item's newest event
         ("item", "<i4"),  # -1 for an item that the lookup does not have
         ("strength", "<f4"),
-        ("rating", "<f4"),  # the newest, or NaN
+        ("rating", "<f4"),  # the newest, kept inside the scale; or NaN
         ("type", "<u4"),  # of the event that set the strength
         ("stated", "?"),
     ],
@@ -63,7 +63,7 @@ def joined_profiles(profiles: Sequence[np.ndarray]) -> Profiles:
     return grouped_profiles(indptr, view_records([records.tobytes() for records in profiles]))
 
 
-@njit(nogil=True, cache=True)
+@routine
 def condense(records: np.ndarray, taste: Taste, lookup: Lookup) -> np.ndarray:
     """One opinion per item, newest first.
 
@@ -90,8 +90,27 @@ def condense(records: np.ndarray, taste: Taste, lookup: Lookup) -> np.ndarray:
         if is_first or (not opinion.stated and (stated or strength > opinion.strength)):
             opinion.strength, opinion.stated, opinion.type = strength, stated, record.type
         if is_first or np.isnan(opinion.rating):
-            opinion.rating = record.rating
+            rating = record.rating
+            opinion.rating = (
+                taste.low if rating < taste.low else taste.high if rating > taste.high else rating
+            )
     return opinions[:count]
+
+
+@routine
+def weighty(opinions: np.ndarray) -> np.ndarray:
+    """The opinions that are evidence. One of strength 0 only makes its item seen."""
+    count = 0
+    for opinion in opinions:
+        count += opinion.strength != 0
+    if count == len(opinions):
+        return opinions
+    kept, count = np.empty(count, OPINION), 0
+    for opinion in opinions:
+        if opinion.strength != 0:
+            kept[count] = opinion
+            count += 1
+    return kept
 
 
 def opinions_of(profiles: Profiles, taste: Taste, lookup: Lookup, item_count: int) -> Opinions:
@@ -99,7 +118,7 @@ def opinions_of(profiles: Profiles, taste: Taste, lookup: Lookup, item_count: in
     return Opinions(*map(frozen, _condense_all(profiles, taste, lookup, item_count)))
 
 
-@njit(nogil=True, cache=True)
+@routine
 def _condense_all(
     profiles: Profiles, taste: Taste, lookup: Lookup, item_count: int
 ) -> tuple[np.ndarray, ...]:

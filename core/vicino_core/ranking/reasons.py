@@ -25,6 +25,7 @@ def explain(
     shelf, items = ranker.scene.shelf, ranked.item_indices[request.offset :]
     places = np.flatnonzero((items >= 0) & (ranked.sources[request.offset :] == PERSONAL))
     opinions = condense(records, ranker.scene.taste, shelf.lookup)
+    opinions = opinions[opinions["strength"] != 0]
     scored = np.flatnonzero(opinions["item"] >= 0)[:SCORED_PROFILE_LENGTH]
     liked = scored[opinions["strength"][scored] > 0]
     asked = Asked(records, user_id, opinions, liked, request.exclude_seen)

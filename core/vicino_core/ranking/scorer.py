@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.merge import merge
 from vicino_core.model.model import Model
 from vicino_core.ranking.bulk import PROFILES_PER_TASK, rank_in_threads
-from vicino_core.ranking.entries import entries_of, strangers
+from vicino_core.ranking.candidates import for_candidates, unranked
+from vicino_core.ranking.entries import entries_of
 from vicino_core.ranking.newest import newest_items
 from vicino_core.ranking.profile import NO_RECORDS, Profiles, one_profile
 from vicino_core.ranking.ranked import NOTHING_RANKED, Ranked
@@ -28,7 +30,7 @@ from vicino_core.ranking.variety.blocks import varied
 from vicino_core.records import pack_record, view_records
 from vicino_core.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction, SimilarUser
-from vicino_core.settings import Settings
+from vicino_core.settings import Settings, make_settings
 
 _NO_ITEMS = frozen(np.zeros(0, np.int32))
 _NEWEST_KEPT = 1_000
@@ -45,6 +47,14 @@ class Scorer(Scene):
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._similar, self._scratch = SimilarItems(self), new_scratch(0)
         self._newest: tuple[object, Ranked] = None, NOTHING_RANKED
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is made from the model, which holds this process's addresses, and without secrets."""
+        shown = {name for name, field in Settings.model_fields.items() if field.repr}
+        settings = make_settings(
+            {name: value for name, value in self.settings.given().items() if name in shown}
+        )
+        return type(self), (self.model, self.shelf.catalogue, settings), {"method": self.method}
 
     def recommend(
         self,
@@ -76,7 +86,7 @@ class Scorer(Scene):
             records = profiles.records[profiles.starts[row] : profiles.ends[row]]
             own = Lists(*(column[row] for column in lists))
             if candidates is not None:
-                entries += strangers(self.shelf, candidates, records, request, own)
+                entries += unranked(self, candidates, records, request, own)
             if request.explain:
                 explain(entries, own, self.ranker(method), records, user_id, request, self._own_scratch())
             if request.predict:
@@ -87,10 +97,14 @@ class Scorer(Scene):
 
     def recommend_for(self, records: np.ndarray, request: PersonalRequest) -> list[Entry]:
         """The list for a stored profile with the request's history added."""
+        return self.recommend(*self.resolve(records, request), request.user_id, request.candidates)
+
+    def resolve(self, records: np.ndarray, request: PersonalRequest) -> tuple[np.ndarray, RecommendRequest]:
+        """The profile with the request's history added, and the request with its candidates' defaults."""
         if request.history:
             events = accept_events(request.history, self.settings, "history")
             records = merge(records, view_records([pack_record(event) for event in events]))
-        return self.recommend(records, request, request.user_id, request.candidates)
+        return records, for_candidates(request)
 
     def rank(
         self,

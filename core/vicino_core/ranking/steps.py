@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from vicino_core.native import compiled, inlined, routine
 from vicino_core.ranking.ranked import Ranked
 
 # What produced an item of a list. A place that nothing could fill has the item index -1.
@@ -49,7 +49,7 @@ def new_lists(profile_count: int, length: int) -> Lists:
     return Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(shape, np.uint8))
 
 
-@njit(nogil=True, cache=True)
+@routine
 def mark_unwanted(opinions: np.ndarray, choice: Choice, marked: np.ndarray, value: bool) -> None:
     """Set or clear the marks of the items that this profile's list may not hold."""
     for item in choice.excluded:
@@ -60,7 +60,7 @@ def mark_unwanted(opinions: np.ndarray, choice: Choice, marked: np.ndarray, valu
             marked[opinion.item] = value
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@compiled
 def choose_best(items: np.ndarray, scratch: Scratch, choice: Choice, floor: float, best: np.ndarray) -> int:
     """Fill `best` with the allowed, unmarked `items` that score highest above `floor`. Returns how many."""
     scores, ties, allowed, marked = scratch.scores, choice.ties, choice.allowed, scratch.marked
@@ -89,12 +89,12 @@ def choose_best(items: np.ndarray, scratch: Scratch, choice: Choice, floor: floa
     return count
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _beats(one: int, other: int, scores: np.ndarray, ties: np.ndarray) -> bool:
     return scores[one] > scores[other] or (scores[one] == scores[other] and ties[one] < ties[other])
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@compiled
 def _sink(item: int, heap: np.ndarray, size: int, scores: np.ndarray, ties: np.ndarray) -> None:
     """Replace the top of the heap with `item`."""
     place = 0
@@ -109,7 +109,7 @@ def _sink(item: int, heap: np.ndarray, size: int, scores: np.ndarray, ties: np.n
     heap[place] = item
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@compiled
 def fill(lists: Lists, row: int, count: int, choice: Choice, marked: np.ndarray) -> None:
     """Complete a list of `count` scored items from trending and then popular items that are not marked.
 

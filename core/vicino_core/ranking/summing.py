@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from vicino_core.arrays import frozen
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_core.model.model import Table
-from vicino_core.native import prefetch
+from vicino_core.native import compiled, prefetch, routine
 from vicino_core.ranking.lookup import Lookup
 from vicino_core.ranking.profile import Profiles, condense
 from vicino_core.ranking.steps import Choice, Lists, Scratch, choose_best, fill, mark_unwanted
@@ -35,7 +34,7 @@ EMPTY_TABLE = Table(
 )
 
 
-@njit(nogil=True, cache=True)
+@routine
 def rank_by_sums(
     profiles: Profiles,
     taste: Taste,
@@ -63,18 +62,18 @@ def rank_by_sums(
             scratch.scores[np.uint32(item)] = 0
 
 
-@njit(nogil=True, cache=True)
+@routine
 def _newest_rows(opinions: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
     rows, weights = np.empty(SCORED_PROFILE_LENGTH, np.int32), np.empty(SCORED_PROFILE_LENGTH, np.float32)
     count = 0
     for opinion in opinions:
-        if count < SCORED_PROFILE_LENGTH and 0 <= opinion.item < len(table.indptr) - 1:
+        if count < SCORED_PROFILE_LENGTH and 0 <= opinion.item < len(table.indptr) - 1 and opinion.strength:
             rows[count], weights[count] = opinion.item, opinion.strength
             count += 1
     return rows[:count], weights[:count]
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@compiled
 def _add_rows(rows: np.ndarray, weights: np.ndarray, table: Table, scratch: Scratch) -> int:
     """Add the rows into `scratch.scores`, list their items in `scratch.touched`, and return how many."""
     scores, marked, touched = scratch

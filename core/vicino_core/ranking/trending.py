@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from vicino_core.arrays import frozen
 from vicino_core.keytable import EMPTY, find_slot, new_slots
 from vicino_core.limits import RECENT_EVENTS
+from vicino_core.native import routine
 from vicino_core.ranking.lookup import look_up
 from vicino_core.ranking.ranked import Ranked, ranked
 from vicino_core.ranking.shelf import Shelf
@@ -45,7 +45,7 @@ def ranked_likes(counted: np.ndarray) -> Ranked:
     return ranked(items[order], scores[order])
 
 
-@njit(nogil=True, cache=True)
+@routine
 def _decayed_counts(counted: np.ndarray, decay: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Per distinct item, which goes into `items`. The cost does not follow the catalogue."""
     scores, keys, slots = np.zeros(len(counted)), np.empty(len(counted), np.uint64), new_slots(len(counted))
@@ -60,7 +60,7 @@ def _decayed_counts(counted: np.ndarray, decay: np.ndarray, items: np.ndarray) -
     return scores[:count]
 
 
-@njit(nogil=True, cache=True)
+@routine
 def _first_likes(records: np.ndarray, owners: np.ndarray, taste: Taste) -> np.ndarray:
     counts = np.empty(len(records), np.bool_)
     pairs = np.empty(len(records), np.uint64)

@@ -4,7 +4,7 @@ import tempfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.histories import histories, standing
+from tests.support.histories import baskets, histories, standing
 from vicino_batch.tidying.rows import drop_dead_events, drop_overwritten_changes
 from vicino_core.catalogue import PATCH, PUT, REMOVE, Catalogue, ItemChange
 from vicino_core.events import DELETE, ERASE
@@ -33,6 +33,7 @@ def test_dropping_events_changes_no_profile_and_leaves_nothing_suppressed(events
         dropped = drop_dead_events(log, log.tombstones())
         left = events_in(log.read("events"))
     assert (standing(left), len(left)) == (standing(events), len(events) - dropped)
+    assert baskets(left) == baskets(events)
     tombstones = [event for event in events if event.type in (DELETE, ERASE)]
     for event in left:
         assert event in tombstones or standing([event, *tombstones]) == [event]

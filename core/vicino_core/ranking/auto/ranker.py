@@ -11,6 +11,7 @@ from vicino_core.ranking.pinned import pinned
 from vicino_core.ranking.ranker import Asked, Ranker, Ranking
 from vicino_core.ranking.scene import Scene
 from vicino_core.ranking.steps import Choice, Scratch
+from vicino_core.taste import strengths
 
 _ROUNDING = 1e-5
 
@@ -26,10 +27,11 @@ class AutoRanker(Ranker):
 
     def prepare(self) -> None:
         trending, shelf = self.scene.trending, self.scene.shelf
-        events = trending.item_indices[::-1], trending.recent.owners[::-1]
-        pulse = new_pulse(*events, len(shelf))
-        if len(records := trending.recent.records):
-            advance(pulse, len(records), records["timestamp"][0])
+        records, owners, _ = trending.recent
+        counted = np.flatnonzero(strengths(records, self.scene.taste))[::-1]
+        pulse = new_pulse(trending.item_indices[counted], owners[counted], len(shelf))
+        if len(counted):
+            advance(pulse, len(counted), records["timestamp"][counted[-1]])
         boosts = boosts_of(self._standing, trending.ranked, len(shelf))
         self._signals = signals_of(self._part, self._tables, shelf.content(), pulse, boosts)
 

@@ -9,7 +9,7 @@ from vicino_core.ranking.auto.seeds import seeds_of
 from vicino_core.ranking.auto.shortlist import shortlist
 from vicino_core.ranking.auto.signals import Signals
 from vicino_core.ranking.lookup import Lookup
-from vicino_core.ranking.profile import Profiles, condense
+from vicino_core.ranking.profile import Profiles, condense, weighty
 from vicino_core.ranking.steps import PERSONAL, POPULAR, TRENDING, Choice, Lists, Scratch, mark_unwanted
 from vicino_core.taste import Taste
 
@@ -28,10 +28,11 @@ def rank_by_network(
     lists: Lists,
 ) -> None:
     for row in range(len(profiles.starts)):
-        opinions = condense(profiles.records[profiles.starts[row] : profiles.ends[row]], taste, lookup)
+        seen = condense(profiles.records[profiles.starts[row] : profiles.ends[row]], taste, lookup)
+        opinions = weighty(seen)
         seeds = seeds_of(opinions, signals)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
-        mark_unwanted(opinions, choice, scratch.marked, True)
+        mark_unwanted(seen, choice, scratch.marked, True)
         count, ceiling = 0, _GREATEST_LOGIT
         # A long list takes one shortlist after another, so its start does not depend on its length.
         while count < len(best):
@@ -51,7 +52,7 @@ def rank_by_network(
                         sources[count] = PERSONAL
                 scratch.marked[items[top]] = True
                 count += 1
-        mark_unwanted(opinions, choice, scratch.marked, False)
+        mark_unwanted(seen, choice, scratch.marked, False)
         for place in range(len(best)):
             if place < count:
                 scratch.marked[best[place]] = False

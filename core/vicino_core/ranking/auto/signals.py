@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from vicino_core.arrays import frozen
 from vicino_core.model.model import Arrays, Table
+from vicino_core.native import inlined
 from vicino_core.ranking.content import Content
 from vicino_core.ranking.ranked import Ranked
 
@@ -74,7 +74,7 @@ def boosts_of(standing: np.ndarray, trending: Ranked, item_count: int) -> np.nda
     return frozen(np.sqrt(np.sqrt(demand, out=demand), out=demand))
 
 
-@njit(inline="always")
+@inlined
 def rough_log2(value: Any) -> np.float32:
     """Within 0.09 of log2, from the float's own bits. The network needs the shape, not the digits."""
     return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
