@@ -22,6 +22,7 @@ _FAR = 10
 _MOST_STEPS, _VERY_FAR = 21, 100
 # A scale has steps if values that each hold this share of the ratings hold nearly all of them.
 _STEP_SHARE, _SHARE_ON_STEPS = 0.005, 0.9
+_BARELY = 0.2  # of the way to the next step
 
 
 class Scale(NamedTuple):
@@ -49,7 +50,7 @@ class Scale(NamedTuple):
         if not count:
             return cls(*map(_plain, (floor, ceiling, (floor + ceiling) / 2)))
         on_scale = (values > low) & (values <= high)
-        liked = _nearest_step(values[on_scale], counts[on_scale], total / count) if on_scale.any() else high
+        liked = _liked_step(values[on_scale], counts[on_scale], total / count) if on_scale.any() else high
         return cls(*map(_plain, (low, high, liked)))
 
     @classmethod
@@ -125,10 +126,13 @@ def _upper_fence(values: np.ndarray, counts: np.ndarray) -> float:
     return float(tops[end] + gaps[end] / 2) if end < len(tops) else np.inf
 
 
-def _nearest_step(values: np.ndarray, counts: np.ndarray, mean: float) -> np.floating:
-    """Of the values above the scale's lowest, which is never a like. An odd 3.51 among stars is no step."""
+def _liked_step(values: np.ndarray, counts: np.ndarray, mean: float) -> np.floating:
+    """The first step from the mean up, or the one that the mean has barely passed.
+
+    `values` lie above the scale's lowest, which is never a like. An odd 3.51 among stars is no step.
+    """
     is_step = counts >= _STEP_SHARE * counts.sum()
     steps = values[is_step] if counts[is_step].sum() >= _SHARE_ON_STEPS * counts.sum() else values
-    # Halfway between two steps, the higher one is taken.
-    nearest: np.floating = steps[::-1][np.argmin(np.abs(steps[::-1] - mean))]
-    return nearest
+    reaches = steps[:-1] + _BARELY * np.diff(steps)
+    liked: np.floating = steps[np.searchsorted(reaches, mean)]
+    return liked

@@ -11,12 +11,18 @@ from vicino_core.scale import Scale
 
 STRAYS = "strays"  # the note's name in a manifest
 _SAMPLED_ARRIVALS, _MOST_NAMED = 32, 3
+_RECORDS_PER_BLOCK = 2**21
 
 
 def note_strays(records: np.ndarray, current: np.ndarray, scale: Scale) -> dict[str, Any] | None:
     """Their count and range, and a sample of their arrivals, which tell where they came from."""
-    ratings = records["rating"]
-    rows = np.flatnonzero(((ratings < np.float32(scale.low)) | (ratings > np.float32(scale.high))) & current)
+    ratings, found = records["rating"], [np.zeros(0, np.int64)]
+    # In blocks, since the records may be larger than memory.
+    for first in range(0, len(records), _RECORDS_PER_BLOCK):
+        span = slice(first, first + _RECORDS_PER_BLOCK)
+        is_outside = (ratings[span] < np.float32(scale.low)) | (ratings[span] > np.float32(scale.high))
+        found.append(first + np.flatnonzero(is_outside & current[span]))
+    rows = np.concatenate(found)
     if not len(rows):
         return None
     low, high = plain_ratings(np.array([ratings[rows].min(), ratings[rows].max()])).tolist()

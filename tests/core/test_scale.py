@@ -55,7 +55,8 @@ def test_another_scale_among_stars_moves_nothing(strays):
     assert observed(STARS, strays) == observed(STARS) == (1, 5, 4)
 
 
-def test_liked_is_the_step_nearest_to_the_mean_but_never_the_lowest():
+def test_liked_is_the_first_step_from_about_the_mean_but_never_the_lowest():
+    assert observed(np.repeat([6, 7, 8], [10, 40, 50])).liked == 8
     assert observed(np.repeat([3, 3.5, 4], [1_000, 1_000, 1_010]), [3.502]).liked == 3.5
     assert observed(np.repeat([0, 1], [90, 10])).liked == 1
     assert observed(np.repeat([0.1, 0.2, 0.3], [10, 10, 11])) == (0.1, 0.3, 0.2)

@@ -37,7 +37,7 @@ def test_a_replay_equals_asking_and_observing_by_hand():
     rows = [{**row, "timestamp": row["timestamp"] // 5_000 * 5_000} for row in rows]
     cut = rows[int(0.9 * len(rows))]["timestamp"]
     train = [row for row in rows if row["timestamp"] < cut]
-    liked = round(np.mean([row["rating"] for row in train]))
+    liked = np.ceil(np.mean([row["rating"] for row in train]) - 0.2)
     recommender = vicino.Recommender.fit(train, method="item_knn")
     gains = {"item_knn": [], "trending": []}
     for moment in sorted({row["timestamp"] for row in rows[len(train) :]}):
