@@ -122,7 +122,7 @@ def accept_events(
         if sent_at is not None and _is_whole_second_near(given.timestamp, moment):
             arrival = 1_000 * moment  # against a tombstone, the arrival is this event's time
         try:
-            events.append(_accept(given, settings, moments[position], moment, arrival))
+            events.append(_accept(given, settings, moments[-1], moment, arrival))
         except FieldError as error:
             place = f"{field}[{position}]." if field or len(inputs) > 1 else ""
             raise FieldError(place + error.field, error.cause) from None
