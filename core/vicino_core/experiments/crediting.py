@@ -1,28 +1,33 @@
 """From the log to one row per user: their variant, their lists, and the items that they then acted on."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import dataset
 
-from vicino_core.events import MICROSECONDS, RATING
+from vicino_core.events import ERASE, MICROSECONDS, RATING
 from vicino_core.experiments.declaration import Experiment
 from vicino_core.experiments.exposures import erasure_times, read_exposures
+from vicino_core.experiments.grouping import GROUP_BYTES, UserGroups
 from vicino_core.history import erasures_in, read_retained_events
 from vicino_core.home import Home
-from vicino_core.log import Log, join_tables, read_file
+from vicino_core.log import Log, read_batches, row_group_sizes
 from vicino_core.model.files import read_manifest
 from vicino_core.model.model import Model
 from vicino_core.model.versions import Versions
 from vicino_core.records import type_code
+from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
 from vicino_core.taste import Taste, strengths, taste_of
 
-_USERS = """
-    SELECT user_id, min(epoch_us(timestamp)) AS first FROM exposures WHERE experiment = $name GROUP BY user_id
-"""
+_ROWS_PER_READ = 2**14
 # Many callers date events in whole seconds, so the order within the list's own second goes by arrival.
 _BY_USER = """
     SELECT
@@ -35,7 +40,7 @@ _BY_USER = """
         ) AS items,
         min(shown_at) AS first,
         max(shown_at) AS last
-    FROM (SELECT *, epoch_us(timestamp) AS shown_at FROM exposures WHERE experiment = $name)
+    FROM (SELECT *, epoch_us(timestamp) AS shown_at FROM exposures)
     JOIN users USING (user_id)
     LEFT JOIN goals USING (user_id)
     WHERE shown_at > erased_until
@@ -45,26 +50,73 @@ _BY_USER = """
 
 def credit_users(home: Home, settings: Settings, experiment: Experiment) -> pa.Table:
     """An item counts once per user, however many lists held it and however often the event was sent."""
-    with Log(home).reading(), duckdb.connect(config={"temp_directory": ""}) as database:
-        database.execute("SET enable_progress_bar = false")
-        database.register("exposures", read_exposures(home, settings))
-        users = database.sql(_USERS, params={"name": experiment.name}).to_arrow_table()
-        start = min(users["first"].to_pylist(), default=2**52) // MICROSECONDS
-        snapshot = _events_since(home, settings, datetime.fromtimestamp(start, UTC))
-
-        erased_until = erasure_times(users["user_id"].to_pylist(), erasures_in(snapshot.tombstones))
-        database.register("users", users.select(["user_id"]).append_column("erased_until", [erased_until]))
-        database.register("goals", _goal_events(snapshot, experiment, _taste(home, settings)))
+    # The file has no name, so that not even a kill leaves user ids behind in it.
+    with SpooledTemporaryFile(GROUP_BYTES, dir=str(home.path)) as file:
+        groups, reading = UserGroups(file), _Reading(home, settings, experiment.name)
+        with Log(home).reading():
+            groups.add("exposures", EXPOSURE_SCHEMA, reading.exposures())
+            groups.add("events", EVENT_SCHEMA, reading.events())
+        erasures, taste = pa.concat_tables(reading.erasures), _taste(home, settings)
+        erased = erasures_in(erasures)
         window = round(experiment.window_hours * 3_600 * MICROSECONDS)
-        arguments = {"name": experiment.name, "window": window, "any_item": experiment.credit == "any"}
-        return database.sql(_BY_USER, params=arguments).to_arrow_table()
+        arguments = {"window": window, "any_item": experiment.credit == "any"}
+        credited = []
+        with duckdb.connect(config={"temp_directory": "", "threads": 1}) as database:
+            database.execute("SET enable_progress_bar = false")
+            for group in groups:
+                user_ids = pc.unique(group["exposures"]["user_id"])
+                erased_until = erasure_times(user_ids.to_pylist(), erased)
+                events = Snapshot.of(pa.concat_tables([group["events"], erasures]))
+                database.register("exposures", group["exposures"])
+                database.register("users", pa.table({"user_id": user_ids, "erased_until": erased_until}))
+                database.register("goals", _goal_events(events, experiment, taste))
+                credited.append(database.sql(_BY_USER, params=arguments).to_arrow_table())
+        return pa.concat_tables(credited)
 
 
-def _events_since(home: Home, settings: Settings, start: datetime) -> Snapshot:
-    """A tombstone acts only backwards in time, so the later events alone merge as they would with all."""
-    retained = read_retained_events(home, settings)
-    stored = [read_file(path, "events", [("timestamp", ">=", start)]) for path in Log(home).files("events")]
-    return Snapshot.of(join_tables([*stored, retained], "events"))
+class _Reading:
+    """One pass over an experiment's exposures, and then over the users' events since the first of them."""
+
+    def __init__(self, home: Home, settings: Settings, name: str) -> None:
+        self._home, self._settings, self._name = home, settings, name
+        self._start: int | None = None  # in Unix microseconds
+        # An erasure has a digest in place of the user's id, so it cannot be grouped by that.
+        self.erasures = [EVENT_SCHEMA.empty_table()]
+
+    def exposures(self) -> Iterator[pa.Table]:
+        # Arrow's scanner reads far ahead of a slow consumer, so the files are read one batch at a time.
+        for source in read_exposures(self._home, self._settings).get_fragments():
+            is_file = isinstance(source, dataset.FileFragment)
+            for rows in read_batches(Path(source.path), _ROWS_PER_READ) if is_file else [source.to_table()]:
+                if len(own := rows.filter(pc.equal(rows["experiment"], self._name))):
+                    first = pc.min(own["timestamp"]).value // MICROSECONDS * MICROSECONDS
+                    self._start = first if self._start is None else min(first, self._start)
+                    yield own
+
+    def events(self) -> Iterator[pa.Table]:
+        """A tombstone acts only backwards in time, so the later events alone merge as they would with all."""
+        if self._start is None:
+            return
+        yield self._wanted(read_retained_events(self._home, self._settings))
+        for path in Log(self._home).files("events"):
+            if row_groups := _row_groups_since(path, self._start):
+                yield from map(self._wanted, read_batches(path, _ROWS_PER_READ, row_groups))
+
+    def _wanted(self, events: pa.Table) -> pa.Table:
+        events = events.cast(EVENT_SCHEMA)
+        is_recent = pc.greater_equal(events["timestamp"].cast(pa.int64()), self._start)
+        events = events.filter(pc.and_(is_recent, events["user_id"].is_valid()))
+        is_erasure = pc.equal(events["type"], ERASE)
+        if pc.any(is_erasure).as_py():
+            self.erasures.append(events.filter(is_erasure))
+        return events.filter(pc.invert(is_erasure))
+
+
+def _row_groups_since(path: Path, start: int) -> list[int]:
+    count, column = len(row_group_sizes(path)), EVENT_SCHEMA.get_field_index("timestamp")
+    metadata = pq.read_metadata(path)
+    times = (metadata.row_group(number).column(column).statistics for number in range(count))
+    return [n for n, time in enumerate(times) if not (time and time.has_min_max) or time.max_raw >= start]
 
 
 def _goal_events(events: Snapshot, experiment: Experiment, taste: Taste) -> pa.Table:
