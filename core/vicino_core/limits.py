@@ -11,6 +11,12 @@ CLOCK_LEAD_SECONDS = 300
 SNAPSHOT_BLUR_SECONDS = 600
 
 BODY_BYTES = 8 * 2**20
+BODY_CONTAINERS = 500_000
+BODY_PAUSE_SECONDS = 10
+BODY_BYTES_PER_SECOND = 1_000
+UPLOADS_BYTES = 256 * 2**20
+# Longer than the 60 s of most load balancers, which would otherwise send requests into a closing connection.
+IDLE_SECONDS = 75
 WRITES_PER_REQUEST = 10_000
 IDS_PER_REQUEST = 10_000
 LIST_LENGTH = 1_000

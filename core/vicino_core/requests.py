@@ -13,8 +13,8 @@ from vicino_core.settings import Method
 Checked = TypeVar("Checked", bound=BaseModel)
 
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
-Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST), OneOrMany]
-Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM), OneOrMany]
+Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST, fail_fast=True), OneOrMany]
+Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=True), OneOrMany]
 Length = Annotated[int, Field(ge=1, le=limits.LIST_LENGTH, description="How many to return.")]
 Diversity = Annotated[float, Field(ge=0, le=1, description="Trades accuracy for variety inside the list.")]
 
@@ -47,6 +47,7 @@ class PersonalRequest(RecommendRequest):
     history: list[Annotated[HistoryEvent, BeforeValidator(_as_event, HistoryEvent | Id)]] = Field(
         default_factory=list,
         max_length=limits.IDS_PER_REQUEST,
+        fail_fast=True,
         description="Item ids or events, oldest first, added to the profile for this request only.",
     )
     candidates: Ids | None = Field(default=None, description="Rank only these items.")

@@ -15,8 +15,24 @@ from vicino_serving.errors import Refusal
 
 class Access(IntEnum):
     OPEN = 0
-    READ = 1
-    WRITE = 2
+    READ = 1  # what uses no stored profile
+    PROFILE = 2  # any user's lists and predictions
+    WRITE = 3
+
+
+def require(granted: Access, needed: Access, what: str) -> None:
+    if granted >= needed:
+        return
+    if granted == Access.OPEN:
+        raise Refusal(401, "send a valid API key as `Bearer KEY`", "Authorization")
+    if needed == Access.WRITE:
+        raise Refusal(403, f"{what} needs a write key", "Authorization")
+    raise Refusal(
+        403,
+        f"{what} needs a profile key, as it shows what users did. If only your backend has this key, "
+        "move it from `read_keys` to `profile_keys`",
+        "Authorization",
+    )
 
 
 def is_loopback(host: str) -> bool:
@@ -27,28 +43,32 @@ def is_loopback(host: str) -> bool:
 
 
 def check_exposure(settings: Settings) -> None:
-    if not is_loopback(settings.host) and not (settings.read_keys or settings.write_keys):
+    if not is_loopback(settings.host) and not settings.has_keys:
         raise VicinoError(
-            f"Listening on {settings.host} needs API keys. Set VICINO_WRITE_KEYS or VICINO_READ_KEYS."
+            f"Listening on {settings.host} needs API keys. "
+            "Set VICINO_WRITE_KEYS, VICINO_PROFILE_KEYS or VICINO_READ_KEYS."
         )
 
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        levels = [(settings.read_keys, Access.READ), (settings.write_keys, Access.WRITE)]
+        levels = [
+            (settings.read_keys, Access.READ),
+            (settings.profile_keys, Access.PROFILE),
+            (settings.write_keys, Access.WRITE),
+        ]
         self._keys = [(_digest(key.encode()), access) for keys, access in levels for key in keys]
         self._origins = {origin.encode() for origin in settings.cors_origins}
 
-    def check(self, headers: Iterable[tuple[bytes, bytes]], needed: Access) -> None:
+    def check(self, headers: Iterable[tuple[bytes, bytes]], needed: Access) -> Access:
+        """What the caller may do. Refuses one who may do less than is `needed`."""
         named = dict(headers)
         if not self._keys:
             self._check_is_local(named.get(b"host", b""), named.get(b"origin"))
-        elif needed > Access.OPEN:
-            granted = self._granted(named.get(b"authorization", b""))
-            if granted == Access.OPEN:
-                raise Refusal(401, "send a valid API key as `Bearer KEY`", "Authorization")
-            if granted < needed:
-                raise Refusal(403, "this route needs a write key", "Authorization")
+            return Access.WRITE
+        granted = self._granted(named.get(b"authorization", b""))
+        require(granted, needed, "this route")
+        return granted
 
     def _granted(self, authorization: bytes) -> Access:
         scheme, _, key = authorization.partition(b" ")

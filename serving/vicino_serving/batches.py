@@ -6,6 +6,7 @@ Scoring and HTTP each push the other out of the processor's caches, so both are 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -13,25 +14,39 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from vicino_core.ranking.profile import Profiles, grouped_profiles
+from vicino_core.ranking.profile import Profiles, grouped_profiles, one_profile
+from vicino_core.ranking.reasons import explain
 from vicino_core.ranking.scorer import Scorer
-from vicino_core.ranking.steps import new_lists, new_scratch
+from vicino_core.ranking.steps import Lists, new_lists, new_scratch
 from vicino_core.records import view_records
-from vicino_core.requests import RecommendRequest
+from vicino_core.requests import PersonalRequest, RecommendRequest
 from vicino_core.results import Entry, Prediction
 
 _list_options = itemgetter(*RecommendRequest.model_fields)
+# These search for neighbours when asked, in a time that grows with the model.
+_SEARCHING_PREDICTORS = {"item_knn", "user_knn", "blend"}
 
 
 class _Member(NamedTuple):
-    user_id: str
+    user_id: str | None
     packed: Sequence[bytes]
     asked: Any
     answer: asyncio.Future[Any]
 
 
 # From the members' profiles, user ids and what each asked, to their answers.
-_Work = Callable[[Scorer, Profiles, Sequence[str], Sequence[Any]], Awaitable[Sequence[Any]]]
+_Work = Callable[[Scorer, Profiles, Sequence[str | None], Sequence[Any]], Awaitable[Sequence[Any]]]
+
+
+def predictor_of(scorer: Scorer) -> str | None:
+    return scorer.people.predictor_name if "predictor" in scorer.model.parts else None
+
+
+def _searches(scorer: Scorer, request: RecommendRequest) -> bool:
+    """Whether a list takes a search for neighbours, which must not hold up the event loop."""
+    return (request.method or scorer.method) == "user_knn" or (
+        request.predict and predictor_of(scorer) in _SEARCHING_PREDICTORS
+    )
 
 
 class Batches:
@@ -41,10 +56,19 @@ class Batches:
         self._thread, self._scratch = ThreadPoolExecutor(1, "ranking"), new_scratch(0)
 
     def recommend(
-        self, scorer: Scorer, user_id: str, packed: Sequence[bytes], request: RecommendRequest
+        self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: RecommendRequest
     ) -> asyncio.Future[list[Entry]]:
         options = orjson.dumps(_list_options(vars(request)))
         return self._join((self._recommend, scorer, options), user_id, packed, request)
+
+    async def recommend_for(
+        self, scorer: Scorer, packed: Sequence[bytes], request: PersonalRequest
+    ) -> list[Entry]:
+        """For a request with a history or candidates of its own, which shares a batch with no other."""
+        if not _searches(scorer, request):
+            return scorer.recommend_for(view_records(packed), request)
+        records, resolved, user_id, candidates = _resolve(scorer, view_records(packed), request)
+        return (await self._search(scorer, one_profile(records), [user_id], resolved, candidates))[0]
 
     def predict(
         self, scorer: Scorer, user_id: str, packed: Sequence[bytes], item_ids: Sequence[str]
@@ -56,7 +80,7 @@ class Batches:
         return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def _join(
-        self, batch: tuple[_Work, Scorer, Hashable], user_id: str, packed: Sequence[bytes], asked: Any
+        self, batch: tuple[_Work, Scorer, Hashable], user_id: str | None, packed: Sequence[bytes], asked: Any
     ) -> asyncio.Future[Any]:
         if (members := self._waiting.get(batch)) is None:
             members = self._waiting[batch] = []
@@ -86,19 +110,62 @@ class Batches:
         self,
         scorer: Scorer,
         profiles: Profiles,
-        user_ids: Sequence[str],
+        user_ids: Sequence[str | None],
         requests: Sequence[RecommendRequest],
     ) -> list[list[Entry]]:
         request = requests[0]
-        if (request.method or scorer.method) != "user_knn":
-            return scorer.pages(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
-        ranking, lists = scorer.ranking(request), new_lists(len(user_ids), request.offset + request.n)
-        if len(self._scratch.scores) != len(scorer.shelf):
-            self._scratch = new_scratch(len(scorer.shelf))
-        await self.aside(ranking, profiles, user_ids, self._scratch, lists)
-        return scorer.pages(lists, profiles, user_ids, request)
+        if _searches(scorer, request):
+            return await self._search(scorer, profiles, user_ids, request)
+        return scorer.pages(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
+
+    async def _search(
+        self,
+        scorer: Scorer,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        request: RecommendRequest,
+        candidates: Sequence[str] | None = None,
+    ) -> list[list[Entry]]:
+        """The same lists, with each search in the thread.
+
+        The event loop changes the scorer meanwhile, so only steps that write nothing of it go there.
+        """
+        by_users = (request.method or scorer.method) == "user_knn"
+        if by_users:
+            lists = new_lists(len(user_ids), request.offset + request.n)
+            if len(self._scratch.scores) != len(scorer.shelf):
+                self._scratch = new_scratch(len(scorer.shelf))
+            await self.aside(scorer.ranking(request, candidates), profiles, user_ids, self._scratch, lists)
+        else:
+            lists = scorer.rank(profiles, user_ids, request, candidates)
+        rest = request.model_copy(update={"explain": request.explain and not by_users, "predict": False})
+        pages = scorer.pages(lists, profiles, user_ids, rest, candidates)
+        if request.explain and by_users:
+            for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
+                own, ranker = Lists(*(column[row] for column in lists)), scorer.ranker("user_knn")
+                records = profiles.records[profiles.starts[row] : profiles.ends[row]]
+                await self.aside(explain, entries, own, ranker, records, user_id, request, self._scratch)
+        if request.predict:
+            wanted = [[entry["item_id"] for entry in entries] for entries in pages]
+            predictions = await self._predict(scorer, profiles, user_ids, wanted)
+            for entry, prediction in zip(chain(*pages), chain(*predictions), strict=True):
+                entry["rating"] = prediction.rating
+        return pages
 
     async def _predict(
-        self, scorer: Scorer, profiles: Profiles, user_ids: Sequence[str], wanted: Sequence[Sequence[str]]
+        self,
+        scorer: Scorer,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        wanted: Sequence[Sequence[str]],
     ) -> list[list[Prediction]]:
+        if predictor_of(scorer) in _SEARCHING_PREDICTORS:
+            return await self.aside(scorer.predict_each, profiles, user_ids, wanted)
         return scorer.predict_each(profiles, user_ids, wanted)
+
+
+def _resolve(scorer: Scorer, records: np.ndarray, request: PersonalRequest) -> tuple[Any, ...]:
+    """The arguments with which `Scorer.recommend_for` calls `recommend`, without the call."""
+    stand_in: Any = copy(scorer)
+    stand_in.recommend = lambda records, request, user_id, candidates: (records, request, user_id, candidates)
+    return tuple(stand_in.recommend_for(records, request))

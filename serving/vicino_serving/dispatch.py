@@ -10,33 +10,37 @@ from time import perf_counter
 from typing import Any
 
 import orjson
-from fastapi import APIRouter
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, FastAPI
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from vicino_core.errors import FieldError
 from vicino_serving.access import Access, Guard
 from vicino_serving.binding import Binding
+from vicino_serving.bodies import Uploads
+from vicino_serving.declarations import checked_routes
 from vicino_serving.errors import Refusal
 from vicino_serving.live import Live
 from vicino_serving.routing import Reply
 
 _JSON_HEADERS = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
-_HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_HEADERS_BY_STATUS = {
+    401: [(b"www-authenticate", b"Bearer")],
+    408: [(b"connection", b"close")],
+    503: [(b"retry-after", b"1")],
+}
 _OTHER = "other other"  # a path that callers choose must not become a metric's label
 
 logger = logging.getLogger("vicino.api")
 
 
 class Dispatcher:
-    def __init__(self, routers: Iterable[APIRouter], live: Live, pages: ASGIApp) -> None:
+    def __init__(self, routers: Iterable[APIRouter], live: Live, pages: FastAPI) -> None:
         self._live, self._pages, self._guard = live, pages, Guard(live.settings)
         self._routes: dict[str, dict[str, Binding]] = {}
-        for route in (route for router in routers for route in router.routes if isinstance(route, APIRoute)):
-            for method in route.methods or ():
-                binding = Binding(route.endpoint, f"{method} {route.path}")
-                self._routes.setdefault(route.path, {})[method] = binding
+        uploads = Uploads()
+        for (method, path), route in checked_routes(routers, pages).items():
+            self._routes.setdefault(path, {})[method] = Binding(route, f"{method} {path}", uploads)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -46,15 +50,17 @@ class Dispatcher:
         try:
             methods = self._routes.get(scope["path"])
             binding = methods and methods.get("GET" if scope["method"] == "HEAD" else scope["method"])
-            self._guard.check(scope["headers"], binding.access if binding else Access.OPEN)
+            granted = self._guard.check(scope["headers"], binding.access if binding else Access.OPEN)
             if not methods:
                 return await self._pages(scope, receive, send)
             if not binding:
                 headers = [*headers, (b"allow", ", ".join(methods).encode())]
                 raise Refusal(405, f"this route takes {', '.join(methods)}", "method")
             answer = await binding.endpoint(
-                self._live, **await binding.arguments(scope["query_string"], receive)
+                self._live, **await binding.arguments(scope["query_string"], receive, granted)
             )
+            if binding.status != 200 and not isinstance(answer, Reply | Response):
+                answer = Reply(binding.status, answer)
         except FieldError as error:
             answer = Reply(422, Refusal(422, error.cause, error.field or "body").body)
         except Refusal as refusal:

@@ -8,8 +8,10 @@ from typing import Any
 
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
+from vicino_core import limits
 from vicino_core.errors import VicinoError
 from vicino_core.garbage import collect_seldom
 from vicino_core.home import Home
@@ -18,13 +20,13 @@ from vicino_core.settings import Settings
 from vicino_core.store.claim import check_fitness
 from vicino_core.store.connection import UNREACHABLE
 from vicino_serving.access import check_exposure
+from vicino_serving.connections import keep_room, raise_open_files_limit
 
 
 def check_port_is_free(host: str, port: int, flag: str) -> None:
     """Granian shares a port with another Granian in silence, and each would get some of the requests."""
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
+        socket.create_server((host, port), family=_family(host)).close()
     except OSError as error:
         raise VicinoError(
             f"Cannot listen on {host} port {port} ({error.strerror}). Try another {flag}."
@@ -44,12 +46,15 @@ def run_server(home: Home, settings: Settings) -> None:
 
 
 def serve_app(load_app: Callable[[], Any], host: str, port: int, workers: int) -> None:
+    raise_open_files_limit()
     Granian(
         "vicino",
         address=socket.gethostbyname(host) if host == "localhost" else host,
         port=port,
         interface=Interfaces.ASGI,
         http=HTTPModes.http1,
+        # The wait for a request's headers begins when the last answer ends, so it bounds idleness too.
+        http1_settings=HTTP1Settings(header_read_timeout=1_000 * limits.IDLE_SECONDS),
         websockets=False,
         workers=workers,
         respawn_failed_workers=True,
@@ -65,4 +70,9 @@ def _load_app(home: Home, settings: Settings) -> Any:
     from vicino_serving.app import create_app
 
     configure_logging()
+    keep_room(_family(settings.host), settings.port)
     return create_app(home, settings)
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -4,20 +4,20 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import compress, count
+from itertools import count
 from typing import Any, NamedTuple
 
 import orjson
 import redis.asyncio
 
 from vicino_core.experiments.declaration import Assignment, Experiment
-from vicino_core.experiments.exposures import encode_exposures, outlive_erasures
+from vicino_core.experiments.exposures import encode_exposures
 from vicino_core.experiments.register import request_changes
 from vicino_core.ranking.scorer import Scorer
+from vicino_core.records import is_tombstone, view_records
 from vicino_core.requests import RecommendRequest
-from vicino_core.schemas import EXPOSURE_SCHEMA, table_of
 from vicino_core.store.connection import REDIS_ERRORS
 from vicino_core.store.keys import Keys
 
@@ -37,6 +37,23 @@ class Arm(NamedTuple):
     name: str
     changes: dict[str, Any]
     scorer: Scorer
+
+
+class Participant(NamedTuple):
+    """A user who is given a list. `erased_at` is the arrival of their last erasure, as known at that time."""
+
+    user_id: str
+    owner: str
+    erased_at: int | None
+
+
+def is_erased(erased_at: int | None, packed: Sequence[bytes]) -> bool:
+    """Whether a user was erased and has done nothing since. An exposure would put their id back on disk."""
+    if erased_at is None:
+        return False
+    # The profile may still have its old events, if the worker has yet to apply the erasure.
+    records = view_records(packed)
+    return not (~is_tombstone(records) & (records["timestamp"] > erased_at // 1_000)).any()
 
 
 class Arms:
@@ -60,6 +77,7 @@ class Arms:
             return None
         arm = self._arms[self._index_of(user_id)]
         vars(request).update(arm.changes)
+        request.model_fields_set.update(arm.changes)
         return arm
 
 
@@ -67,34 +85,29 @@ class Recorder:
     def __init__(self, client: redis.asyncio.Redis, keys: Keys) -> None:
         self._client, self._stream = client, keys.exposures
         self._id_prefix, self._numbers = secrets.token_hex(8), count()
-        self._waiting: list[bytes] = []
+        self._waiting: list[tuple[str, int | None, bytes]] = []  # the owner, their `erased_at`, the row
 
-    def label(self, body: dict[str, Any], arm: Arm, user_id: str, track: bool) -> None:
+    def label(self, body: dict[str, Any], arm: Arm, user: Participant, track: bool) -> None:
         """Name the variant in an answer and, with `track`, note that the user was given it."""
         version = body["model"] = arm.scorer.version
         body["experiment"], body["variant"] = arm.experiment, arm.name
         if track:
             name = body["recommendation_id"] = f"{self._id_prefix}-{next(self._numbers)}"
             item_ids = [entry["item_id"] for entry in body["items"]]
-            row = name, arm.experiment, arm.name, user_id, version, item_ids, time.time_ns() // 1_000
+            row = name, arm.experiment, arm.name, user.user_id, version, item_ids, time.time_ns() // 1_000
             # As bytes, which the garbage collector need not walk. The copy drops orjson's spare room.
-            self._waiting.append(bytes(memoryview(orjson.dumps(row))))
+            self._waiting.append((user.owner, user.erased_at, bytes(memoryview(orjson.dumps(row)))))
 
     async def flush(self, erased: Mapping[str, int]) -> None:
         """Rows stay until Redis has them. One that is sent twice is counted once, by its id."""
-        self._forget(erased)
+        # A tidy cannot reach the rows that wait here, so a user's go if they have been erased since.
+        self._waiting = [one for one in self._waiting if erased.get(one[0]) == one[1]]
         if (excess := len(self._waiting) - _MOST_WAITING) > 0:
             logger.error("%d exposures were dropped, because Redis has not taken them.", excess)
             del self._waiting[:excess]
         with suppress(*REDIS_ERRORS, OSError):
             for _ in range(0, len(self._waiting), _ROWS_PER_ENTRY):
-                rows = self._waiting[:_ROWS_PER_ENTRY]
+                rows = [row for _, _, row in self._waiting[:_ROWS_PER_ENTRY]]
                 async with asyncio.timeout(2):
                     await self._client.xadd(self._stream, encode_exposures(rows), maxlen=_MOST_ENTRIES)
                 del self._waiting[: len(rows)]
-
-    def _forget(self, erased: Mapping[str, int]) -> None:
-        """A tidy that follows an erasure at once cannot reach the rows that wait here."""
-        if self._waiting and max(erased.values(), default=0) // 1_000 >= orjson.loads(self._waiting[0])[-1]:
-            rows = table_of([*map(orjson.loads, self._waiting)], EXPOSURE_SCHEMA)
-            self._waiting = list(compress(self._waiting, outlive_erasures(rows, erased)))

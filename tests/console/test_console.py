@@ -40,7 +40,7 @@ def shop(tmp_path_factory):
         {"user_id": row["user_id"], "item_id": row["item_id"]} for row in data.ratings() if row["rating"] > 3
     ]
     experiment = {"name": "trial", "variants": [{"name": "plain", "method": "popular"}, {"name": "personal"}]}
-    settings = {"method": "item_knn", "read_keys": ["r"], "write_keys": ["wü"], "experiment": experiment}
+    settings = {"read_keys": ["r"], "profile_keys": ["p"], "write_keys": ["wü"], "experiment": experiment}
     (folder / "home").mkdir()
     (folder / "home" / "vicino.toml").write_text(tomli_w.dumps(settings), "utf-8")
     with Up(folder / "home", data.write_csv(folder / "views.csv", views)) as up:
@@ -184,8 +184,13 @@ def test_the_reference_lists_every_route_and_sends_requests(page, films):
     page.goto("/docs")
     paths = films.http.get("/openapi.json").json()["paths"]
     expect(page.locator(".route")).to_have_count(sum(map(len, paths.values())))
-    route = page.locator(".route", has=page.get_by_text("/v1/predictions", exact=True))
+    route, posting = page.locator(".route", has=page.get_by_text("/v1/predictions", exact=True)).all()
+    posting.locator("summary").first.click()
+    posting.get_by_label("Body").fill('{"user_id": "u1", "item_id": ["horror-3"]}')
+    posting.get_by_role("button").click()
+    expect(posting.locator("pre")).to_contain_text('"item_id": "horror-3"')
     route.locator("summary").first.click()
+    expect(route).to_contain_text("it needs a profile key or a write key")
     route.locator("[name=user_id]").fill("u1")
     route.locator("[name=item_id]").fill("horror-1\nhorror-2")
     route.get_by_role("button").click()
@@ -221,6 +226,9 @@ def test_keys_are_asked_for_and_data_without_ratings_gets_likes(shop_page):
 
     page.goto("/#users?id=u1")
     expect(page.get_by_text("This needs a write key")).to_be_visible()
+    with page.expect_response(lambda response: "/v1/events" in response.url and response.status == 403):
+        give_key(page, "p")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
     give_key(page, "wü")
     expect(page.get_by_role("region", name="History").locator(".row")).to_have_count(10)
     page.get_by_role("button", name="Forget key").click()

@@ -47,9 +47,7 @@ def test_each_user_gets_one_variant_and_the_log_has_what_they_were_shown(built_h
         answers = {f"u{number}": ask(api, f"u{number}").json() for number in range(12)}
         assert {answer["variant"] for answer in answers.values()} == {"plain", "personal"}
         for user_id, answer in answers.items():
-            outside = ask(
-                api, user_id, method="popular" if answer["variant"] == "plain" else "item_knn"
-            ).json()
+            outside = ask(api, user_id, method="popular" if answer["variant"] == "plain" else "auto").json()
             assert outside == {"items": answer["items"], "model": answer["model"]}
             untracked = api.post("/v1/recommendations", json={"user_id": user_id, "track": False}).json()
             assert untracked | {"recommendation_id": answer["recommendation_id"]} == answer
@@ -145,6 +143,35 @@ def test_an_erased_users_exposures_leave_the_results_at_once_and_the_disk_at_the
     assert not any(b"leaving" in path.read_bytes() for path in built_home.log.rglob("*") if path.is_file())
 
 
+def test_a_list_for_an_erased_id_leaves_no_trace_until_the_user_is_back(built_home, settings):
+    declared, leaving = with_experiment(settings), {"user_id": "leaving"}
+
+    def lists(api):
+        bodies = leaving, leaving | {"history": ["horror-1"]}, leaving | {"candidates": ["horror-2"]}
+        asked = [ask(api, "leaving"), *(api.post("/v1/recommendations", json=body) for body in bodies)]
+        assert all(map(item_ids, asked))
+        return [response.json().get("recommendation_id") for response in asked]
+
+    with running_worker(built_home, settings), running_api(built_home, declared) as api:
+        api.post("/v1/events?wait=true", json=leaving | {"item_id": "horror-0"})
+    with running_api(built_home, declared) as api:
+        api.delete("/v1/users", params=leaving)
+        assert lists(api) == [None] * 4  # with no worker, the profile still has its event
+    with running_worker(built_home, settings):
+        with running_api(built_home, declared) as api:
+            api.post("/v1/events?wait=true", json=leaving | {"item_id": "horror-0", "timestamp": data.START})
+            assert lists(api) == [None] * 4
+        tidy_home(built_home, settings)
+        with running_api(built_home, declared) as api:
+            assert lists(api) == [None] * 4
+            ask(api, "staying")
+            eventually(lambda: exposures(built_home))
+            assert [row["user_id"] for row in exposures(built_home)] == ["staying"]
+            api.post("/v1/events?wait=true", json=leaving | {"item_id": "horror-3"})
+            names = lists(api)
+            eventually(lambda: {row["recommendation_id"] for row in exposures(built_home)} > set(names))
+
+
 def test_a_variants_version_is_kept_and_follows_the_catalogue(built_home, settings):
     versions, few = Versions(built_home), settings.model_copy(update={"keep_models": 2})
     old = versions.live().version
@@ -184,7 +211,6 @@ def test_a_variant_that_cannot_be_served_pauses_the_experiment_and_not_the_lists
         ({"methd": "popular"}, {}, "The variant b cannot be served. methd: unknown name"),
         ({"n": 0}, {}, "n: Input should be greater"),
         ({"offset": 5}, {}, "offset"),
-        ({"method": "walk"}, {}, "was built without walk"),
         ({"model": "20200101"}, {}, "20200101, which is not stored"),
         ({}, {"goal": "clik"}, "'clik' is not one of rating, view"),
     ],
@@ -194,6 +220,13 @@ def test_variants_are_checked_before_serving(built_home, settings, variant, opti
         register_experiment(
             built_home, with_experiment(settings, [{"name": "a"}, {"name": "b", **variant}], **options)
         )
+
+
+def test_a_variants_method_must_be_in_the_model(built_home, settings):
+    steps.build(built_home, settings.model_copy(update={"method": "item_knn"}), gate=False)
+    declared = with_experiment(settings, [{"name": "a"}, {"name": "b", "method": "walk"}])
+    with pytest.raises(VicinoError, match="was built without walk"):
+        register_experiment(built_home, declared)
 
 
 def test_the_server_does_not_start_with_a_bad_variant(built_home):

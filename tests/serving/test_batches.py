@@ -2,17 +2,29 @@
 
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
+import pytest
+
+from tests.support.tiers import running_api, running_worker
 from vicino_batch import steps
+from vicino_core.events import owner_digest
+from vicino_core.history import read_listing
+from vicino_core.model.files import read_model
+from vicino_core.model.versions import Versions
+from vicino_core.ranking.people import People
+from vicino_core.ranking.scorer import Scorer
+from vicino_core.records import view_records
+from vicino_core.requests import PersonalRequest
 
 OPTIONS = [
     "",
     "n=3",
     "tag=horror",
     "method=user_knn",
-    "method=auto",
+    "method=item_knn",
     "diversity=1&novelty=0.5",
     "explain=true",
 ]
@@ -46,11 +58,50 @@ def test_requests_that_come_together_get_the_answers_that_they_would_alone(api):
     with ThreadPoolExecutor(32) as pool:
         together = list(pool.map(lambda route: api.get(route).json(), routes * 5))
     assert together == alone * 5
-    assert sum("error" in answer for answer in alone) == 6  # the model was built without `auto`
+    assert not any("error" in answer for answer in alone)
+
+
+OWN = {"user_id": "u1", "history": ["horror-1"], "candidates": ["horror-2", "comedy-24", "stranger"]}
+SEARCHES = [
+    {"user_id": "u1", "method": "user_knn", "explain": True, "predict": True},
+    {"history": ["horror-1", {"item_id": "horror-2", "rating": 5}], "method": "user_knn", "explain": True},
+    OWN | {"method": "user_knn", "predict": True},
+    OWN | {"method": "item_knn", "predict": True, "explain": True, "n": 1, "offset": 1},
+]
+
+
+@pytest.mark.parametrize("predictor", ["item_knn", "user_knn"])
+def test_searches_for_neighbours_run_off_the_event_loop(
+    built_home, settings, client, keys, monkeypatch, predictor
+):
+    built = steps.build(built_home, settings.model_copy(update={"predictor": predictor}), gate=False)
+    model, threads = read_model(Versions(built_home).folder(built.version)), set()
+    scorer = Scorer(model, read_listing(built_home, settings).catalogue, settings)
+
+    def noting_its_thread(search):
+        return lambda *arguments: threads.add(threading.current_thread().name) or search(*arguments)
+
+    with running_worker(built_home, settings), running_api(built_home, settings) as api:
+        profile = client.hvals(keys.profile(owner_digest("u1")))
+        # The scorer above has no recent events, so only the places that the method itself fills are compared.
+        wanted = [
+            scorer.recommend_for(view_records(profile * ("user_id" in body)), PersonalRequest(**body))
+            for body in SEARCHES
+        ]
+        for name in "nearest", "predict":
+            monkeypatch.setattr(People, name, noting_its_thread(getattr(People, name)))
+        for body, entries in zip(SEARCHES, wanted, strict=True):
+            given = api.post("/v1/recommendations", json=body).json()["items"]
+            assert [entry["item_id"] for entry in given] == [entry["item_id"] for entry in entries]
+            for entry, other in zip(given, entries, strict=True):
+                assert entry == other or other["source"] != body["method"]
+                assert entry.get("rating") == other.get("rating")
+        assert api.get("/v1/recommendations", params=SEARCHES[0]).json()["items"] == wanted[0]
+        assert api.get("/v1/predictions?user_id=u1&item_id=horror-1").json()["predictions"]
+    assert threads == {"ranking_0"}
 
 
 def test_no_request_compiles(api, built_home, settings):
-    steps.build(built_home, settings.model_copy(update={"method": "auto"}), gate=False)
     asked = [*OPTIONS, "method=walk", "exclude_seen=false&predict=true", "method=item_knn&explain=true"]
     routes = [f"recommendations?user_id={user}&{options}" for user in ("u1", "nobody") for options in asked]
     routes += ["similar-items?item_id=horror-1", "similar-items?item_id=listed", "similar-users?user_id=u1"]

@@ -28,7 +28,7 @@ def test_a_new_users_next_answer_is_personal(api):
     assert data.genres_of(item_ids(after)) == {"western"}
     assert not set(item_ids(after)) & set(rated)
     first = after.json()["items"][0]
-    assert (first["source"], first["title"]) == ("item_knn", first["item_id"].replace("-", " ").title())
+    assert (first["source"], first["title"]) == ("auto", first["item_id"].replace("-", " ").title())
 
 
 def test_a_history_counts_for_its_request_only(api):
@@ -89,7 +89,6 @@ def test_a_bad_parameter_is_named(api):
         "recommendations?user_id=a&user_id=b": "user_id",
         "recommendations?user_id=a&n=0": "n",
         "recommendations?user_id=a&n=1001": "n",
-        "recommendations?user_id=a&method=walk": "method",
         "recommendations?user_id=a&method=magic": "method",
         "recommendations?user_id=%ff": "query",
         "popular?limit=3": "limit",
@@ -99,6 +98,13 @@ def test_a_bad_parameter_is_named(api):
         response = api.get(f"/v1/{route}")
         assert (response.status_code, response.json()["field"]) == (422, field)
     assert (api.put("/v1/popular").status_code, api.get("/v1/nothing").status_code) == (405, 404)
+
+
+def test_a_method_that_the_model_lacks_is_named(built_home, settings):
+    steps.build(built_home, settings.model_copy(update={"method": "item_knn"}), gate=False)
+    with running_api(built_home, settings, ready=False) as api:
+        response = api.get("/v1/recommendations?user_id=a&method=walk")
+    assert (response.status_code, response.json()["field"]) == (422, "method")
 
 
 def test_the_model_changes_without_dropping_a_request(api, built_home, settings):

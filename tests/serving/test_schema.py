@@ -17,8 +17,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 
 @pytest.mark.timeout(900)
 def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path, ratings_file, films_file):
-    cheap = ["--method", "item_knn", "--predictor", "baseline"]
-    with Up(tmp_path / "home", ratings_file, "--items", films_file, *cheap) as up:
+    with Up(tmp_path / "home", ratings_file, "--items", films_file) as up:
         schema = schemathesis.openapi.from_dict(up.http.get("/openapi.json").json())
         operations = [result.ok() for result in schema.get_all_operations()]
         assert len(operations) >= 15

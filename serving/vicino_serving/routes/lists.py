@@ -9,12 +9,15 @@ from typing_extensions import TypedDict
 from vicino_core.events import owner_digest
 from vicino_core.inputs import Id
 from vicino_core.ranking.profile import NO_RECORDS
-from vicino_core.records import view_records
+from vicino_core.ranking.scorer import Scorer
 from vicino_core.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest
 from vicino_core.results import Entry
+from vicino_serving.access import Access, require
 from vicino_serving.answers import answer
+from vicino_serving.batches import predictor_of
 from vicino_serving.live import Live
-from vicino_serving.routing import ForReaders, new_router
+from vicino_serving.routing import ForProfiles, ForReaders, Granted, get_or_post, new_router
+from vicino_serving.variants import Participant, is_erased
 
 router = new_router("Lists")
 
@@ -44,6 +47,8 @@ class UserQuery(RecommendRequest):
 
 
 class PersonalBody(PersonalRequest):
+    """The same in a body, which may carry a history and candidates, and needs no user. Nothing is stored."""
+
     track: Track = True
 
 
@@ -55,53 +60,58 @@ class SimilarQuery(ListRequest):
     item_id: Id
 
 
-@router.get("/v1/recommendations", response_model=PersonalList)
-async def recommend(live: ForReaders, query: Annotated[UserQuery, Query()]) -> Any:
+@get_or_post(
+    router, "/v1/recommendations", PersonalList, body=PersonalBody, post_name="recommend_with_history"
+)
+async def recommend(live: ForProfiles, query: Annotated[UserQuery, Query()], granted: Granted) -> Any:
     """The best items for a user. One who has no events gets a non-personal list."""
-    loaded, packed = await live.reader.read(owner_digest(query.user_id))
-    arm = loaded.arms and packed is not None and loaded.arms.enrol(query.user_id, query)
-    entries = await live.batches.recommend((arm or loaded).scorer, query.user_id, packed or (), query)
-    live.monitor.count_list(entries, query.method or (arm or loaded).scorer.method)
+    owner = query.user_id and owner_digest(query.user_id)
+    loaded, packed = await live.reader.read(owner)
+    if granted < Access.PROFILE and _shows_neighbours(loaded.scorer, query):
+        require(granted, Access.PROFILE, "user_knn")
+    arm = None
+    if loaded.arms and owner and packed is not None and not is_erased(loaded.erased.get(owner), packed):
+        arm, erased_at = loaded.arms.enrol(query.user_id, query), loaded.erased.get(owner)
+    scorer = (arm or loaded).scorer
+    if type(query) is PersonalBody and (query.history or query.candidates is not None):
+        entries = await live.batches.recommend_for(scorer, packed or (), query)
+    else:
+        entries = await live.batches.recommend(scorer, query.user_id, packed or (), query)
+    live.monitor.count_list(entries, query.method or scorer.method)
     reply = answer("items", entries, loaded, packed)
     if arm:
-        live.recorder.label(reply, arm, query.user_id, query.track)
+        live.recorder.label(reply, arm, Participant(query.user_id, owner, erased_at), query.track)
     return reply
 
 
-@router.post("/v1/recommendations", response_model=PersonalList)
-async def recommend_with_history(live: ForReaders, body: PersonalBody) -> Any:
-    """The same in a body, which may carry a history and candidates. Nothing is stored."""
-    loaded, packed = await live.reader.read(body.user_id and owner_digest(body.user_id))
-    arm = loaded.arms and packed is not None and body.user_id and loaded.arms.enrol(body.user_id, body)
-    entries = (arm or loaded).scorer.recommend_for(view_records(packed or ()), body)
-    live.monitor.count_list(entries, body.method or (arm or loaded).scorer.method)
-    reply = answer("items", entries, loaded, packed)
-    if arm and body.user_id:
-        live.recorder.label(reply, arm, body.user_id, body.track)
-    return reply
+def _shows_neighbours(scorer: Scorer, request: RecommendRequest) -> bool:
+    """Whether the answer is made of the nearest users' profiles. A few known items single one out."""
+    return (request.method or scorer.method) == "user_knn" or (
+        request.predict and predictor_of(scorer) == "user_knn"
+    )
 
 
-@router.get("/v1/similar-items", response_model=ItemList)
+@get_or_post(router, "/v1/similar-items", ItemList)
 async def similar_items(live: ForReaders, query: Annotated[SimilarQuery, Query()]) -> Any:
     """The items most like one item."""
     loaded, packed = await live.reader.read(None)
     return answer("items", loaded.scorer.similar_items(query.item_id, query), loaded, packed)
 
 
-@router.get("/v1/trending", response_model=ItemList)
+@get_or_post(router, "/v1/trending", ItemList)
 async def trending(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """What the most users have liked lately."""
     await live.settle_trending()
     return await _for_nobody(live, query, "trending")
 
 
-@router.get("/v1/popular", response_model=ItemList)
+@get_or_post(router, "/v1/popular", ItemList)
 async def popular(live: ForReaders, query: Annotated[PopularQuery, Query()]) -> Any:
     """What the most users have ever liked, as of the last build. With `diversity`, a list for a newcomer."""
     return await _for_nobody(live, query, "popular")
 
 
-@router.get("/v1/new-items", response_model=ItemList)
+@get_or_post(router, "/v1/new-items", ItemList)
 async def new_items(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """The items that appeared last, in events or in the catalogue."""
     await live.settle_trending()

@@ -19,6 +19,7 @@ from vicino_core.model.versions import Versions
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.records import plain_ratings
 from vicino_core.scale import Scale
+from vicino_serving.batches import predictor_of
 from vicino_serving.errors import Refusal
 from vicino_serving.metrics import Traffic
 from vicino_serving.routing import ForReaders, ForWriters, new_router
@@ -85,7 +86,7 @@ async def describe_model(live: ForReaders) -> Any:
     return ServedModel(
         version=scorer.version,
         method=scorer.method,
-        predictor=scorer.people.predictor_name if "predictor" in scorer.model.parts else None,
+        predictor=predictor_of(scorer),
         events=manifest.events,
         users=manifest.users,
         items=manifest.items,

@@ -10,17 +10,19 @@ from vicino_core import limits
 from vicino_core.events import owner_digest
 from vicino_core.inputs import Id, Input
 from vicino_core.records import view_records
-from vicino_core.requests import Length
+from vicino_core.requests import Length, OneOrMany
 from vicino_core.results import Prediction, SimilarUser
 from vicino_serving.answers import answer
-from vicino_serving.routing import ForReaders, ForWriters, new_router
+from vicino_serving.routing import ForProfiles, ForWriters, get_or_post, new_router
 
 router = new_router("Users")
 
 
 class PredictionQuery(Input):
     user_id: Id
-    item_id: list[Id] = Field(min_length=1, max_length=limits.LIST_LENGTH)
+    item_id: Annotated[
+        list[Id], Field(min_length=1, max_length=limits.LIST_LENGTH, fail_fast=True), OneOrMany
+    ]
 
 
 class Predictions(TypedDict):
@@ -40,15 +42,15 @@ class SimilarUsers(TypedDict):
     degraded: NotRequired[str]
 
 
-@router.get("/v1/predictions", response_model=Predictions)
-async def predict(live: ForReaders, query: Annotated[PredictionQuery, Query()]) -> Any:
+@get_or_post(router, "/v1/predictions", Predictions)
+async def predict(live: ForProfiles, query: Annotated[PredictionQuery, Query()]) -> Any:
     """The rating that a user would give to each item."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))
     predictions = await live.batches.predict(loaded.scorer, query.user_id, packed or (), query.item_id)
     return answer("predictions", predictions, loaded, packed)
 
 
-@router.get("/v1/similar-users", response_model=SimilarUsers)
+@get_or_post(router, "/v1/similar-users", SimilarUsers)
 async def similar_users(live: ForWriters, query: Annotated[SimilarUsersQuery, Query()]) -> Any:
     """The users most like one user. It gives out user ids, so it needs a write key."""
     loaded, packed = await live.reader.read(owner_digest(query.user_id))

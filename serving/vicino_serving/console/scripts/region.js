@@ -45,8 +45,9 @@ function fault(error, retry) {
 }
 
 function keyForm(error, retry) {
-  const cause = error.message.includes("write key")
-    ? "This needs a write key, and yours only reads."
+  const needed = error.message.match(/needs a (write|profile) key/)?.[1];
+  const cause = needed
+    ? `This needs a ${needed} key, and yours is not one.`
     : key.get() ? "That key was not accepted." : "This Vicino needs an API key.";
   const use = (values) => {
     key.set(values.key.trim());
@@ -57,5 +58,5 @@ function keyForm(error, retry) {
   return form({ class: "panel key" }, use,
     h("h2", { role: "alert" }, cause),
     h("div", { class: "line" }, field, h("button", { class: "primary" }, "Use key")),
-    note("It is one of the server's read_keys or write_keys, and is kept until this tab closes."));
+    note("It is one of the server's read_keys, profile_keys or write_keys, and is kept until this tab closes."));
 }

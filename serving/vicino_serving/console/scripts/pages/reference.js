@@ -5,8 +5,6 @@ import { form, h, note } from "../dom.js";
 import { Region } from "../region.js";
 import { Schemas, prose } from "../schemas.js";
 
-const KEYS = { ReadKey: "Where keys are set, it needs a read or write key.", WriteKey: "Where keys are set, it needs a write key." };
-
 export async function referencePage() {
   const document = await get("/openapi.json");
   const schemas = new Schemas(document.components.schemas);
@@ -25,11 +23,11 @@ export async function referencePage() {
       })),
     subjects.map((subject) => [
       h("h2", {}, subject),
-      routes.filter((route) => route.tags[0] === subject).map((route) => operation(route, schemas)),
+      routes.filter((route) => route.tags[0] === subject).map((route) => operation(route, schemas, document.components.securitySchemes)),
     ]));
 }
 
-function operation(route, schemas) {
+function operation(route, schemas, keys) {
   const body = route.requestBody?.content["application/json"].schema;
   const parameters = (route.parameters ?? []).toSorted((a, b) => b.required - a.required);
   const outcome = new Region({ role: "status" });
@@ -46,7 +44,7 @@ function operation(route, schemas) {
       h("b", { class: route.method.toLowerCase() }, route.method),
       h("code", {}, route.path),
       h("span", {}, prose(route.description ?? ""))),
-    note(KEYS[Object.keys(route.security?.[0] ?? {})[0]] ?? "It needs no key."),
+    note(prose(keys[Object.keys(route.security?.[0] ?? {})[0]]?.description ?? "It needs no key.")),
     form({}, submit,
       parameters.length && [h("h3", {}, "Query"), parameters.map((parameter) => field(parameter, schemas))],
       body && [
