@@ -4,8 +4,13 @@ BIN := .venv/bin
 # These run a second time, on a Redis Cluster.
 ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restore.py) \
 	$(addprefix tests/serving/test_,events.py items.py lists.py)
+# `make test-lowest` installs the lowest version that pyproject.toml allows of each dependency here, and runs these.
+LOWEST ?= .venv/lowest
+ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch/spark tests/batch/tidying \
+	tests/commands/test_answers.py tests/commands/test_import.py tests/streaming/test_kafka.py tests/experiments \
+	$(addprefix tests/serving/test_,access.py bodies.py events.py items.py lists.py metrics.py routing.py)
 
-.PHONY: demo test lint install-benchmarks references constraints browser
+.PHONY: demo test test-lowest lint install-benchmarks references constraints browser
 
 demo: .venv/installed-demo .venv/compiled
 	$(BIN)/vicino demo --airflow
@@ -13,6 +18,10 @@ demo: .venv/installed-demo .venv/compiled
 test: lint browser .venv/compiled
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
+
+# Numba's cache holds the code of one Numba release, so this one has its own.
+test-lowest: $(LOWEST)/installed
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest $(ON_THE_LOWEST)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -52,4 +61,13 @@ $(BIN)/uv:
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
 		--editable '.[airflow,demo,$*]'
+	@touch $@
+
+# The test tools have no bounds, so they are the newest that fit beside the lowest dependencies.
+$(LOWEST)/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
+		--extra airflow-spark --extra demo --extra kafka pyproject.toml --output-file $(LOWEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --constraint $(LOWEST)/versions.txt \
+		--editable '.[demo,test]'
 	@touch $@
