@@ -6,7 +6,6 @@ Scoring and HTTP each push the other out of the processor's caches, so both are 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -67,8 +66,11 @@ class Batches:
         """For a request with a history or candidates of its own, which shares a batch with no other."""
         if not _searches(scorer, request):
             return scorer.recommend_for(view_records(packed), request)
-        records, resolved, user_id, candidates = _resolve(scorer, view_records(packed), request)
-        return (await self._search(scorer, one_profile(records), [user_id], resolved, candidates))[0]
+        records, resolved = scorer.resolve(view_records(packed), request)
+        pages = await self._search(
+            scorer, one_profile(records), [request.user_id], resolved, request.candidates
+        )
+        return pages[0]
 
     def predict(
         self, scorer: Scorer, user_id: str, packed: Sequence[bytes], item_ids: Sequence[str]
@@ -162,10 +164,3 @@ class Batches:
         if predictor_of(scorer) in _SEARCHING_PREDICTORS:
             return await self.aside(scorer.predict_each, profiles, user_ids, wanted)
         return scorer.predict_each(profiles, user_ids, wanted)
-
-
-def _resolve(scorer: Scorer, records: np.ndarray, request: PersonalRequest) -> tuple[Any, ...]:
-    """The arguments with which `Scorer.recommend_for` calls `recommend`, without the call."""
-    stand_in: Any = copy(scorer)
-    stand_in.recommend = lambda records, request, user_id, candidates: (records, request, user_id, candidates)
-    return tuple(stand_in.recommend_for(records, request))
