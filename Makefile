@@ -12,10 +12,10 @@ ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch
 
 .PHONY: demo test test-lowest lint install-benchmarks references constraints browser
 
-demo: .venv/installed-demo .venv/compiled
+demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
 
-test: lint browser .venv/compiled
+test: lint browser
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
 
@@ -52,11 +52,6 @@ $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vicino needs Python 3.11 or later.")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-
-# Numba keeps compiled code until the file of the function that Python calls changes, whatever that one uses.
-.venv/compiled: $(shell find core batch -name '*.py') | $(BIN)/uv
-	@find core batch -name '*.nb[ic]' -delete
-	@touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \

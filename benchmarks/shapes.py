@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from scipy import sparse
+
+from vicino_core.native import routine
 
 TASTES = 20
 
@@ -52,7 +53,7 @@ def generate(
     return matrix
 
 
-@njit(cache=True)
+@routine
 def _draw(
     indptr: np.ndarray, cumulative: np.ndarray, quality: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ import xxhash
 
 from vicino_batch.blockwise.budget import Budget
 from vicino_batch.blockwise.merging import merge_in_parts
-from vicino_batch.blockwise.sampling import owners_of, rescale, scale_of
+from vicino_batch.blockwise.sampling import owners_of, rescale
 from vicino_batch.blockwise.similar import write_matrix
 from vicino_batch.engines import Engine, run_here
 from vicino_batch.tables.given import read_given_table
@@ -79,7 +79,9 @@ def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
     if step == 1:
         return None
     sample = Training(owners_of(whole, np.arange(0, whole.owner_count, step)), settings)
-    rescale(sample, scale_of(whole, sample.snapshot))
+    # A sample could miss rare steps, strays and heavy owners. These are found a block at a time.
+    unsampled = Training(whole, settings)
+    rescale(sample, unsampled.scale)
     if not (folder / "reduced").exists():
         with staged(folder / "reduced") as draft:
             draft.mkdir()
@@ -88,6 +90,7 @@ def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
     of_the_whole = {
         "events": int(np.count_nonzero(whole.current)),
         "users": len(whole.user_ids),
+        "notes": unsampled.notes,
         "last_arrival": int(whole.records["arrival"].max()),
     }
     return {"step": step, "scale": sample.scale, **of_the_whole}

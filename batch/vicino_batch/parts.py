@@ -51,6 +51,14 @@ def _auto_with_fixed_weights(training: Training) -> Arrays:
     return {**knowledge_of(training.history, tables), **networks}
 
 
+def _audiences(training: Training) -> Arrays:
+    return {"axes": audience_axes(training.history)}
+
+
+def _opinions(training: Training) -> Arrays:
+    return training.user_opinions._asdict()
+
+
 def _user_neighbors(training: Training) -> Arrays:
     return UserNeighbors.fit(training.comparable(training.user_opinions), training.settings.knn).arrays()
 
@@ -70,8 +78,8 @@ PARTS: dict[str, Callable[[Training], Arrays]] = {
     "items": _items,
     **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
     "auto": _auto,
-    "audiences": lambda training: {"axes": audience_axes(training.history)},
-    "opinions": lambda training: training.user_opinions._asdict(),
+    "audiences": _audiences,
+    "opinions": _opinions,
     "user_neighbors": _user_neighbors,
     "predictor": _predictor,
 }

@@ -187,7 +187,7 @@ def assemble(home: Home, version: str, training: Training) -> None:
     model.manifest.imports = plan["imports"]
     training.notes["inputs"] = plan["inputs"]
     if sample := plan["sample"]:
-        training.notes["sampled_one_user_in"] = sample["step"]
+        training.notes.update(sample.get("notes", {}), sampled_one_user_in=sample["step"])
         model.manifest.events, model.manifest.users = sample["events"], sample["users"]
         model.manifest.last_arrival = max(model.manifest.last_arrival, sample["last_arrival"])
     if "given_table" in plan:

@@ -11,7 +11,6 @@ from vicino_core import limits
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, Event, now, stamp_arrivals
 from vicino_core.settings import Settings
-from vicino_core.timestamps import UNIX_TIME_UNITS as UNIX_TIME_UNITS
 from vicino_core.timestamps import microseconds
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import orjson
 import redis.asyncio
 
+from vicino_core.events import MICROSECONDS
 from vicino_core.experiments.declaration import Assignment, Experiment
 from vicino_core.experiments.exposures import encode_exposures
 from vicino_core.experiments.register import request_changes
@@ -53,7 +54,9 @@ def is_erased(erased_at: int | None, packed: Sequence[bytes]) -> bool:
         return False
     # The profile may still have its old events, if the worker has yet to apply the erasure.
     records = view_records(packed)
-    return not (~is_tombstone(records) & (records["timestamp"] > erased_at // 1_000)).any()
+    second = erased_at // 10**9 * MICROSECONDS
+    is_since = (records["timestamp"] >= second) & (records["arrival"] > erased_at)
+    return not (~is_tombstone(records) & is_since).any()
 
 
 class Arms:

@@ -9,7 +9,7 @@ import redis
 
 from vicino_core import limits
 from vicino_core.errors import VicinoError
-from vicino_core.events import Event, now
+from vicino_core.events import Event
 from vicino_core.home import Home
 from vicino_core.inputs import EventInput, accept_events
 from vicino_core.requests import checked_list
@@ -48,6 +48,8 @@ class KafkaSource:
             raise VicinoError(f"kafka_options: {error.args[0].str()}") from None
         self._consumer.subscribe([settings.kafka_topic])
         self._unstored: list[Any] = []
+        # Per partition, the last record's offset and time, and the microsecond after its events.
+        self._last: dict[int, tuple[int, int, int]] = {}
         self._heard_at = time.monotonic()
 
     def step(self) -> float:
@@ -95,6 +97,19 @@ class KafkaSource:
             raise VicinoError(f"The topic {name} at {self._settings.kafka} cannot be read: {fault.str()}")
         self._heard_at = time.monotonic()
 
+    def _sent_at(self, record: Any, event_count: int) -> int | None:
+        """The record's own time, and not now: one that comes again must not outlive a deletion.
+
+        Each event takes a microsecond, so a record starts where an earlier one of its millisecond ended.
+        """
+        own: int = 1_000 * record.timestamp()[1]
+        if own <= 0:
+            return None
+        offset, earlier, free = self._last.get(record.partition(), (-1, 0, 0))
+        first = max(own, free) if record.offset() > offset and own >= earlier else own
+        self._last[record.partition()] = record.offset(), own, first + event_count
+        return first
+
     def _events_of(self, record: Any) -> list[Event]:
         # A record without a value tells Kafka to compact its key away, and holds no event.
         if (value := record.value()) is None:
@@ -104,12 +119,7 @@ class KafkaSource:
                 raise VicinoError("the record is too large")
             parsed = orjson.loads(value)
             inputs = checked_list(EventInput, parsed if isinstance(parsed, list) else [parsed])
-            # The record's own time, and not now: one that comes again must not outlive a deletion.
-            milliseconds = record.timestamp()[1]
-            for given in inputs:
-                if given.timestamp is None and milliseconds > 0:
-                    given.timestamp = min(1_000 * milliseconds, now())
-            return accept_events(inputs, self._settings)
+            return accept_events(inputs, self._settings, sent_at=self._sent_at(record, len(inputs)))
         except ValueError as error:
             source = f"{record.topic()}[{record.partition()}]"
             keep_dead_letter(

@@ -49,6 +49,17 @@ def test_no_part_of_a_model_learns_from_an_owners_older_events(home, memory_gb):
     assert "user 'a-crawler' (300 events)" in describe_heavy_owners(model.manifest)
 
 
+def test_a_sampled_build_notes_what_its_sample_lacks(home):
+    events = [*PEOPLE, *crawl("a-crawler", 300), *crawl("b-crawler", 200), data.event("c", "page-0", 5_400)]
+    Log(home).append("events", table_of(events, EVENT_SCHEMA))
+    notes = built(home, memory_gb=0.0001, method="item_knn").manifest.notes
+    assert (notes["sampled_one_user_in"], notes["heavy_owners"]["count"], notes["strays"]["count"]) == (
+        4,
+        2,
+        1,
+    )
+
+
 def test_repeats_push_out_no_item_and_a_heavy_owner_is_not_replayed():
     repeats = [data.event("kiosk", "home page", timestamp=100 + n) for n in range(500)]
     snapshot = Snapshot.of(table_of([*PEOPLE, *crawl("kiosk", 20), *repeats], EVENT_SCHEMA))

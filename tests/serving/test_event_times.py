@@ -4,6 +4,11 @@ import time
 
 import pytest
 
+from tests.support import data
+from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.history import read_events
+from vicino_core.snapshot import Snapshot
+
 RATING = {"user_id": "ada", "item_id": "horror-0"}
 REMOVALS = ["/v1/events?user_id=ada&item_id=horror-0&wait=true", "/v1/users?user_id=ada&wait=true"]
 
@@ -26,6 +31,16 @@ def test_a_rating_in_the_second_of_a_removal_counts_if_it_came_after_it(api, rem
     assert stored(api) == []
     api.post("/v1/events?wait=true", json={**RATING, "rating": 5, "timestamp": second})
     assert stored(api) == [(5, second)]
+
+
+def test_a_deleted_event_does_not_return_by_an_import_in_the_same_second(api, built_home, settings, tmp_path):
+    event = {**RATING, "rating": 1, "timestamp": fresh_second()}
+    api.post("/v1/events", json=event)
+    api.delete(REMOVALS[0])
+    import_files(
+        built_home, [data.write_csv(tmp_path / "again.csv", [event])], None, ImportOptions(), settings
+    )
+    assert "ada" not in Snapshot.of(read_events(built_home, settings)).user_ids.to_pylist()
 
 
 def test_one_post_counts_oldest_first_and_a_compact_date_is_a_date(api):

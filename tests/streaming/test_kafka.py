@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from tests.support.processes import VICINO, eventually
 from tests.support.tiers import running_worker
 from vicino_core.events import owner_digest
-from vicino_core.log import Log
+from vicino_core.log import Log, events_in
 
 TOPIC, USERS = "vicino-events", 50
 
@@ -98,3 +98,14 @@ def test_a_worker_that_stops_leaves_its_group(home, settings, client, keys, prod
     with running_worker(home, settings.model_copy(update={"kafka": brokers_of(producer)})):
         eventually(lambda: in_profiles(client, keys) == 100, 60)
     assert len(closed) == 1
+
+
+def test_the_events_of_records_in_one_millisecond_keep_their_order(home, settings, client, keys, producer):
+    for item_ids in "abc", "d", "ef":
+        value = json.dumps([{"user_id": "0", "item_id": item_id} for item_id in item_ids])
+        producer.produce(TOPIC, value, key="0", timestamp=10**12)
+    assert producer.flush(30) == 0
+    with worker(home, settings, producer):
+        eventually(lambda: len(Log(home).read("events")) == 6, 60)
+    events = sorted(events_in(Log(home).read("events")), key=lambda event: event.item_id)
+    assert [event.timestamp - 10**15 for event in events] == [0, 1, 2, 3, 4, 5]

@@ -28,11 +28,6 @@ def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:
     )
 
 
-def scale_of(whole: Snapshot, sample: Snapshot, bounds: tuple[float, float] | None = None) -> Scale | None:
-    """The scale of the whole, which is read in blocks. A sample could miss its rare steps."""
-    return Scale.observed(whole.records["rating"], whole.current, bounds)
-
-
 def rescale(training: Training, scale: Scale | None) -> None:
     """Give a training the scale of the whole, before it has made anything."""
     training.scale, training.taste = scale, taste_of(scale, training.settings)

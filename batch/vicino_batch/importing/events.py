@@ -1,5 +1,6 @@
 """Rows into events, under the rules that `vicino_core.inputs` has for one event at a time."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_batch.importing.times import UNREADABLE, TimeColumn
 from vicino_core import limits
 from vicino_core.errors import VicinoError
-from vicino_core.events import MICROSECONDS, RATING, VIEW, now, stamp_arrivals
+from vicino_core.events import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, now, stamp_arrivals
 from vicino_core.log import compact_schema
 from vicino_core.settings import Settings
 
@@ -40,10 +41,18 @@ class Converted:
     faults: Faults
 
 
+def _wait_until_none_is_prompt(timestamps: np.ndarray) -> None:
+    """At most two seconds. A row that arrived promptly would outlive a deletion in its own second."""
+    fresh = timestamps[timestamps > now() - PROMPT_MICROSECONDS]
+    newest = int(fresh[fresh % MICROSECONDS == 0].max(initial=0))
+    time.sleep(max(0, newest + PROMPT_MICROSECONDS - now()) / MICROSECONDS)
+
+
 class EventReader:
     def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
         self.mapping = mapping = map_events(sheet, options)
+        self.is_for_the_log = not compact
         compact |= "title_column" in mapping  # names are counted by item
         self.ids = {
             r: IdColumn(sheet, mapping[r], options.exact_ids, compact) for r in _ID_ROLES if r in mapping
@@ -70,6 +79,8 @@ class EventReader:
         if not faults.good.all():
             coded = [keep_rows(column, faults.good) for column in coded]
             ratings, timestamps = ratings[faults.good], timestamps[faults.good]
+        if self.is_for_the_log:
+            _wait_until_none_is_prompt(timestamps)
         first = stamp_arrivals(len(ratings))
         missing = np.isnan(ratings)
         plain = [

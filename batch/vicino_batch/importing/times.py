@@ -14,7 +14,7 @@ from vicino_batch.importing.cells import clean_words, mask, spread, without
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_core.errors import VicinoError
 from vicino_core.events import MICROSECONDS, now
-from vicino_core.inputs import UNIX_TIME_UNITS
+from vicino_core.timestamps import UNIX_TIME_UNITS
 
 UNREADABLE = np.iinfo(np.int64).min
 _LATEST = 2**62
