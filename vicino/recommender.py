@@ -11,6 +11,7 @@ import pyarrow as pa
 from vicino.arguments import checked_id, id_column, split_options, timestamp_column
 from vicino.locking import locked, new_lock
 from vicino.results import Results
+from vicino.running.standby import complete_log
 from vicino.saving import save_home
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_batch.parts import model_of
@@ -177,6 +178,7 @@ class Recommender:
 
 def open_local(home: Home, settings: Settings, user_ids: Sequence[str] | None = None) -> Local:
     """A home's live model with its events. Naming the `user_ids` that will be asked about saves time."""
+    complete_log(home, settings)
     versions = Versions(home)
     model = read_model(versions.folder(versions.live().version))
     scorer = Scorer(model, read_listing(home, settings).catalogue, settings)

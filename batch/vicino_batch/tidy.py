@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vicino_batch.census import forget_erased_owners
 from vicino_batch.importing.rejects import REJECTS_FILE
 from vicino_batch.steps import ATTENDED, discard
 from vicino_batch.tidying import rows, store
@@ -16,6 +17,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.heartbeat import remove_dead_heartbeats
 from vicino_core.history import erasures_in
 from vicino_core.home import Home
+from vicino_core.kept import KEPT_FOLDER
 from vicino_core.log import SCHEMAS, Log, mend_file, time_of
 from vicino_core.model.files import read_model
 from vicino_core.model.versions import Versions
@@ -66,6 +68,7 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
 
         report.rows_removed = _tidy_log(Log(home), erased)
         _tidy_builds(home, erased)
+        forget_erased_owners(home, erased)
         with _noting(faults):
             _tidy_versions(Versions(home), settings, erased, report)
         if is_drained:
@@ -97,7 +100,15 @@ def _noting(faults: list[str]) -> Iterator[None]:
 def _sweep(home: Home) -> None:
     log = Log(home)
     with log.reading():
-        for folder in (home.path, home.run, home.redis, home.models, home.log, *log.folders()):
+        for folder in (
+            home.path,
+            home.run,
+            home.redis,
+            home.path / KEPT_FOLDER,
+            home.models,
+            home.log,
+            *log.folders(),
+        ):
             sweep_staging(folder)
     remove_dead_heartbeats(home)
     for path in filter(_is_abandoned, home.run.glob("metrics-*.json")):

@@ -1,6 +1,7 @@
 """Events and items as callers send them, and their checks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Annotated, Any
 
@@ -84,14 +85,20 @@ class ItemInput(Input):
     @field_validator("fields")
     @classmethod
     def _check_size(cls, fields: dict[str, Any] | None) -> dict[str, Any] | None:
+        size = None
+        with suppress(orjson.JSONEncodeError):
+            size = len(orjson.dumps(fields))
+        # First, since walking a huge value would hold up every other request.
+        if size and size > limits.FIELDS_BYTES:
+            raise ValueError(f"takes more than {limits.FIELDS_BYTES} bytes")
         level: list[Any] = [fields]
         for _ in range(limits.FIELDS_NESTING + 1):
             nested = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
             level = [inner for values in nested for inner in values]
         if level:
             raise ValueError(f"is nested more than {limits.FIELDS_NESTING} deep")
-        if len(orjson.dumps(fields)) > limits.FIELDS_BYTES:
-            raise ValueError(f"takes more than {limits.FIELDS_BYTES} bytes")
+        if size is None:
+            raise ValueError("holds a value that is not JSON")
         return fields
 
 

@@ -21,6 +21,7 @@ from vicino_core.setting_sources import read_file, read_variables
 from vicino_core.settings import RECIPE, Origin, Settings, make_settings, split_pairs
 
 DEFAULT = "default"  # as the value of a flag or a variable, it makes the home forget the kept one
+EVENT_SETTINGS_SECONDS = 1.0  # how often the API and the Kafka source ask for `event_settings`
 _GROUPS = ("knn", "weights")
 NEIGHBORS_FILE = Path(KEPT_FOLDER, "neighbors.parquet")
 

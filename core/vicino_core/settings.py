@@ -82,7 +82,8 @@ class Settings(BaseModel):
     liked: float | str | None = Field(
         default=None,
         union_mode="left_to_right",
-        description="The rating from which an item counts as liked. By default, the mean rating.",
+        description="The rating from which an item counts as liked. By default, the first step "
+        "of the scale from about the mean rating.",
     )
     clip: bool = Field(default=True, description="Keep predicted ratings inside the scale.")
     weights: Annotated[dict[TypeName, float], BeforeValidator(split_pairs)] = Field(

@@ -16,6 +16,7 @@ from vicino_core.log import Log
 from vicino_core.model.damage import is_whole
 from vicino_core.model.versions import Versions
 from vicino_core.recent import NOTHING_RECENT
+from vicino_core.recipe import EVENT_SETTINGS_SECONDS, event_settings
 from vicino_core.settings import Settings
 from vicino_core.store.connection import connect_async, drop_connections
 from vicino_core.store.entries import NOTICE_SECONDS
@@ -46,6 +47,7 @@ class Live:
         self.client = connect_async(home, settings)
         self.reader = Reader(self.client, self.keys, self.current)
         self.writer = Writer(self.client, self.keys, Log(home), settings.max_backlog)
+        self.event_settings = event_settings(home, settings)  # which ratings and types are taken
         self.batches = Batches()
         self.monitor = Monitor(home, settings)
         self.recorder, self.scoreboard = Recorder(self.client, self.keys), Scoreboard(home, settings)
@@ -70,11 +72,6 @@ class Live:
             raise Refusal(503, "No model is loaded yet. `vicino build` makes one.")
         return self.loaded
 
-    @property
-    def event_settings(self) -> Settings:
-        """A scale or a type that the model was built with holds for new events too."""
-        return self.loaded.scorer.settings if self.loaded else self.settings
-
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         turns = [(self._watch_redis, _WATCH_SECONDS), (self._watch_home, _WATCH_SECONDS)]
@@ -89,6 +86,7 @@ class Live:
         tasks = [asyncio.create_task(_repeat(self._beat, BEAT_SECONDS))]
         for turn, _ in turns:
             await _take_turn(turn)
+        turns.append((self._refresh_event_settings, EVENT_SETTINGS_SECONDS))
         turns += [(self._watch_for_damage, _DAMAGE_SECONDS), (self._reweigh_terms, _WATCH_SECONDS)]
         tasks += [asyncio.create_task(_repeat(turn, seconds)) for turn, seconds in turns]
         try:
@@ -101,6 +99,9 @@ class Live:
             await self._redis_watch.close()
             pins.close()
             await self.client.aclose()
+
+    async def _refresh_event_settings(self) -> None:
+        self.event_settings = await asyncio.to_thread(event_settings, self.home, self.settings)
 
     async def _flush_exposures(self) -> None:
         if self.loaded:
@@ -194,6 +195,7 @@ class Live:
         if wanted == self._loaded_from and not 0 < self._retry_at < time.monotonic():
             return
         self._loaded_from, self._retry_at, self._load_fault = wanted, 0, None
+        await self._refresh_event_settings()
         is_served = self.loaded and self.loaded is not self._damaged
         for version in [live_version, *([] if is_served else versions.nearest_to(live_version))]:
             try:

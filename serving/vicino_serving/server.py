@@ -17,7 +17,7 @@ from vicino_core.garbage import collect_seldom
 from vicino_core.home import Home
 from vicino_core.logs import configure_logging
 from vicino_core.settings import Settings
-from vicino_core.store.claim import check_fitness
+from vicino_core.store.attachment import check_fitness
 from vicino_core.store.connection import UNREACHABLE
 from vicino_serving.access import check_exposure
 from vicino_serving.connections import keep_room, raise_open_files_limit

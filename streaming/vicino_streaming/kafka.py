@@ -12,6 +12,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.events import Event
 from vicino_core.home import Home
 from vicino_core.inputs import EventInput, accept_events
+from vicino_core.recipe import EVENT_SETTINGS_SECONDS, event_settings
 from vicino_core.requests import checked_list
 from vicino_core.settings import Settings
 from vicino_core.store.entries import encode_events
@@ -50,7 +51,8 @@ class KafkaSource:
         self._unstored: list[Any] = []
         # Per partition, the last record's offset and time, and the microsecond after its events.
         self._last: dict[int, tuple[int, int, int]] = {}
-        self._heard_at = time.monotonic()
+        self._heard_at = self._settings_read_at = time.monotonic()
+        self._event_settings = event_settings(home, settings)
 
     def step(self) -> float:
         """Move some records, and return the seconds to wait. After a fault, the same ones are tried again."""
@@ -67,6 +69,9 @@ class KafkaSource:
         ):
             return _FULL_BACKLOG_SECONDS
 
+        if time.monotonic() > self._settings_read_at + EVENT_SETTINGS_SECONDS:
+            self._event_settings = event_settings(self._home, self._settings)
+            self._settings_read_at = time.monotonic()
         records = [record for record in self._unstored if not record.error()]
         pipeline = client.pipeline(transaction=False)
         for partition, entry in encode_events(
@@ -119,7 +124,7 @@ class KafkaSource:
                 raise VicinoError("the record is too large")
             parsed = orjson.loads(value)
             inputs = checked_list(EventInput, parsed if isinstance(parsed, list) else [parsed])
-            return accept_events(inputs, self._settings, sent_at=self._sent_at(record, len(inputs)))
+            return accept_events(inputs, self._event_settings, sent_at=self._sent_at(record, len(inputs)))
         except ValueError as error:
             source = f"{record.topic()}[{record.partition()}]"
             keep_dead_letter(

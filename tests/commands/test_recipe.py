@@ -14,10 +14,12 @@ from tests.support.processes import Up, eventually, run
 from vicino import Recommender
 from vicino.cli import make_app
 from vicino_batch import steps
+from vicino_core.catalogue import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.log import Log
 from vicino_core.model.files import read_manifest, read_model
 from vicino_core.model.versions import Versions
+from vicino_core.ranking.scorer import Scorer
 from vicino_core.recipe import event_settings, keep_recipe_of_live_model, kept_values
 from vicino_core.settings import Settings, load_settings
 
@@ -227,3 +229,11 @@ def test_a_given_table_is_announced_and_kept_with_its_unseen_items_until_dropped
     assert "Lists are ranked by walk" in vicino("build", "--method", "walk")
     assert "table.csv is dropped" in vicino("build", "--no-neighbors", "--method", "default")
     assert (recipe(filled, "method"), "unseen" in similar("horror-0")) == (["auto"], False)
+
+
+def test_a_server_does_not_rank_a_newer_model_by_a_stale_method(vicino, filled):
+    write_settings(filled, 'method = "item_knn"')
+    stale = load_settings(filled.path)
+    write_settings(filled, "")
+    vicino("build")
+    assert Scorer(read_model(live(filled)), Catalogue(), stale).method == "auto"

@@ -130,7 +130,7 @@ def test_a_rejected_build_fails_with_its_reason_and_leaves_the_live_model(up, ho
     assert up.ending_of(build) == "failed"
     assert states(up, build)["quality_gate"] == "failed"
     reason = Versions(home).last_rejected()["reason"]
-    assert "a loss of more than 10%" in reason
+    assert "no item has a similar one" in reason
     assert reason in up.log_of(build, "quality_gate")
     assert (Versions(home).live(), up.get("/assets/events")["total_entries"]) == (before, events)
     assert not list(home.builds.iterdir())

@@ -25,16 +25,9 @@ def test_a_busy_port_is_named():
             airflow.check_airflow(Settings(airflow_port=port))
 
 
-@pytest.mark.parametrize(
-    ("values", "message"),
-    [
-        ({"schedule": "every hour"}, "not a cron expression"),
-        ({"airflow_port": 8000}, "cannot share port 8000"),
-    ],
-)
-def test_bad_settings_are_refused(values, message):
-    with pytest.raises(VicinoError, match=message):
-        airflow.check_airflow(Settings(**values))
+def test_the_apis_port_is_refused():
+    with pytest.raises(VicinoError, match="cannot share port 8000"):
+        airflow.check_airflow(Settings(airflow_port=8000))
 
 
 def test_a_missing_airflow_names_the_extra(monkeypatch):

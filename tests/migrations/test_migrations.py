@@ -1,9 +1,9 @@
 """Homes of earlier and later releases.
 
 format-1.tar.xz is a home that commit 57c9ada wrote, with its private Redis. It imported
-`data.ratings(users=24)` and `data.films()`. Then ada rated cartoon-0 and cartoon-9, cartoon-9 was deleted,
-u13 was erased, and horror-0 was hidden. With the worker stopped, ada rated cartoon-1 and horror-1 got a
-price, so that only Redis has those two. Then every process was killed.
+`data.ratings(users=24)` and `data.films()`, with `--table-size 5`. Then ada rated cartoon-0 and cartoon-9,
+cartoon-9 was deleted, u13 was erased, and horror-0 was hidden. With the worker stopped, ada rated cartoon-1
+and horror-1 got a price, so that only Redis has those two. Then every process was killed.
 """
 
 import json
@@ -56,6 +56,7 @@ def test_a_home_of_format_1_is_served_whole(tmp_path):
         assert files_with(home_path / "log", "u13") == files_with(home_path / "models", "u13") == []
         assert run_json("build", "--home", home_path)["live"]
         eventually(lambda: up.http.get("/v1/model").json()["events"] == EVENTS)
+    assert run_json("models", "--home", home_path)["models"][0]["recipe"]["table_size"] == 5
     assert marker_of(home_path).items() >= migrations.current_formats().items()
 
 

@@ -89,3 +89,12 @@ def test_the_settings_file_is_closed_to_other_users(home):
     path.chmod(0o644)
     Home.open(home.path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_strays_and_their_import_are_named(built_home, settings):
+    import_files(
+        built_home, [[{"user_id": "ada", "item_id": "x", "rating": 5_400}]], None, ImportOptions(), settings
+    )
+    assert steps.build(built_home, settings).live
+    assert "1 rating of 5400" in said(built_home, settings, "notes")
+    assert Log(built_home).import_ids()[-1] in said(built_home, settings, "notes")

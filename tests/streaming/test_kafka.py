@@ -3,15 +3,19 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.support.processes import VICINO, eventually
-from tests.support.tiers import running_worker
+from tests.support.tiers import events_of, running_api, running_worker
+from vicino_batch import steps
 from vicino_core.events import owner_digest
 from vicino_core.log import Log, events_in
+from vicino_core.recipe import EVENT_SETTINGS_SECONDS
+from vicino_core.settings import Settings
 
 TOPIC, USERS = "vicino-events", 50
 
@@ -109,3 +113,17 @@ def test_the_events_of_records_in_one_millisecond_keep_their_order(home, setting
         eventually(lambda: len(Log(home).read("events")) == 6, 60)
     events = sorted(events_in(Log(home).read("events")), key=lambda event: event.item_id)
     assert [event.timestamp - 10**15 for event in events] == [0, 1, 2, 3, 4, 5]
+
+
+def test_kafka_and_http_take_the_labels_and_types_that_the_home_keeps(built_home, settings, producer):
+    shared = settings.model_copy(update={"kafka": brokers_of(producer)})
+    producer.produce(TOPIC, json.dumps({"user_id": "first", "item_id": "x"}))
+    with running_worker(built_home, shared), running_api(built_home, shared) as api:
+        eventually(lambda: events_of(api, "first"), 60)
+        recipe = {"scale": ("bad", "poor", "fine", "good", "great"), "weights": {"hide": -1}}
+        steps.build(built_home, Settings(**settings.given() | recipe))
+        events = [{"item_id": "x", "rating": "great"}, {"item_id": "y", "type": "hide"}]
+        eventually(lambda: api.post("/v1/events", json=[e | {"user_id": "a"} for e in events]).is_success)
+        time.sleep(EVENT_SETTINGS_SECONDS)
+        producer.produce(TOPIC, json.dumps([event | {"user_id": "b"} for event in events]))
+        eventually(lambda: events_of(api, "a") == events_of(api, "b") == {"x", "y"})

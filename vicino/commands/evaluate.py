@@ -8,6 +8,7 @@ import typer
 
 from vicino.flags import DEFAULT_HOME, RATING_SETTINGS, HomeOption, JsonOption, with_options, with_settings
 from vicino.output import print_json, print_table, progress_bar, say
+from vicino.running.standby import open_complete_home
 from vicino_batch.evaluation.compare import Protocol, compare
 from vicino_batch.evaluation.report import render_report
 from vicino_batch.importing import ImportOptions, read_tables
@@ -15,7 +16,6 @@ from vicino_core.catalogue import Catalogue
 from vicino_core.compiling import announce_compilation
 from vicino_core.errors import VicinoError
 from vicino_core.history import read_events, read_listing
-from vicino_core.home import Home
 from vicino_core.settings import Settings
 
 _COLUMNS = {
@@ -62,7 +62,7 @@ def evaluate(
         events, item_table = read_tables(files, items, options, settings)
         catalogue = Catalogue(item_table)
     else:
-        home = Home.open(home_path)
+        home = open_complete_home(home_path, settings)
         events, catalogue = read_events(home, settings), read_listing(home, settings).catalogue
     test_table = None if test is None else read_tables(test, None, options, settings)[0]
     methods, predictors = (names and ",".join(names).split(",") for names in (method, predictor))

@@ -18,7 +18,7 @@ def export(
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
-    """One row per user, item and type. `vicino import` reads the file back."""
+    """One row per user, item, type and session. `vicino import` reads the file back."""
     count = export_events(open_complete_home(home_path, settings), settings, file)
     if as_json:
         print_json({"events": count, "path": file})

@@ -99,9 +99,11 @@ def rebuild_with_current_imports(home: Home, settings: Settings) -> None:
 
 
 def _build(home: Home, settings: Settings, **options: Any) -> "Outcome":
+    from vicino.running.standby import complete_log
     from vicino_batch import steps
     from vicino_core.compiling import announce_compilation
 
+    complete_log(home, settings)
     with progress_bar() as progress, announce_compilation(say):
         return steps.build(home, settings, progress=progress, **options)
 
@@ -122,7 +124,19 @@ def _describe(home: Home, outcome: "Outcome", before: Manifest | None) -> str:
     if step := made.notes.get("sampled_one_user_in"):
         counts += f". To fit in memory, most of it was learned from one user in {step}"
     lines = [f"Model {outcome.version} is live: {counts}. {outcome.verdict.reason}"]
+    lines += _remarks_on_events(home, made)
     return "\n".join(map(printable, [*lines, *describe_changes(home, before, made)]))
+
+
+def _remarks_on_events(home: Home, made: Manifest) -> list[str]:
+    """Names the ratings and the owners that the build did not take at face value."""
+    if made.notes.keys().isdisjoint({"strays", "heavy_owners"}):
+        return []
+    # Imported late, since this loads Numba.
+    from vicino_batch.heavy_owners import describe_heavy_owners
+    from vicino_core.strays import describe_strays
+
+    return [*filter(None, [describe_strays(made, Log(home)), describe_heavy_owners(made)])]
 
 
 def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
@@ -160,6 +174,9 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
     for row in rows:
         if row["live"] and "auto" in row["notes"]:
             print_learned(row["version"], row["notes"]["auto"])
+    if made := live_manifest(versions.home):
+        for remark in _remarks_on_events(versions.home, made):
+            print(printable(remark))
     if flags := kept_flags(versions.home):
         print(printable(f"New builds keep {flags}."))
     if rejected := versions.last_rejected():

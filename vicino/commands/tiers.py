@@ -51,7 +51,9 @@ def airflow(
 
 def _home(path: Path, settings: Settings) -> Home:
     """A home that changes to the user's Redis takes along what its private one still has."""
-    from vicino.running.standby import open_complete_home
+    from vicino.running.standby import complete_log
 
     home = Home.create(path)
-    return home if is_private(settings) else open_complete_home(home.path, settings)
+    if not is_private(settings):
+        complete_log(home, settings)
+    return home

@@ -30,10 +30,6 @@ def check_airflow(settings: Settings) -> None:
         version(_DISTRIBUTION)
     except PackageNotFoundError:
         raise VicinoError("Airflow is missing. Install Vicino with its `airflow` extra.") from None
-    from croniter import croniter  # type: ignore[import-untyped]
-
-    if not croniter.is_valid(settings.schedule):
-        raise VicinoError(f"schedule: {settings.schedule!r} is not a cron expression, such as '0 * * * *'.")
     if settings.airflow_port == settings.port:
         raise VicinoError(
             f"The API and Airflow cannot share port {settings.port}. Try another --airflow-port."

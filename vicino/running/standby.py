@@ -19,13 +19,17 @@ _PAUSE_SECONDS, _JOIN_SECONDS = 0.1, 10.0
 
 
 def open_complete_home(path: str | os.PathLike[str], settings: Settings) -> Home:
-    """A home to read events from. After a crash, its private Redis first hands its last writes to the log."""
-    home = Home.open(path)
+    """A home to read events from."""
+    complete_log(home := Home.open(path), settings)
+    return home
+
+
+def complete_log(home: Home, settings: Settings) -> None:
+    """After a crash, have the home's private Redis hand its last writes to the log."""
     if _has_unarchived_private_writes(home):
         # If `vicino up` has the lock, it looks after Redis.
         with suppress(BlockingIOError), home.lock("up", wait=False):
             archive_private_redis(home, settings)
-    return home
 
 
 def archive_private_redis(home: Home, settings: Settings) -> None:

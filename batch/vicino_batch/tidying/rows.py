@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vicino_core.catalogue import PATCH, ItemChange
 from vicino_core.columns import EventColumns
+from vicino_core.events import DELETE, ERASE, owner_digest
 from vicino_core.experiments.exposures import outlive_erasures
 from vicino_core.log import Kind, Log, join_tables, open_writer, read_batches
 from vicino_core.merge import REDUNDANT, SUPPRESSED, merge_owners
 from vicino_core.records import DELETE_CODE, ERASE_CODE
-from vicino_core.spares import staged_with_spare
 
 _EVERYTHING = "everything"
+_FOR_EVER = 2**63 - 1
 
 
 def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
@@ -30,13 +32,28 @@ def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
         kept[positions] = (fates != SUPPRESSED) & ~((fates == REDUNDANT) & is_event)
         return kept[: len(rows)]
 
-    paths = log.files("events") if len(tombstones) else log.live_files("events")
-    return sum(_keep_only(path, "events", standing) for path in paths)
+    paths = log.files("events") + log.undone_files("events") if len(tombstones) else log.live_files("events")
+    return sum(_keep_only(log, path, "events", standing) for path in paths)
 
 
 def drop_erased_exposures(log: Log, erased: Mapping[str, int]) -> int:
+    """All of an erased user's, unless they have events again. Call it after `drop_dead_events`."""
     paths = log.files("exposures") if erased else []
-    return sum(_keep_only(path, "exposures", lambda rows: outlive_erasures(rows, erased)) for path in paths)
+    if paths:
+        returned = _owners_with_events(log, erased)
+        erased = {owner: arrival if owner in returned else _FOR_EVER for owner, arrival in erased.items()}
+    return sum(
+        _keep_only(log, path, "exposures", lambda rows: outlive_erasures(rows, erased)) for path in paths
+    )
+
+
+def _owners_with_events(log: Log, among: Mapping[str, int]) -> set[str]:
+    found: set[str] = set()
+    for path in log.files("events"):
+        for rows in read_batches(path, columns=["user_id", "item_id", "type"]):
+            user_ids = rows.filter(~pc.field("type").isin([DELETE, ERASE]))["user_id"].unique().drop_null()
+            found.update(filter(among.__contains__, map(owner_digest, user_ids.to_pylist())))
+    return found
 
 
 def drop_overwritten_changes(log: Log) -> int:
@@ -56,7 +73,7 @@ def drop_overwritten_changes(log: Log) -> int:
     def standing(rows: pa.Table) -> np.ndarray:
         return np.fromiter(map(still_counts, _changes(rows)), bool)
 
-    return sum(_keep_only(path, "items", standing) for path in paths)
+    return sum(_keep_only(log, path, "items", standing) for path in paths)
 
 
 def _changes(rows: pa.Table) -> Iterator[ItemChange]:
@@ -72,12 +89,12 @@ def _aspects(change: ItemChange) -> list[str]:
     return ["listed", *given, *fields, *(["removed"] if change.available else [])]
 
 
-def _keep_only(path: Path, kind: Kind, standing: Callable[[pa.Table], np.ndarray]) -> int:
-    """The file is replaced in one step, and means the same before and after, so readers need not wait."""
+def _keep_only(log: Log, path: Path, kind: Kind, standing: Callable[[pa.Table], np.ndarray]) -> int:
+    """The file is replaced only between readers, since one may come back to it for further row groups."""
     if all(standing(rows).all() for rows in read_batches(path)):
         return 0
     dropped = 0
-    with staged_with_spare(path) as draft, open_writer(draft, kind) as writer:
+    with log.rewriting(path) as draft, open_writer(draft, kind) as writer:
         for rows in read_batches(path):
             kept = rows.filter(standing(rows))
             writer.write_table(kept.cast(writer.schema))

@@ -17,6 +17,7 @@ from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
 from vicino_core.settings import SETTINGS_FILE, Settings
 from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.strays import describe_strays
 
 _REDIS_SECONDS = 2.0
 _LEAST_FREE_BYTES = 256 * 2**20
@@ -86,6 +87,7 @@ def _check_model(health: Health, home: Home, settings: Settings) -> None:
             health.problems.append(
                 f"The import {min(lost)} is missing from {log.imports_folder}. Put it back from a backup."
             )
+        health.notes += filter(None, [describe_strays(newest, log)])
         check_staleness(health, home, newest, settings.schedule)
 
 

@@ -5,11 +5,13 @@ from contextlib import suppress
 from vicino_core.durable import read_json, staged, write_flag, write_json
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.recipe import keep_recipe_of_live_model
 
 
 def upgrade(home: Home) -> None:
     _assume_unarchived_writes(home)
     _record_undone_imports(home)
+    keep_recipe_of_live_model(home)
 
 
 def _assume_unarchived_writes(home: Home) -> None:

@@ -42,7 +42,7 @@ class Scorer(Scene):
     def __init__(self, model: Model, catalogue: Catalogue, settings: Settings) -> None:
         super().__init__(model, catalogue, settings)
         self.version = model.manifest.version
-        usable = "method" in settings.model_fields_set and RANKERS[settings.method][1] in model.parts
+        usable = "method" in model.overrides(settings) and RANKERS[settings.method][1] in model.parts
         self.method: str = settings.method if usable else self.settings.method
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._similar, self._scratch = SimilarItems(self), new_scratch(0)

@@ -116,13 +116,13 @@ async def delete_events(live: ForWriters, query: Annotated[DeleteQuery, Query()]
 async def erase_user(live: ForWriters, query: Annotated[EraseQuery, Query()]) -> Any:
     """Erase a user: at once from every answer, and from every file at the next tidy."""
     tombstone = erasure(query.user_id)
-    reply = await _store(live, [tombstone], query.wait)
-    await live.writer.add_notice(Notice(erased={tombstone.owner: tombstone.arrival}))
-    return reply
+    return await _store(live, [tombstone], query.wait, Notice(erased={tombstone.owner: tombstone.arrival}))
 
 
-async def _store(live: Live, events: Sequence[Event], wait: bool) -> Reply:
+async def _store(live: Live, events: Sequence[Event], wait: bool, notice: Notice | None = None) -> Reply:
     receipt = await live.writer.add_events(events)
+    if notice:
+        await live.writer.add_notice(notice)
     applied = wait and await live.writer.wait_until_applied(receipt)
     live.applied_writes += applied
     return written(len(events), applied)

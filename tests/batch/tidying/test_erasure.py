@@ -15,6 +15,7 @@ from vicino_batch import steps
 from vicino_batch.engines import run_here
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
+from vicino_batch.tidying import rows
 from vicino_core.catalogue import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.events import deletion, erasure, now
@@ -24,7 +25,7 @@ from vicino_core.model.files import read_model
 from vicino_core.model.versions import Versions
 from vicino_core.ranking.scorer import Scorer
 from vicino_core.records import pack_record, view_records
-from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
 from vicino_core.store.connection import connect
@@ -186,19 +187,38 @@ def test_an_undone_import_forgets_erased_users_and_expires(home, monkeypatch):
 
 def test_a_tidy_during_a_build_in_parts_takes_no_event_from_it(home, monkeypatch):
     count, log = 2**18 + 5_000, Log(home)
-    rows = pa.table({"user_id": np.arange(count) // 20, "item_id": np.arange(count) % 997})
-    import_files(home, [rows], None, ImportOptions(), Settings())
+    events = pa.table({"user_id": np.arange(count) // 20, "item_id": np.arange(count) % 997})
+    import_files(home, [events], None, ImportOptions(), Settings())
     log.append("events", table_of([deletion("0", "0")], EVENT_SCHEMA))
     tidy = threading.Thread(target=tidy_home, args=(home, Settings()))
+    is_under_way, is_planned, drop_dead_events = threading.Event(), threading.Event(), rows.drop_dead_events
+
+    def drop_once_planned(*arguments):
+        is_under_way.set()
+        is_planned.wait(60)
+        return drop_dead_events(*arguments)
 
     def engine(function, calls):
-        """The tidy gets its chance once the parts have been planned."""
-        if tidy.ident is None:
-            tidy.start()
+        """The tidy gets its chance to rewrite the file once the parts have been planned."""
+        if not is_planned.is_set():
+            is_planned.set()
             tidy.join(3)
         return run_here(function, calls)
 
+    monkeypatch.setattr(rows, "drop_dead_events", drop_once_planned)
+    tidy.start()
+    assert is_under_way.wait(60)
     version = steps.take_snapshot(home, Settings(), engine=engine)
     assert len(Snapshot.load(home.builds / version / "snapshot").records) == count - 1
     tidy.join()
     assert len(log.read("events")) == count
+
+
+def test_later_exposures_of_an_erased_user_stay_only_if_the_user_has_come_back(home):
+    log = Log(home)
+    erase(home, SECRET, LATE)
+    log.append("events", table_of([data.event(LATE, "x", timestamp=now() + 10)], EVENT_SCHEMA))
+    shown = [("1", "trial", "a", user_id, "model", ["x"], now() + 20) for user_id in (SECRET, LATE)]
+    log.append("exposures", table_of(shown, EXPOSURE_SCHEMA))
+    tidy_home(home, Settings())
+    assert (log.read("exposures")["user_id"].to_pylist(), files_with(home.path, SECRET)) == ([LATE], [])
