@@ -13,7 +13,7 @@ from implicit.nearest_neighbours import CosineRecommender
 import vicino
 from benchmarks import quality_sets, shapes
 from benchmarks.homes import imported_home, run_measured
-from benchmarks.quality_peers import EASE, KNN, peer_scores
+from benchmarks.quality_peers import EASE, KNN, peer_scores, training_mean
 from benchmarks.quality_plot import Curves, write_plot
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
@@ -34,7 +34,10 @@ def replay(data: Path, sets: list[str], plot: Path | None) -> None:
     for name in sets:
         events, items = quality_sets.TIMED[name](data)
         events = quality_sets.first_events(events)
-        table = vicino.evaluate(events, ["auto", *traded], items=items, split="replay", n=LIST_LENGTH)
+        # `liked` chooses the questions, and the methods keep their own default.
+        methods = [{"name": "auto", "liked": None, **changes} for changes in [{}, *traded]]
+        protocol = {"split": "replay", "n": LIST_LENGTH, "liked": training_mean(events)}
+        table = vicino.evaluate(events, methods, items=items, **protocol)
         rows = results[name] = table.to_pandas().set_index("method")
         # How many items with wholly separate audiences a list is worth: from 1 to its length.
         rows["variety"] = LIST_LENGTH / (1 + (LIST_LENGTH - 1) * (1 - rows["diversity"]))

@@ -15,6 +15,12 @@ _PENALTIES = (100, 300, 1_000)
 _LENGTH = 10
 
 
+def training_mean(events: pd.DataFrame) -> float:
+    """A later event that is rated at least this asks a question. `events` are in order of time."""
+    times = events["timestamp"].to_numpy()
+    return float(events["rating"][times < times[int(0.9 * len(times))]].mean()) if "rating" in events else 1.0
+
+
 def peer_scores(events: pd.DataFrame) -> tuple[int, dict[str, float]]:
     """The number of questions, and each peer's NDCG@10. `events` has each pair once, in order of time."""
     # Items are numbered as they appear, so those of the training period come first.
@@ -22,7 +28,7 @@ def peer_scores(events: pd.DataFrame) -> tuple[int, dict[str, float]]:
     times = events["timestamp"].to_numpy()
     cut = np.searchsorted(times, times[int(0.9 * len(times))])
     ratings = events["rating"].to_numpy(float) if "rating" in events else np.ones(len(events))
-    liked, known = ratings >= ratings[:cut].mean(), items[:cut].max() + 1
+    liked, known = ratings >= training_mean(events), items[:cut].max() + 1
 
     asked = cut + np.flatnonzero(liked[cut:])
     moments, moment_of = np.unique(

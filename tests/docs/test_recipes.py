@@ -35,6 +35,9 @@ def folder(tmp_path):
         "movies": data.films(),
     }.items():
         data.write_csv(tmp_path / f"{name}.csv", some)
+    genres = [[f"{genre}-{number}" for number in range(10)] for genre in data.GENRES]
+    pairs = [{"item_id": a, "neighbor_id": b, "weight": 1} for films in genres for a in films for b in films]
+    data.write_csv(tmp_path / "table.csv", pairs)
     orders = [{"customer_id": row["user_id"], "product_id": row["item_id"], "order_id": 1} for row in rows]
     (tmp_path / "orders").mkdir()
     run_script(f"gzip < {data.write_csv(tmp_path / 'orders.csv', orders)} > orders/2024-01.csv.gz", tmp_path)

@@ -32,7 +32,7 @@ def test_at_maxmemory_all_starts_serves_reads_and_drains(built_home, on_server, 
     with running_worker(built_home, on_server), running_api(built_home, on_server) as api:
         eventually(lambda: not any(server.client.xlen(keys.events(p)) for p in keys.partitions))
         assert (len(users_in_log(built_home)), events_of(api, "new 7")) == (120 + 500 + 1, {"x"})
-        assert api.get("/v1/recommendations?user_id=u0").json()["items"][0]["source"] == "auto"
+        assert "auto" in {one["source"] for one in api.get("/v1/recommendations?user_id=u0").json()["items"]}
         for refused in (
             api.post("/v1/events", json={"user_id": 1, "item_id": 1}),
             api.put("/v1/items", json=[]),

@@ -16,11 +16,12 @@ from tests.support.programs import java_environment
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.spark.engine import prepare_spark
+from vicino_core.catalogue import PATCH, ItemChange
 from vicino_core.errors import VicinoError
-from vicino_core.events import deletion, erasure
+from vicino_core.events import deletion, erasure, stamp_arrivals
 from vicino_core.log import Log
 from vicino_core.model.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
 
 TWO_EXECUTORS = "local-cluster[2,1,1024]"
@@ -108,7 +109,8 @@ def test_through_airflows_spark_provider(logged_home, environment):
     expected = built_locally(logged_home, method="item_knn")
     (logged_home.path / "vicino.toml").write_text('engine = "spark"\nmaster = "local[1]"\nshards = 2')
     # The first scheduled run builds, since this model lacks a change that `up` does not build for.
-    built_locally(logged_home, method="item_knn", table_size=50)
+    change = ItemChange("horror-0", PATCH, "A new title", arrival=stamp_arrivals(1))
+    Log(logged_home).append("items", table_of([change], ITEM_SCHEMA))
     before = Versions(logged_home).live().version
     with UpWithAirflow(logged_home.path, "--schedule", RARELY, "--method", "item_knn", env=environment) as up:
         assert Versions(logged_home).live().version == before
