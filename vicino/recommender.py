@@ -11,7 +11,6 @@ import pyarrow as pa
 from vicino.arguments import checked_id, id_column, split_options, timestamp_column
 from vicino.locking import locked, new_lock
 from vicino.results import Results
-from vicino.running.standby import complete_log
 from vicino.saving import save_home
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_batch.parts import model_of
@@ -178,6 +177,9 @@ class Recommender:
 
 def open_local(home: Home, settings: Settings, user_ids: Sequence[str] | None = None) -> Local:
     """A home's live model with its events. Naming the `user_ids` that will be asked about saves time."""
+    # Imported late: `fit` has no use for what starts processes.
+    from vicino.running.standby import complete_log
+
     complete_log(home, settings)
     versions = Versions(home)
     model = read_model(versions.folder(versions.live().version))

@@ -96,6 +96,8 @@ def fill_bare(given: Input, url: str) -> None:
 def start_up(given: Input) -> float:
     start = time.perf_counter()
     command = [*VICINO, "up", "--home", given.home, "--port", free_port()]
-    with started(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    # The home was last on a Redis of the benchmark's own.
+    env = os.environ | {"VICINO_REDIS_URL": "private"}
+    with started(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert b"is ready" in process.stdout.readline()
         return time.perf_counter() - start
