@@ -19,9 +19,8 @@ test: lint browser
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
 
-# Numba's cache holds the code of one Numba release, so this one has its own.
 test-lowest: $(LOWEST)/installed
-	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest $(ON_THE_LOWEST)
+	$(LOWEST)/bin/pytest $(ON_THE_LOWEST)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Freezes what a build learns from, whole in this process or in parts on an engine."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,23 @@ from vicino_core.settings import Settings
 from vicino_core.snapshot import Snapshot
 
 _SHARE_OF_THE_MACHINE = 0.75
+# In control groups of version 2 and 1.
+_CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or a container's limit if that is lower."""
+    limits = [int(psutil.virtual_memory().total)]
+    for path in _CONTAINER_LIMITS:
+        # Without a limit the file is missing, or says "max".
+        with suppress(OSError, ValueError):
+            limits.append(int(path.read_text()))
+    return min(limits)
 
 
 def within_memory(settings: Settings, log: Log) -> Settings:
     """A log that this machine could not train on in one piece gets a budget, if it has none."""
-    gigabytes = psutil.virtual_memory().total / 1e9
+    gigabytes = memory_bytes() / 1e9
     events = sum(sum(row_group_sizes(path)) for path in log.files("events"))
     if settings.memory_gb is None and Budget(gigabytes).sample_step(events) > 1:
         return settings.model_copy(update={"memory_gb": _SHARE_OF_THE_MACHINE * gigabytes})

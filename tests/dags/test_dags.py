@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support import data
-from tests.support.airflow import RARELY, UpWithAirflow, patiently
-from tests.support.processes import eventually, is_running, run, run_json
+from tests.support.airflow import UpWithAirflow, patiently
+from tests.support.processes import RARELY, eventually, is_running, run, run_json
 from vicino_batch import steps
 from vicino_core.home import Home
 from vicino_core.model.versions import Versions

@@ -24,8 +24,6 @@ from vicino_core.model.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.tidied import note_tidy
 
-YEARLY = "0 0 1 1 *"
-
 
 def live_manifest(home_path):
     versions = Versions(Home.open(home_path))
@@ -34,7 +32,7 @@ def live_manifest(home_path):
 
 def test_an_empty_home_fed_over_http_learns_and_catches_up_after_a_stop(tmp_path):
     home_path, rows = tmp_path / "home", data.ratings(users=600)
-    with Up(home_path, "--schedule", YEARLY) as up:
+    with Up(home_path) as up:
         assert up.http.get("/v1/model").json()["events"] == 0
         assert up.http.post("/v1/events", json=rows).status_code == 202
         job = eventually(lambda: up.child("build"), 60)

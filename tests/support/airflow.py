@@ -9,9 +9,6 @@ import psutil
 
 from tests.support.processes import Up, eventually, free_port, is_running
 
-# So that no scheduled run begins in the middle of a test.
-RARELY = "0 0 1 1 *"
-
 
 class UpWithAirflow(Up):
     def __init__(self, home_path, *arguments, command="up", env=None):

@@ -15,6 +15,8 @@ import psutil
 import redis
 
 VICINO = [sys.executable, "-m", "vicino"]
+# So that no scheduled build begins in the middle of a test.
+RARELY = "0 0 1 1 *"
 
 
 def free_port():
@@ -64,7 +66,7 @@ class Up:
                 [*VICINO, command, *map(str, arguments), "--home", home_path, "--port", str(self.port)],
                 stdout=log,
                 stderr=log,
-                env={**os.environ, **(env or {})},
+                env={**os.environ, "VICINO_SCHEDULE": RARELY, **(env or {})},
             )
 
     def __enter__(self):

@@ -1,12 +1,16 @@
 """The worker and the API inside the test's process, on a real Redis."""
 
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 
 from fastapi.testclient import TestClient
 
 from tests.support.processes import eventually
 from vicino_core.log import Log
+from vicino_core.store.checkpoint import Checkpoint, Standing
+from vicino_core.store.connection import REDIS_ERRORS, connect
+from vicino_core.store.keys import Keys
 from vicino_serving.app import create_app
 from vicino_streaming.worker import run_worker
 
@@ -16,7 +20,17 @@ def running_worker(home, settings):
     stop = threading.Event()
     thread = threading.Thread(target=run_worker, args=(home, settings, stop))
     thread.start()
+    deadline = time.monotonic() + 3
     try:
+        # Otherwise an API that starts next would load its model a second time, in the middle of a test.
+        with suppress(*REDIS_ERRORS), connect(home, settings) as client:
+            keys = Keys.of(home, settings)
+            eventually(
+                lambda: (
+                    Checkpoint.read(home).standing_of(client, keys) is Standing.LEVEL
+                    or time.monotonic() > deadline
+                )
+            )
         yield
     finally:
         stop.set()

@@ -12,6 +12,7 @@ from scipy import sparse
 from tests.support import data
 from tests.support.tiers import item_ids, running_api, running_worker
 from vicino_batch import steps
+from vicino_batch.freezing import within_memory
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.kernel import neighbors
 from vicino_batch.kernel.arguments import checked_matrix
@@ -19,8 +20,10 @@ from vicino_batch.kernel.streamed import stream_table
 from vicino_batch.kernel.tables import weighing_for, weighted_for
 from vicino_core.knn.settings import KnnSettings
 from vicino_core.knn.similarities import SIMILARITIES
+from vicino_core.log import Log
 from vicino_core.model.files import read_manifest
 from vicino_core.model.versions import Versions
+from vicino_core.settings import Settings
 
 TINY = 0.0001  # GB
 
@@ -106,3 +109,10 @@ def test_a_log_that_the_machine_cannot_hold_gets_a_budget(built_home, settings, 
     assert "sampled_one_user_in" not in build(built_home, settings)[0].notes
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=TINY * 1e9))
     assert build(built_home, settings)[0].notes["sampled_one_user_in"] == 4
+
+
+@pytest.mark.parametrize(("limit", "budget"), [("max\n", None), ("100000\n", pytest.approx(0.000075))])
+def test_a_containers_memory_limit_sets_the_budget(built_home, tmp_path, monkeypatch, limit, budget):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr("vicino_batch.freezing._CONTAINER_LIMITS", [tmp_path / "memory.max"])
+    assert within_memory(Settings(), Log(built_home)).memory_gb == budget

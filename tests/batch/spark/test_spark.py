@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support import data
-from tests.support.airflow import RARELY, UpWithAirflow, patiently
-from tests.support.processes import VICINO, eventually, is_running, run
+from tests.support.airflow import UpWithAirflow, patiently
+from tests.support.processes import RARELY, VICINO, eventually, is_running, run
 from tests.support.programs import java_environment
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
