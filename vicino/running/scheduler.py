@@ -57,17 +57,17 @@ class Scheduler:
     def due_job(self) -> Job | None:
         """Times are counted from what the home has on record, so what was missed while it was down is due."""
         resting = {job for job, retry_at in self._retry_at.items() if time.monotonic() < retry_at}
-        if "build" not in resting and self._is_damaged():
-            return "build"
-        if self._heartbeat is None:
-            return None
+        is_in_charge = self._heartbeat is not None
+        # First, so that no trouble with the models holds up an erasure.
         tidy_at = next_time(DAILY, max(last_tidy(self._home), self._home.created_at))
-        if "tidy" not in resting and tidy_at <= time.time():
+        if is_in_charge and "tidy" not in resting and tidy_at <= time.time():
             return "tidy"
         if "build" in resting:
             return None
-        is_due = self._growth.has_doubled() or next_time(self._schedule, self._last_build()) <= time.time()
-        return "build" if is_due else None
+        return "build" if self._is_damaged() or (is_in_charge and self._is_build_due()) else None
+
+    def _is_build_due(self) -> bool:
+        return self._growth.has_doubled() or next_time(self._schedule, self._last_build()) <= time.time()
 
     def _last_build(self) -> float:
         """Of any build: one by hand, a rejected one, or one that found nothing new."""
