@@ -20,21 +20,22 @@ def running_worker(home, settings):
     stop = threading.Event()
     thread = threading.Thread(target=run_worker, args=(home, settings, stop))
     thread.start()
-    deadline = time.monotonic() + 3
     try:
-        # Otherwise an API that starts next would load its model a second time, in the middle of a test.
-        with suppress(*REDIS_ERRORS), connect(home, settings) as client:
-            keys = Keys.of(home, settings)
-            eventually(
-                lambda: (
-                    Checkpoint.read(home).standing_of(client, keys) is Standing.LEVEL
-                    or time.monotonic() > deadline
-                )
-            )
+        _wait_for_an_epoch(home, settings)
         yield
     finally:
         stop.set()
         thread.join()
+
+
+def _wait_for_an_epoch(home, settings):
+    """Or an API that starts next would load its model a second time, in the middle of a test."""
+    deadline, keys = time.monotonic() + 5, Keys.of(home, settings)
+    with suppress(*REDIS_ERRORS), connect(home, settings) as client:
+        while (
+            time.monotonic() < deadline and Checkpoint.read(home).standing_of(client, keys) != Standing.LEVEL
+        ):
+            time.sleep(0.02)
 
 
 @contextmanager
