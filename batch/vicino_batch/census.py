@@ -151,8 +151,10 @@ def forget_erased_owners(home: Home, erased: Mapping[str, int]) -> None:
     """Take the events and deletions of these digests out of the stored census. Their erasures stay."""
     with home.lock("census"):
         if erased and (census := Census.load(home.models / CENSUS_FILE)):
+            owners = _owner_numbers(erased)
+            # NumPy 2.0's other way of testing overflows on 64-bit hashes.
             events, tombstones = (
-                facts[~np.isin(facts["owner"], _owner_numbers(erased)) | (facts["key"] == _ERASURE_KEY)]
+                facts[~np.isin(facts["owner"], owners, kind="sort") | (facts["key"] == _ERASURE_KEY)]
                 for facts in (census.events, census.tombstones)
             )
             replace(census, events=events, tombstones=tombstones).save(home.models / CENSUS_FILE)
