@@ -5,9 +5,8 @@ settings beside the snapshot, so the others agree wherever they run.
 """
 
 import math
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ from scipy import sparse
 
 from vicino_batch.blockwise.sampling import rescale
 from vicino_batch.blockwise.similar import rows_per_pass, streamed_item_knn
-from vicino_batch.census import CENSUS_FILE, Census, Holdings, last_census, store_census
+from vicino_batch.builds import ATTENDED, BUILD_FORMAT, GIVEN_TABLE, discard, read_plan
+from vicino_batch.census import CENSUS_FILE, Holdings, last_census
 from vicino_batch.engines import Engine, open_engine, run_here
 from vicino_batch.freezing import (
     digest_of_inputs,
@@ -30,42 +30,48 @@ from vicino_batch.freezing import (
 from vicino_batch.gate import Verdict, judge
 from vicino_batch.inspection import find_defect
 from vicino_batch.parts import model_of
+from vicino_batch.publishing import Outcome, has_passed, publish, publish_each, reject
 from vicino_batch.storing import write_model
 from vicino_batch.tables.given import given_matrix, with_items_of
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training import Training
 from vicino_core.catalogue import Catalogue
-from vicino_core.durable import read_json, remove_folder, staged, sweep_staging, write_json
-from vicino_core.errors import VicinoError
+from vicino_core.durable import staged, sweep_staging, write_json
 from vicino_core.history import read_listing
 from vicino_core.home import Home
-from vicino_core.kept import NEIGHBORS, Kept
+from vicino_core.kept import NEIGHBORS
 from vicino_core.log import Log, sortable_name, write_file
 from vicino_core.model.damage import is_whole
-from vicino_core.model.files import read_manifest, read_model, write_manifest
-from vicino_core.model.model import Manifest
+from vicino_core.model.files import read_manifest, read_model
 from vicino_core.model.versions import Versions
 from vicino_core.progress import Progress, silent
-from vicino_core.recipe import current_settings, keep, keep_recipe_of_live_model
+from vicino_core.recipe import current_settings, keep_recipe_of_live_model
 from vicino_core.scale import Scale
 from vicino_core.schemas import ITEM_SCHEMA, table_of
 from vicino_core.settings import RECIPE, Settings, make_settings
 from vicino_core.snapshot import Snapshot
 
-BUILD_FORMAT = 1
-# Marks a build whose process holds the `building` lock, so that a tidy can tell when it was killed.
-ATTENDED = "attended"
+# Users copy the DAG file into their own Airflow, and it calls every step through this module.
+__all__ = [
+    "assemble",
+    "build",
+    "build_shard",
+    "build_shards",
+    "discard",
+    "evaluate",
+    "has_passed",
+    "open_training",
+    "plan_shards",
+    "publish",
+    "publish_each",
+    "reject",
+    "repeats_newest",
+    "take_snapshot",
+]
+
 _BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models", "memory_gb"}
-_GIVEN_TABLE = "neighbors.parquet"
 _EVENTS_PER_SHARD = 25_000_000
 _MOST_SHARDS = 1_000
-
-
-@dataclass(frozen=True)
-class Outcome:
-    version: str
-    verdict: Verdict
-    live: bool
 
 
 def take_snapshot(
@@ -102,9 +108,9 @@ def take_snapshot(
         plan["losses"] = holdings.losses_since(census)
         write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
         if "given_table" in plan:
-            save_given_table(home, given_table, snapshot, changes, folder / _GIVEN_TABLE)
+            save_given_table(home, given_table, snapshot, changes, folder / GIVEN_TABLE)
         plan["settings"] = settings.model_dump(mode="json", include=_BUILD_SETTINGS)
-        plan["inputs"] = digest_of_inputs(snapshot, changes, plan["imports"], settings, folder / _GIVEN_TABLE)
+        plan["inputs"] = digest_of_inputs(snapshot, changes, plan["imports"], settings, folder / GIVEN_TABLE)
         [plan["sample"]] = engine(fit_to_budget, [(folder, settings)]) if settings.memory_gb else [None]
         write_json(folder / "build.json", plan, BUILD_FORMAT)
     return version
@@ -118,12 +124,12 @@ def repeats_newest(home: Home, version: str) -> bool:
         return False
     whole = filter(is_whole, map(versions.folder, versions.all()[-1:]))
     newest = [read_manifest(folder).notes.get("inputs") for folder in whole]
-    return newest == [_read_plan(home, version)["inputs"]]
+    return newest == [read_plan(home, version)["inputs"]]
 
 
 def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
     """The work for `build_shard`: each table's name, a shard's number, and how many shards it has."""
-    plan = _read_plan(home, version)
+    plan = read_plan(home, version)
     settings = make_settings(plan["settings"])
     snapshot = Snapshot.load(home.builds / version / "snapshot")
     count = settings.shards or math.ceil(len(snapshot.records) / _EVENTS_PER_SHARD) or 1
@@ -140,11 +146,11 @@ def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
 
 def open_training(home: Home, version: str, progress: Progress = silent) -> Training:
     """On the whole snapshot, or on its sample if the whole is past the memory budget."""
-    plan, folder = _read_plan(home, version), home.builds / version
+    plan, folder = read_plan(home, version), home.builds / version
     snapshot = Snapshot.load(folder / ("reduced/sample" if plan["sample"] else "snapshot"))
     catalogue = Catalogue(pq.read_table(folder / "items.parquet"))
     if "given_table" in plan:
-        snapshot = with_items_of(pq.read_table(folder / _GIVEN_TABLE), snapshot)
+        snapshot = with_items_of(pq.read_table(folder / GIVEN_TABLE), snapshot)
     training = Training(snapshot, make_settings(plan["settings"]), catalogue, progress)
     if plan["sample"] and plan["sample"]["scale"]:
         rescale(training, Scale(*plan["sample"]["scale"]))
@@ -162,9 +168,9 @@ def build_shard(home: Home, version: str, name: str, shard: int, count: int, tra
 def _table_part(
     home: Home, version: str, training: Training, name: str, rows: np.ndarray | None
 ) -> sparse.csr_matrix:
-    folder, plan = home.builds / version, _read_plan(home, version)
+    folder, plan = home.builds / version, read_plan(home, version)
     if name == "item_knn" and "given_table" in plan:
-        return given_matrix(pq.read_table(folder / _GIVEN_TABLE), training.snapshot.item_ids)
+        return given_matrix(pq.read_table(folder / GIVEN_TABLE), training.snapshot.item_ids)
     if name == "item_knn" and plan["sample"]:
         return streamed_item_knn(folder / "reduced" / "matrix", training, rows)
     return TABLES[name](training, rows)
@@ -176,7 +182,7 @@ def build_shards(home: Home, version: str, engine: Engine) -> None:
 
 def assemble(home: Home, version: str, training: Training) -> None:
     """Join the shards, train the other parts, and write the model beside the snapshot."""
-    folder, plan = home.builds / version, _read_plan(home, version)
+    folder, plan = home.builds / version, read_plan(home, version)
     if (folder / "model").exists():
         return
     counts = {name: count for name, _, count in plan_shards(home, version)}
@@ -215,89 +221,13 @@ def evaluate(
 
 
 def _loss(home: Home, version: str) -> Verdict | None:
-    if not (losses := _read_plan(home, version).get("losses")):
+    if not (losses := read_plan(home, version).get("losses")):
         return None
     return Verdict(
         False,
         f"The log has lost data since the last build, which no deletion, erasure or undo explains: "
         f"{'; '.join(losses)}. Put the missing files back in {home.log}.",
     )
-
-
-def has_passed(home: Home, version: str) -> bool:
-    """Whether the build waits to be published."""
-    with suppress(FileNotFoundError):
-        return bool(read_json(home.builds / version / "verdict.json", BUILD_FORMAT)["passed"])
-    return False
-
-
-def reject(home: Home, version: str, verdict: Verdict) -> None:
-    Versions(home).reject(version, verdict.reason)
-    discard(home, version)
-
-
-def discard(home: Home, version: str) -> None:
-    """Drop a build's snapshot and all that was made from it. A published version stays."""
-    # Names also arrive through Airflow's asset events, and one must never reach outside the builds.
-    if version in {path.name for path in home.builds.glob("[!.]*")}:
-        with suppress(FileNotFoundError):
-            remove_folder(home.builds / version)
-
-
-def publish(home: Home, version: str) -> Outcome:
-    """Store a version that passed, make it live unless a newer or held one is, and drop the build."""
-    folder, versions = home.builds / version, Versions(home)
-    if not folder.exists() and versions.folder(version).exists():
-        verdict = Verdict(**read_manifest(versions.folder(version)).notes["gate"])
-        return Outcome(version, verdict, versions.live().version == version)
-
-    plan = _read_plan(home, version)
-    verdict = Verdict(**read_json(folder / "verdict.json", BUILD_FORMAT))
-    if not verdict.passed:
-        reject(home, version, verdict)
-        return Outcome(version, verdict, False)
-    if (folder / "model").exists():
-        manifest = read_manifest(folder / "model")
-        if _is_overtaken(home, manifest, plan):
-            discard(home, version)
-            return Outcome(version, Verdict(True, "The home's settings changed while it was built."), False)
-        manifest.notes["gate"] = asdict(verdict)
-        write_manifest(manifest, folder / "model")
-    # The settings go first. After a kill, the next build then makes the model that they ask for.
-    stated, is_newest = plan.get("stated", {}), version >= max(versions.all(), default="")
-    table = folder / _GIVEN_TABLE if stated.get(NEIGHBORS) else None
-    keep(home, stated, table, None if is_newest else plan.get("revision"))
-    live = versions.publish(version, folder / "model")
-    if census := Census.load(folder / CENSUS_FILE):
-        store_census(home, census)
-    versions.remove(versions.all()[: -plan["settings"]["keep_models"]])
-    discard(home, version)
-    return Outcome(version, verdict, live)
-
-
-def _is_overtaken(home: Home, built: Manifest, plan: dict[str, Any]) -> bool:
-    """Whether a build that only followed the home's recipe would take back a change made while it ran."""
-    kept, versions = Kept.read(home.path), Versions(home)
-    if plan.get("stated") or kept is None or kept.revision == plan.get("revision"):
-        return False
-    with suppress(ValueError, OSError):
-        live = read_manifest(versions.folder(versions.live().version))
-        return (live.recipe, live.given_table) != (built.recipe, built.given_table)
-    return False
-
-
-def publish_each(home: Home, versions: Iterable[str]) -> list[Outcome]:
-    """Oldest first. One that fails is dropped, and is reported once the others are published."""
-    outcomes, faults = [], []
-    for version in sorted(set(versions)):
-        try:
-            outcomes.append(publish(home, version))
-        except (VicinoError, OSError) as error:
-            faults.append(f"{version} was not published: {error}")
-            discard(home, version)
-    if faults:
-        raise VicinoError(" ".join(faults))
-    return outcomes
 
 
 def build(
@@ -348,12 +278,3 @@ def _with_training(step: Callable[..., Any], home: Home, version: str, *argument
 def _finish(home: Home, version: str, gate: bool, compare_settings: bool, training: Training) -> None:
     assemble(home, version, training)
     evaluate(home, version, training, gate=gate, compare_settings=compare_settings)
-
-
-def _read_plan(home: Home, version: str) -> dict:
-    path = home.builds / version / "build.json"
-    if not path.exists():
-        raise VicinoError(
-            f"The build {version} is no longer there: it was published, rejected or tidied away."
-        )
-    return read_json(path, BUILD_FORMAT)

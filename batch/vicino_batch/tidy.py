@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vicino_batch.builds import ATTENDED, discard
 from vicino_batch.census import forget_erased_owners
 from vicino_batch.importing.rejects import REJECTS_FILE
-from vicino_batch.steps import ATTENDED, discard
 from vicino_batch.tidying import rows, store
 from vicino_batch.tidying.models import build_knows_erased, forget_erased
 from vicino_core.compaction import merge_smallest_files

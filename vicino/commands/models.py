@@ -22,7 +22,7 @@ from vicino_core.recipe import current_settings, keep, stated_by
 from vicino_core.settings import Settings
 
 if TYPE_CHECKING:
-    from vicino_batch.steps import Outcome
+    from vicino_batch.publishing import Outcome
 
 _FORCE = "`vicino build --force` publishes a build without the gate."
 
