@@ -13,6 +13,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.kept import NEIGHBORS, Kept
 from vicino_core.model.files import read_manifest, write_manifest
+from vicino_core.model.manifests import live_manifest
 from vicino_core.model.model import Manifest
 from vicino_core.model.versions import Versions
 from vicino_core.recipe import keep
@@ -70,13 +71,11 @@ def publish(home: Home, version: str) -> Outcome:
 
 def _is_overtaken(home: Home, built: Manifest, plan: dict[str, Any]) -> bool:
     """Whether a build that only followed the home's recipe would take back a change made while it ran."""
-    kept, versions = Kept.read(home.path), Versions(home)
+    kept = Kept.read(home.path)
     if plan.get("stated") or kept is None or kept.revision == plan.get("revision"):
         return False
-    with suppress(ValueError, OSError):
-        live = read_manifest(versions.folder(versions.live().version))
-        return (live.recipe, live.given_table) != (built.recipe, built.given_table)
-    return False
+    live = live_manifest(Versions(home))
+    return live is not None and (live.recipe, live.given_table) != (built.recipe, built.given_table)
 
 
 def publish_each(home: Home, versions: Iterable[str]) -> list[Outcome]:

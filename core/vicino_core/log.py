@@ -101,8 +101,7 @@ class Log:
     def imports(self) -> list[Import]:
         """Oldest first."""
         with self.reading():
-            manifests = [self.imports_folder / name / _MANIFEST for name in self.import_ids()]
-            return [Import(**read_json(path, LOG_FORMAT)) for path in manifests]
+            return _imports_in(self.imports_folder)
 
     @contextmanager
     def new_import(self) -> Iterator[tuple[Import, Path]]:
@@ -126,8 +125,7 @@ class Log:
     def redo_import(self, import_id: str) -> None:
         """Put an undone import back, with its id and its arrivals."""
         with self.replacing():
-            if not self.can_redo(import_id):
-                raise VicinoError(f"Import {import_id} was undone over {UNDONE_DAYS} days ago, and is gone.")
+            self.check_can_redo(import_id)
             move_into_place(self.undone_folder / import_id, self.imports_folder / import_id)
 
     def undone_ids(self) -> list[str]:
@@ -136,11 +134,14 @@ class Log:
 
     def undone_imports(self) -> list[Import]:
         with self.reading():
-            manifests = [self.undone_folder / name / _MANIFEST for name in self.undone_ids()]
-            return [Import(**read_json(path, LOG_FORMAT)) for path in manifests]
+            return _imports_in(self.undone_folder)
 
     def can_redo(self, import_id: str) -> bool:
         return (self.undone_folder / import_id / _UNDONE_AT).exists()
+
+    def check_can_redo(self, import_id: str) -> None:
+        if not self.can_redo(import_id):
+            raise VicinoError(f"Import {import_id} was undone over {UNDONE_DAYS} days ago, and is gone.")
 
     def expire_undone(self) -> None:
         """Delete the rows of the imports that were undone over `UNDONE_DAYS` ago."""
@@ -194,6 +195,10 @@ class Log:
             # Reserved types start with `$`, which sorts before `%` and every other type.
             found = [read_file(path, "events", [("type", "<", "%")]) for path in self.files("events")]
         return join_tables(found, "events")
+
+
+def _imports_in(folder: Path) -> list[Import]:
+    return [Import(**read_json(folder / name / _MANIFEST, LOG_FORMAT)) for name in names_in(folder)]
 
 
 @lru_cache(maxsize=4)

@@ -1,7 +1,6 @@
 """What `vicino build` says of the settings, and of the user's own table."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -9,17 +8,8 @@ import pyarrow.parquet as pq
 from vicino.flags import flag_name
 from vicino_core.home import Home
 from vicino_core.kept import NEIGHBORS
-from vicino_core.model.files import read_manifest
 from vicino_core.model.model import Manifest
-from vicino_core.model.versions import Versions
 from vicino_core.recipe import NEIGHBORS_FILE, kept_values
-
-
-def live_manifest(home: Home) -> Manifest | None:
-    versions = Versions(home)
-    with suppress(ValueError, OSError):
-        return read_manifest(versions.folder(versions.live().version))
-    return None
 
 
 def describe_changes(home: Home, before: Manifest | None, after: Manifest) -> Iterator[str]:

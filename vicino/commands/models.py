@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vicino.commands.changes import describe_changes, kept_flags, live_manifest
+from vicino.commands.changes import describe_changes, kept_flags
 from vicino.commands.learned import print_learned
 from vicino.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, JsonOption, with_settings
 from vicino.output import print_json, print_table, printable, progress_bar, say
@@ -16,6 +16,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.log import Log
 from vicino_core.model.files import read_manifest, read_model
+from vicino_core.model.manifests import live_manifest, newest_manifest
 from vicino_core.model.model import Manifest, recipe_of
 from vicino_core.model.versions import Versions
 from vicino_core.recipe import current_settings, keep, stated_by
@@ -50,7 +51,7 @@ def build(
         raise VicinoError("A master is for Spark. Add `--engine spark`.")
     if neighbors and no_neighbors:
         raise VicinoError("Give --neighbors or --no-neighbors, not both.")
-    before = live_manifest(home)
+    before = live_manifest(Versions(home))
     outcome = _build(home, settings, given_table=neighbors, drop_table=no_neighbors, gate=not force)
     if as_json:
         print_json(asdict(outcome))
@@ -64,7 +65,7 @@ def build_if_needed(home: Home, settings: Settings) -> None:
     versions, settings = Versions(home), current_settings(home, settings)
     try:
         read_model(versions.folder(versions.live().version))
-        newest = read_manifest(versions.folder(versions.all()[-1]))
+        newest = newest_manifest(versions)
     except (ValueError, OSError):
         outcome = _build(home, settings)
         if not outcome.verdict.passed:
@@ -77,7 +78,7 @@ def build_if_needed(home: Home, settings: Settings) -> None:
         keep(home, stated_by(settings))
     else:
         # Whoever starts Vicino with other settings wants to see them, better or not.
-        before = live_manifest(home)
+        before = live_manifest(versions)
         say(_describe(home, _build(home, settings, compare_settings=False), before))
 
 
@@ -87,9 +88,9 @@ def rebuild_with_current_imports(home: Home, settings: Settings) -> None:
     if versions.pointer() is None:
         return
     # During a rollback, the newest is the one that goes live at its end.
-    before = live_manifest(home)
+    before = live_manifest(versions)
     with suppress(ValueError, OSError, IndexError):
-        newest = read_manifest(versions.folder(versions.all()[-1]))
+        newest = newest_manifest(versions)
         if before and before.imports == newest.imports == Log(home).import_ids():
             return
     outcome = _build(home, settings)
@@ -174,7 +175,7 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
     for row in rows:
         if row["live"] and "auto" in row["notes"]:
             print_learned(row["version"], row["notes"]["auto"])
-    if made := live_manifest(versions.home):
+    if made := live_manifest(versions):
         for remark in _remarks_on_events(versions.home, made):
             print(printable(remark))
     if flags := kept_flags(versions.home):

@@ -55,8 +55,7 @@ def redo(home: Home, import_id: str, settings: Settings, dry_run: bool, as_json:
     log = Log(home)
     with home.lock("import"):
         chosen = _find(log.undone_imports(), import_id, "that is undone")
-        if not log.can_redo(chosen.id):
-            raise VicinoError(f"Import {chosen.id} was undone over {UNDONE_DAYS} days ago, and is gone.")
+        log.check_can_redo(chosen.id)
         for other in log.imports():
             # It may have been read with other flags, and then both readings would count.
             if _event_digests(chosen) & _event_digests(other):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from vicino_core.home import Home
 from vicino_core.log import Log, row_group_sizes
-from vicino_core.model.files import read_manifest
+from vicino_core.model.manifests import newest_manifest
 from vicino_core.model.versions import Versions
 
 # A log under this many events is young: it builds in seconds, and every doubling changes the lists.
@@ -26,7 +26,7 @@ class Growth:
     def has_doubled(self) -> bool:
         # A build may remove a version meanwhile, and damage is not for this to name.
         with suppress(OSError, ValueError):
-            known = read_manifest(self._versions.folder(self._versions.all()[-1])).events
+            known = newest_manifest(self._versions).events
             # The log has more rows than a model has events, where events repeat.
             known = max(known, self._rows_at_build)
             if known >= _YOUNG_EVENTS:

@@ -13,7 +13,7 @@ from vicino_core.heartbeat import Role, processes
 from vicino_core.home import Home
 from vicino_core.log import Log, time_of
 from vicino_core.model.damage import is_whole
-from vicino_core.model.files import read_manifest
+from vicino_core.model.manifests import newest_manifest
 from vicino_core.model.versions import Versions
 from vicino_core.settings import SETTINGS_FILE, Settings
 from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect
@@ -82,7 +82,7 @@ def _check_model(health: Health, home: Home, settings: Settings) -> None:
         health.problems.append(f"The newest build was rejected. {rejected['reason']}")
     # Damage is named above, and a build may remove a version meanwhile.
     with suppress(OSError, ValueError, IndexError):
-        newest = read_manifest(versions.folder(versions.all()[-1]))
+        newest = newest_manifest(versions)
         if lost := set(newest.imports).difference(log.import_ids(), log.undone_ids()):
             health.problems.append(
                 f"The import {min(lost)} is missing from {log.imports_folder}. Put it back from a backup."
