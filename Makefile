@@ -6,8 +6,8 @@ ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restor
 	$(addprefix tests/serving/test_,events.py items.py lists.py)
 # `make test-lowest` installs the lowest version that pyproject.toml allows of each dependency here, and runs these.
 LOWEST ?= .venv/lowest
-ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch/spark tests/batch/tidying \
-	tests/commands/test_answers.py tests/commands/test_import.py tests/streaming/test_kafka.py tests/experiments \
+ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch/spark tests/batch/retention \
+	tests/cli/test_answers.py tests/cli/test_import.py tests/streaming/test_kafka.py tests/experiments \
 	$(addprefix tests/serving/test_,access.py bodies.py events.py items.py lists.py metrics.py routing.py)
 
 .PHONY: demo test test-lowest lint install-benchmarks references constraints browser

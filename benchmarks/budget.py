@@ -18,8 +18,8 @@ from benchmarks import shapes
 from benchmarks.homes import YEAR
 from tests.support.processes import VICINO
 from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
 from vicino_core.settings import Settings
 
 STAGES = ("snapshot", "tables and the rest")

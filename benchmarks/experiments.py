@@ -17,11 +17,11 @@ from benchmarks.homes import fresh_redis, imported_home, started, wait_for
 from benchmarks.load import wrk
 from benchmarks.serving import ROUTES
 from tests.support.processes import VICINO, free_port
-from vicino.commands.models import build_if_needed
-from vicino_core.experiments.analysis import experiment_results
-from vicino_core.log import Log
+from vicino.cli.commands.models import build_if_needed
+from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.spares import remove_with_spare
 from vicino_core.settings import Settings
-from vicino_core.spares import remove_with_spare
+from vicino_ops.experiments.analysis import experiment_results
 
 VARIANTS = [{"name": "a"}, {"name": "b", "exclude_seen": True}]
 ARCHIVE_SECONDS = 2

@@ -16,10 +16,10 @@ import redis
 
 from benchmarks import shapes
 from tests.support.processes import VICINO, eventually
-from vicino.running.redis_server import server_command
+from vicino.supervisor.redis_server import server_command
 from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
 from vicino_core.settings import Settings
 
 YEAR = 365 * 24 * 3600

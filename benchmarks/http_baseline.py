@@ -15,7 +15,7 @@ from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 
 from benchmarks.homes import title_of
-from vicino_core.garbage import collect_seldom
+from vicino_core.garbage_collection import collect_seldom
 from vicino_serving.server import serve_app
 
 

@@ -24,7 +24,7 @@ SPEED_TARGETS = {"films": 3, "shop": 2, "gowalla": 2}
 
 
 def run_vicino(user_items: sparse.csr_matrix, threads: int) -> sparse.csr_matrix:
-    from vicino_batch.kernel import neighbors
+    from vicino_batch.tables.kernel import neighbors
 
     return neighbors(user_items, K, "cosine", threads)
 
@@ -124,7 +124,7 @@ def compare(name: str, matrix: sparse.csr_matrix, threads: int) -> None:
 def main() -> None:
     # Imported here, so that the peers' processes hold neither Numba nor pandas.
     from benchmarks import shapes
-    from vicino_core.threads import core_count
+    from vicino_core.numeric.threads import core_count
 
     names = [*shapes.GENERATED, *shapes.REAL]
     parser = argparse.ArgumentParser(description=__doc__)

@@ -16,11 +16,11 @@ from scipy import sparse
 
 from benchmarks import shapes
 from benchmarks.kernel import megabytes
-from vicino_batch.kernel import neighbors
-from vicino_core.knn.settings import KnnSettings
-from vicino_core.knn.similarities import SIMILARITIES
-from vicino_core.predictors.contract import Ratings
-from vicino_core.predictors.registry import PREDICTORS
+from vicino_batch.tables.kernel import neighbors
+from vicino_core.settings.knn import KnnSettings
+from vicino_core.settings.similarities import SIMILARITIES
+from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.ratings import Ratings
 
 AXES = ("user_knn", "item_knn")
 # Surprise's class and similarity, then Vicino's normalisation and similarity.

@@ -26,13 +26,14 @@ from benchmarks.knn import timed
 from benchmarks.load import wrk
 from benchmarks.serving import ROUTES, store_profiles
 from tests.support.processes import VICINO, free_port
-from vicino.commands.models import build_if_needed
-from vicino_batch.predicting.choice import choose_predictor
-from vicino_core.knn.settings import KnnSettings
-from vicino_core.predictors.contract import Ratings
-from vicino_core.predictors.holdout import folds, of_some_users
-from vicino_core.predictors.registry import PREDICTORS
+from vicino.cli.commands.models import build_if_needed
+from vicino_batch.evaluation.splits import folds
+from vicino_batch.training.predictor_choice import choose_predictor
 from vicino_core.settings import Settings
+from vicino_core.settings.knn import KnnSettings
+from vicino_engine.predictors.holdout import of_some_users
+from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.ratings import Ratings
 
 COLUMNS = ["user_id", "item_id", "rating", "timestamp"]
 SETS = ("ml-100k", "ml-latest-small", "movietweetings")

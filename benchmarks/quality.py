@@ -41,11 +41,11 @@ def replay(data: Path, sets: list[str], plot: Path | None) -> None:
         rows = results[name] = table.to_pandas().set_index("method")
         # How many items with wholly separate audiences a list is worth: from 1 to its length.
         rows["variety"] = LIST_LENGTH / (1 + (LIST_LENGTH - 1) * (1 - rows["diversity"]))
-        questions, peers = peer_scores(events)
-        assert questions == rows["questions"]["auto"], "the peers were asked other questions"
+        queries, peers = peer_scores(events)
+        assert queries == rows["questions"]["auto"], "the peers were asked other questions"
         scores = [*rows["ndcg"][["popular", "trending"]], peers[KNN], peers[EASE], rows["ndcg"]["auto"]]
         ratios[name] = scores[-1] / peers[EASE]
-        print_row(name, f"{questions:,}", *(f"{score:.4f}" for score in scores), f"{ratios[name]:.2f}")
+        print_row(name, f"{queries:,}", *(f"{score:.4f}" for score in scores), f"{ratios[name]:.2f}")
     if listed := [ratio for name, ratio in ratios.items() if name != "demo"]:
         print(f"Geometric mean, without the demo's set: {geometric_mean(listed):.2f} × EASE\n")
 

@@ -21,11 +21,11 @@ from benchmarks import shapes
 from benchmarks.homes import fresh_redis, imported_home, started, wait_for
 from benchmarks.load import wrk
 from tests.support.processes import VICINO, free_port
-from vicino.commands.models import build_if_needed
+from vicino.cli.commands.models import build_if_needed
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
+from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import Settings
-from vicino_core.store.keys import Keys
 from vicino_streaming.profiles import ProfileWriter
 
 USERS_ASKED = 5_000

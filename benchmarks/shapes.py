@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from vicino_core.native import routine
+from vicino_core.numeric.jit import jit
 
 TASTES = 20
 
@@ -53,7 +53,7 @@ def generate(
     return matrix
 
 
-@routine
+@jit
 def _draw(
     indptr: np.ndarray, cumulative: np.ndarray, quality: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -22,13 +22,13 @@ from benchmarks import serving, shapes
 from benchmarks.homes import call, events_of, fresh_redis, imported_home, started, wait_for
 from benchmarks.load import wrk
 from tests.support.processes import VICINO, free_port
-from vicino.commands.models import build_if_needed
-from vicino_core.events import Event, now, stamp_arrivals
-from vicino_core.garbage import collect_seldom
+from vicino.cli.commands.models import build_if_needed
+from vicino_core.events.event import Event, now, stamp_arrivals
+from vicino_core.garbage_collection import collect_seldom
 from vicino_core.home import Home
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.stream_entries import FORMAT_FIELD, encode_events
 from vicino_core.settings import Settings
-from vicino_core.store.entries import FORMAT_FIELD, encode_events
-from vicino_core.store.keys import Keys
 from vicino_streaming.epochs import prepare
 from vicino_streaming.restore import Restorer
 from vicino_streaming.worker import run_worker

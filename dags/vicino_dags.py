@@ -15,7 +15,7 @@ from vicino_batch.engines import run_here
 from vicino_batch.spark.engine import engine_of, prepare_spark
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.migrations import MARKER
+from vicino_core.home.migrations import MARKER
 from vicino_core.settings import HOME_VARIABLE, load_settings
 
 if not os.environ.get(HOME_VARIABLE):

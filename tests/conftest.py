@@ -12,13 +12,13 @@ from tests.support import data
 from tests.support.processes import eventually
 from tests.support.redis_servers import RedisServers
 from tests.support.tiers import running_api, running_worker
-from vicino.running.redis_server import server_command
+from vicino.supervisor.redis_server import server_command
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
+from vicino_core.redis_store.connection import answers, connect
+from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import Settings
-from vicino_core.store.connection import answers, connect
-from vicino_core.store.keys import Keys
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

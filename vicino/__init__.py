@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vicino.evaluation import evaluate
-    from vicino.recommender import Recommender
-    from vicino_batch.kernel import neighbors
+    from vicino.library.evaluation import evaluate
+    from vicino.library.recommender import Recommender
+    from vicino_batch.tables.kernel import neighbors
     from vicino_core.errors import VicinoError
-    from vicino_core.results import Recommendation
+    from vicino_engine.results import Recommendation
 
 __all__ = ["Recommendation", "Recommender", "VicinoError", "evaluate", "neighbors"]
 
 # Imported on first use, so that the command line starts without NumPy and Numba.
 _MODULES = {
-    "Recommendation": "vicino_core.results",
-    "Recommender": "vicino.recommender",
+    "Recommendation": "vicino_engine.results",
+    "Recommender": "vicino.library.recommender",
     "VicinoError": "vicino_core.errors",
-    "evaluate": "vicino.evaluation",
-    "neighbors": "vicino_batch.kernel",
+    "evaluate": "vicino.library.evaluation",
+    "neighbors": "vicino_batch.tables.kernel",
 }
 
 

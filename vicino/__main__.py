@@ -1,3 +1,3 @@
-from vicino.cli import main
+from vicino.cli.main import main
 
 main()

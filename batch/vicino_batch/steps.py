@@ -15,41 +15,43 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from vicino_batch.blockwise.sampling import rescale
-from vicino_batch.blockwise.similar import rows_per_pass, streamed_item_knn
-from vicino_batch.builds import ATTENDED, BUILD_FORMAT, GIVEN_TABLE, discard, read_plan
-from vicino_batch.census import CENSUS_FILE, Holdings, last_census
-from vicino_batch.engines import Engine, open_engine, run_here
-from vicino_batch.freezing import (
+from vicino_batch.build.census import CENSUS_FILE, LogContents, last_census
+from vicino_batch.build.folder import ATTENDED, BUILD_FORMAT, GIVEN_TABLE, discard, read_plan
+from vicino_batch.build.freezing import (
     digest_of_inputs,
     fit_to_budget,
     save_given_table,
     save_snapshot,
     within_memory,
 )
-from vicino_batch.gate import Verdict, judge
-from vicino_batch.inspection import find_defect
-from vicino_batch.parts import model_of
-from vicino_batch.publishing import Outcome, has_passed, publish, publish_each, reject
-from vicino_batch.storing import write_model
+from vicino_batch.build.gate import Verdict, judge
+from vicino_batch.build.inspection import find_defect
+from vicino_batch.build.model_files import write_model
+from vicino_batch.build.publishing import BuildOutcome, has_passed, publish, publish_each, reject
+from vicino_batch.engines import Engine, open_engine, run_here
+from vicino_batch.scale_out.sampling import rescale
+from vicino_batch.scale_out.streamed_table import rows_per_pass, streamed_item_knn
 from vicino_batch.tables.given import given_matrix, with_items_of
 from vicino_batch.tables.registry import TABLES, tables_for
-from vicino_batch.training import Training
-from vicino_core.catalogue import Catalogue
-from vicino_core.durable import staged, sweep_staging, write_json
-from vicino_core.history import read_listing
+from vicino_batch.training.parts import model_of
+from vicino_batch.training.run import Training
+from vicino_core.catalogue.items import Catalogue
+from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.parquet import write_file
+from vicino_core.events.rating_scale import Scale
+from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
-from vicino_core.kept import NEIGHBORS
-from vicino_core.log import Log, sortable_name, write_file
-from vicino_core.model.damage import is_whole
-from vicino_core.model.files import read_manifest, read_model
-from vicino_core.model.versions import Versions
+from vicino_core.home.atomic import staged, sweep_staging, write_json
+from vicino_core.home.sortable_names import sortable_name
+from vicino_core.models.loading import is_whole, read_manifest, read_model
+from vicino_core.models.versions import Versions
 from vicino_core.progress import Progress, silent
-from vicino_core.recipe import current_settings, keep_recipe_of_live_model
-from vicino_core.scale import Scale
+from vicino_core.redis_store.acknowledged import read_catalogue_state
 from vicino_core.schemas import ITEM_SCHEMA, table_of
-from vicino_core.settings import RECIPE, Settings, make_settings
-from vicino_core.snapshot import Snapshot
+from vicino_core.settings import Settings, make_settings
+from vicino_core.settings.declarations import RECIPE
+from vicino_core.settings.kept import NEIGHBORS
+from vicino_core.settings.recipe import current_settings, keep_recipe_of_live_model
 
 # Users copy the DAG file into their own Airflow, and it calls every step through this module.
 __all__ = [
@@ -102,10 +104,10 @@ def take_snapshot(
             plan["imports"], settings = log.import_ids(), within_memory(settings, log)
             save_snapshot(home, settings, folder / "snapshot", engine)
             snapshot = Snapshot.load(folder / "snapshot")
-            changes = read_listing(home, settings).catalogue.changes()
-            holdings = Holdings(log, snapshot, changes)
-        holdings.census(version).save(folder / CENSUS_FILE)
-        plan["losses"] = holdings.losses_since(census)
+            changes = read_catalogue_state(home, settings).catalogue.changes()
+            contents = LogContents(log, snapshot, changes)
+        contents.census(version).save(folder / CENSUS_FILE)
+        plan["losses"] = contents.losses_since(census)
         write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
         if "given_table" in plan:
             save_given_table(home, given_table, snapshot, changes, folder / GIVEN_TABLE)
@@ -240,7 +242,7 @@ def build(
     compare_settings: bool = True,
     unless_repeated: bool = False,
     progress: Progress = silent,
-) -> Outcome:
+) -> BuildOutcome:
     """All the steps, on the engine that the settings choose.
 
     With `unless_repeated`, it ends after the snapshot if the newest version has the same inputs.
@@ -252,10 +254,12 @@ def build(
         progress("Snapshot", 1, 1)
         try:
             if unless_repeated and repeats_newest(home, version):
-                return Outcome(version, Verdict(True, "Nothing has changed since the newest version."), False)
+                return BuildOutcome(
+                    version, Verdict(True, "Nothing has changed since the newest version."), False
+                )
             if gate and (loss := _loss(home, version)):
                 reject(home, version, loss)
-                return Outcome(version, loss, False)
+                return BuildOutcome(version, loss, False)
             if engine is run_here:
                 # In one process, the steps share the matrices that the training has made.
                 training = open_training(home, version, progress)

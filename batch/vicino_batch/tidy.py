@@ -6,28 +6,31 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vicino_batch.builds import ATTENDED, discard
-from vicino_batch.census import forget_erased_owners
+from vicino_batch.build.census import forget_erased_owners
+from vicino_batch.build.folder import ATTENDED, discard
 from vicino_batch.importing.rejects import REJECTS_FILE
-from vicino_batch.tidying import rows, store
-from vicino_batch.tidying.models import build_knows_erased, forget_erased
-from vicino_core.compaction import merge_smallest_files
-from vicino_core.durable import sweep_staging
+from vicino_batch.retention import log_rows, redis_data
+from vicino_batch.retention.model_versions import build_knows_erased, forget_erased
 from vicino_core.errors import VicinoError
-from vicino_core.heartbeat import remove_dead_heartbeats
-from vicino_core.history import erasures_in
+from vicino_core.eventlog.compaction import merge_smallest_files
+from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.parquet import mend_file
 from vicino_core.home import Home
-from vicino_core.kept import KEPT_FOLDER
-from vicino_core.log import SCHEMAS, Log, mend_file, time_of
-from vicino_core.model.files import read_model
-from vicino_core.model.versions import Versions
+from vicino_core.home.atomic import sweep_staging
+from vicino_core.home.heartbeat import remove_dead_heartbeats
+from vicino_core.home.last_tidy import note_tidy
+from vicino_core.home.sortable_names import time_of
+from vicino_core.models.loading import read_model
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.acknowledged import erasures_in
+from vicino_core.redis_store.attachment import check_fitness
+from vicino_core.redis_store.connection import REDIS_ERRORS, connect
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.link import has_redis, is_private
+from vicino_core.redis_store.retained import retained_updates
+from vicino_core.schemas import SCHEMAS
 from vicino_core.settings import Settings
-from vicino_core.store.attachment import check_fitness
-from vicino_core.store.connection import REDIS_ERRORS, connect
-from vicino_core.store.keys import Keys
-from vicino_core.store.link import has_redis, is_private
-from vicino_core.store.retained import retained_notices
-from vicino_core.tidied import note_tidy
+from vicino_core.settings.kept import KEPT_FOLDER
 
 _ABANDONED_SECONDS = 2 * 24 * 3600
 
@@ -61,9 +64,9 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
             with _noting(faults), connect(home, settings) as client:
                 check_fitness(home, settings)
                 keys = Keys.of(home, settings)
-                for notice in retained_notices(client, keys)[0]:
-                    erased |= notice.erased
-                store.drain_streams(client, home, keys)
+                for update in retained_updates(client, keys)[0]:
+                    erased |= update.erased
+                redis_data.drain_streams(client, home, keys)
         is_drained = uses_redis and not faults
 
         report.rows_removed = _tidy_log(Log(home), erased)
@@ -73,8 +76,10 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
             _tidy_versions(Versions(home), settings, erased, report)
         if is_drained:
             with _noting(faults), connect(home, settings) as client:
-                store.drop_dead_letters(client, keys, _latest(erased))
-                if (erased or is_private(settings)) and not store.rewrite_append_only_files(client, home):
+                redis_data.drop_dead_letters(client, keys, _latest(erased))
+                if (erased or is_private(settings)) and not redis_data.rewrite_append_only_files(
+                    client, home
+                ):
                     report.notes.append("Redis refuses BGREWRITEAOF, so its own files may keep erased ids.")
         if faults:
             raise VicinoError(f"{report.sentence()} The tidy is not complete. {' '.join(faults)}")
@@ -134,8 +139,8 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
         tombstones = log.tombstones()
         for digest, arrival in erasures_in(tombstones).items():
             erased[digest] = max(arrival, erased.get(digest, 0))
-        removed = rows.drop_dead_events(log, tombstones) + rows.drop_erased_exposures(log, erased)
-        removed += rows.drop_overwritten_changes(log)
+        removed = log_rows.drop_dead_events(log, tombstones) + log_rows.drop_erased_exposures(log, erased)
+        removed += log_rows.drop_overwritten_changes(log)
         # A rejected row from before an erasure may hold the user's id, so it is deleted.
         for folder in log.folders():
             if folder != log.live_folder and time_of(folder.name) <= _latest(erased):

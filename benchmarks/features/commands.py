@@ -48,8 +48,8 @@ def measure(given: Input) -> Iterator[Row]:
     own_help = seconds_of(lambda: run(*VICINO, "--help"))
     yield Row("`--help`", own_help, "an empty Typer program", python(EMPTY_TYPER, "--help"))
     user, item = given.id_of("user", given.users[0]), given.id_of("item", given.items[0])
-    yield Row("`models`", vicino("models"), "its imports", python("import vicino.commands.models"))
-    imports = python("import vicino.commands.answers")
+    yield Row("`models`", vicino("models"), "its imports", python("import vicino.cli.commands.models"))
+    imports = python("import vicino.cli.commands.answers")
     for feature, arguments in {
         "`recommend`": ["recommend", user],
         "`similar`": ["similar", item],

@@ -1,1 +1,1 @@
-"""What every tier shares: events, the log, settings, the model format, Redis access and scoring."""
+"""Data and storage: events, the log, the catalogue, models, settings and Redis. It does no recommending."""

@@ -1,18 +1,20 @@
-"""Events and items as callers send them, and their checks."""
+"""What all of a caller's input shares: ids, tags, and checking against a declaration."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from numbers import Integral, Real
-from typing import Annotated, Any
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Annotated, Any, TypeVar
 
-import orjson
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
 
 from vicino_core import limits
-from vicino_core.errors import FieldError, VicinoError
-from vicino_core.events import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, Event, now, stamp_arrivals
-from vicino_core.settings import Settings
-from vicino_core.timestamps import microseconds
+from vicino_core.errors import FieldError, first_fault
 
 
 def id_text(value: Any) -> Any:
@@ -24,14 +26,6 @@ def id_text(value: Any) -> Any:
     ):
         return str(int(value))
     return value
-
-
-def _rating(value: Any) -> float | str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise ValueError("must be a number or a label")
-    return float(value)
 
 
 Id = Annotated[
@@ -48,124 +42,24 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class HistoryEvent(Input):
-    """An event whose user goes without saying."""
-
-    item_id: Id
-    rating: Annotated[float | str | None, BeforeValidator(_rating)] = Field(
-        default=None, description="A number, or a label of the scale."
-    )
-    type: str | None = Field(
-        default=None, max_length=64, description="By default `rating` with a rating, and `view` without."
-    )
-    timestamp: Annotated[
-        int | None, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
-    ] = Field(
-        default=None, description="Unix time or ISO 8601 (UTC unless it says otherwise). By default, now."
-    )
-    user_id: Id | None = None
-    session_id: Id | None = None
+Checked = TypeVar("Checked", bound=BaseModel)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST, fail_fast=True), OneOrMany]
+Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=True), OneOrMany]
 
 
-class EventInput(HistoryEvent):
-    """One thing that a user, or a session without a user, did with an item."""
-
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"user_id": "ada", "item_id": "1", "rating": 5}]}
-    )
-
-
-class ItemInput(Input):
-    item_id: Id
-    title: str | None = Field(default=None, max_length=limits.TITLE_LENGTH)
-    tags: list[Tag] | None = Field(default=None, max_length=limits.TAGS_PER_ITEM)
-    available: bool | None = Field(default=None, strict=True)
-    fields: dict[str, Any] | None = Field(default=None, description="Anything else, passed through.")
-
-    @field_validator("fields")
-    @classmethod
-    def _check_size(cls, fields: dict[str, Any] | None) -> dict[str, Any] | None:
-        size = None
-        with suppress(orjson.JSONEncodeError):
-            size = len(orjson.dumps(fields))
-        # First, since walking a huge value would hold up every other request.
-        if size and size > limits.FIELDS_BYTES:
-            raise ValueError(f"takes more than {limits.FIELDS_BYTES} bytes")
-        level: list[Any] = [fields]
-        for _ in range(limits.FIELDS_NESTING + 1):
-            nested = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
-            level = [inner for values in nested for inner in values]
-        if level:
-            raise ValueError(f"is nested more than {limits.FIELDS_NESTING} deep")
-        if size is None:
-            raise ValueError("holds a value that is not JSON")
-        return fields
-
-
-def entry_times(count: int) -> range:
-    """The timestamps of so many undated events that enter together, oldest first and ending now.
-
-    They lie a microsecond apart, since a ranker takes the events of one moment to have no order. Checking an
-    event takes longer than that, so none is dated before its caller sent it.
-    """
-    last = now()
-    return range(last - count + 1, last + 1)
-
-
-def accept_events(
-    inputs: Sequence[HistoryEvent], settings: Settings, field: str = "", *, sent_at: int | None = None
-) -> list[Event]:
-    """Check and stamp events at their entry, oldest first. One bad event refuses them all.
-
-    `sent_at` is when a broker took them, in Unix microseconds. It stands in for now, so that events which are
-    delivered again do not outlive a deletion.
-    """
-    moments, first_arrival = entry_times(len(inputs)), stamp_arrivals(len(inputs))
-    first = moments.start if sent_at is None else min(moments.start, sent_at)
-    events = []
-    for position, given in enumerate(inputs):
-        moment, arrival = first + position, first_arrival + position
-        if sent_at is not None and _is_whole_second_near(given.timestamp, moment):
-            arrival = 1_000 * moment  # against a tombstone, the arrival is this event's time
+def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
+    accepted = []
+    for position, row in enumerate(rows):
         try:
-            events.append(_accept(given, settings, moments[-1], moment, arrival))
+            accepted.append(checked(model, row))
         except FieldError as error:
-            place = f"{field}[{position}]." if field or len(inputs) > 1 else ""
-            raise FieldError(place + error.field, error.cause) from None
-    return events
+            raise FieldError(f"[{position}].{error.field}".rstrip("."), error.cause) from None
+    return accepted
 
 
-def _is_whole_second_near(timestamp: int | None, moment: int) -> bool:
-    if timestamp is None:
-        return False
-    return timestamp % MICROSECONDS == 0 and abs(moment - timestamp) < PROMPT_MICROSECONDS
-
-
-def _accept(given: HistoryEvent, settings: Settings, entered: int, undated: int, arrival: int) -> Event:
-    if isinstance(given, EventInput) and given.user_id is None and given.session_id is None:
-        raise FieldError("user_id", "give a user_id or a session_id")
-
-    rating = None
-    if given.rating is not None:
-        try:
-            rating = settings.rating_value(given.rating)
-        except VicinoError as error:
-            raise FieldError("rating", str(error)) from None
-        if not abs(rating) <= limits.RATING_MAGNITUDE:
-            raise FieldError("rating", f"must be a finite number within ±{limits.RATING_MAGNITUDE:g}")
-
-    kind = given.type.lower() if given.type is not None else VIEW if rating is None else RATING
-    if kind == RATING and rating is None:
-        raise FieldError("rating", "an event of type `rating` needs one")
-    if kind != RATING and kind not in settings.weights:
-        known = ", ".join([RATING, *settings.weights])
-        raise FieldError("type", f"{kind!r} is not one of {known}; the `weights` setting adds types")
-
-    timestamp = undated if given.timestamp is None else given.timestamp
-    if timestamp < 0:
-        raise FieldError("timestamp", "is before 1970")
-    if timestamp > entered + limits.CLOCK_LEAD_SECONDS * MICROSECONDS:
-        raise FieldError("timestamp", f"is more than {limits.CLOCK_LEAD_SECONDS // 60} minutes in the future")
-    return Event(
-        given.user_id, given.session_id, given.item_id, kind, rating, min(timestamp, entered), arrival
-    )
+def checked(model: type[Checked], values: Any) -> Checked:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise first_fault(error) from None

@@ -1,7 +1,7 @@
 """The columns of the log's Parquet files."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -55,3 +55,19 @@ def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     return pa.table(
         [pa.array(c, field.type) for c, field in zip(columns, schema, strict=True)], schema=schema
     )
+
+
+Kind = Literal["events", "items", "exposures"]
+SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
+REPEATING_COLUMNS = {"events": ["user_id", "session_id", "item_id", "type"], "items": [], "exposures": []}
+
+
+def compact_schema(kind: Kind) -> pa.Schema:
+    """The log's columns with repeating strings dictionary-encoded, which saves most of the memory."""
+    coded = pa.dictionary(pa.int32(), pa.string())
+    return pa.schema([c.with_type(coded) if c.name in REPEATING_COLUMNS[kind] else c for c in SCHEMAS[kind]])
+
+
+def join_tables(tables: list[pa.Table], kind: Kind) -> pa.Table:
+    schema = compact_schema(kind)
+    return pa.concat_tables([table.cast(schema) for table in tables or [schema.empty_table()]])

@@ -10,21 +10,21 @@ from starlette.types import ASGIApp
 
 from vicino_core.home import Home
 from vicino_core.settings import Settings
-from vicino_serving.dispatch import Dispatcher
 from vicino_serving.errors import ErrorBody
-from vicino_serving.live import Live
-from vicino_serving.pages import add_pages
-from vicino_serving.routes import events, health, items, lists, overview, people
+from vicino_serving.http.dispatch import Dispatcher
+from vicino_serving.http.pages import add_pages
+from vicino_serving.routes import events, health, items, lists, overview, users
+from vicino_serving.state.server_state import ServerState
 
-ROUTERS = [module.router for module in (lists, people, events, items, overview, health)]
+ROUTERS = [module.router for module in (lists, users, events, items, overview, health)]
 
 
 def create_app(home: Home, settings: Settings) -> ASGIApp:
-    live = Live(home, settings)
+    server = ServerState(home, settings)
     api = FastAPI(
         title="Vicino",
         version=version("vicino"),
-        lifespan=lambda _: live.running(),
+        lifespan=lambda _: server.running(),
         docs_url=None,
         redoc_url=None,
         exception_handlers={HTTPException: _refuse},
@@ -32,7 +32,7 @@ def create_app(home: Home, settings: Settings) -> ASGIApp:
     for router in ROUTERS:
         api.include_router(router)
     add_pages(api)
-    app = Dispatcher(ROUTERS, live, api)
+    app = Dispatcher(ROUTERS, server, api)
     if not settings.cors_origins:
         return app
     return CORSMiddleware(app, settings.cors_origins, allow_methods=["*"], allow_headers=["Authorization"])

@@ -10,7 +10,7 @@ class ErrorBody(TypedDict):
     field: str | None
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, cause: str, field: str | None = None) -> None:
         super().__init__(cause)
         self.status = status

@@ -13,14 +13,14 @@ from granian.log import LogLevels
 
 from vicino_core import limits
 from vicino_core.errors import VicinoError
-from vicino_core.garbage import collect_seldom
+from vicino_core.garbage_collection import collect_seldom
 from vicino_core.home import Home
-from vicino_core.logs import configure_logging
+from vicino_core.logging_setup import configure_logging
+from vicino_core.redis_store.attachment import check_fitness
+from vicino_core.redis_store.connection import UNREACHABLE
 from vicino_core.settings import Settings
-from vicino_core.store.attachment import check_fitness
-from vicino_core.store.connection import UNREACHABLE
-from vicino_serving.access import check_exposure
-from vicino_serving.connections import keep_room, raise_open_files_limit
+from vicino_serving.http.access import check_exposure
+from vicino_serving.http.idle_connections import keep_room, raise_open_files_limit
 
 
 def check_port_is_free(host: str, port: int, flag: str) -> None:
@@ -37,7 +37,7 @@ def run_server(home: Home, settings: Settings) -> None:
     check_exposure(settings)
     check_port_is_free(settings.host, settings.port, "--port")
     if settings.experiment:
-        from vicino_core.experiments.register import register_experiment
+        from vicino_ops.experiments.register import register_experiment
 
         register_experiment(home, settings)
     with suppress(*UNREACHABLE):

@@ -8,7 +8,7 @@ import logging
 
 import redis
 
-from vicino_core.store.keys import Keys
+from vicino_core.redis_store.keys import Keys
 from vicino_streaming.pacing import SHORT_SCRIPT, Pace
 from vicino_streaming.profiles import ProfileWriter
 

@@ -7,19 +7,24 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import redis
 
-from vicino_core.compaction import merge_small_files
-from vicino_core.experiments.exposures import decode_exposures
+from vicino_core.eventlog.compaction import merge_small_files
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import SCHEMAS, Kind, Log
-from vicino_core.schemas import table_of
-from vicino_core.store.checkpoint import Checkpoint, Standing
-from vicino_core.store.claim import claim
-from vicino_core.store.cursors import START
-from vicino_core.store.entries import NOTICE_SECONDS, Entry, decode_notice, decode_rows
-from vicino_core.store.keys import Keys
-from vicino_core.store.retained import entries_after
-from vicino_core.store.scripts import EVEN_IF_FULL, load_script
-from vicino_core.threads import in_threads
+from vicino_core.numeric.threads import in_threads
+from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
+from vicino_core.redis_store.claim import claim
+from vicino_core.redis_store.cursors import START
+from vicino_core.redis_store.exposures import decode_exposures
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.lua import EVEN_IF_FULL, load_script
+from vicino_core.redis_store.retained import entries_after
+from vicino_core.redis_store.stream_entries import (
+    UPDATE_KEPT_SECONDS,
+    StreamEntry,
+    decode_rows,
+    decode_update,
+)
+from vicino_core.schemas import SCHEMAS, Kind, table_of
 from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.pacing import Pace
 from vicino_streaming.scripts import source_of
@@ -28,7 +33,7 @@ _ROWS_PER_STREAM, _STREAMS_AT_ONCE = 50_000, 4
 _KEEP_NONE = f"{2**53}-0"  # later than any entry
 _DECODERS: dict[Kind, Any] = {
     "events": decode_rows,
-    "items": lambda entry: decode_notice(entry).items,
+    "items": lambda entry: decode_update(entry).items,
     "exposures": decode_exposures,
 }
 
@@ -50,13 +55,13 @@ class Archiver:
 
     def step(self) -> bool:
         """Archive what is waiting, up to a limit. Returns whether more is waiting."""
-        keys, notices_from = self._keys, f"{int((time.time() - NOTICE_SECONDS) * 1_000)}-0"
+        keys, updates_from = self._keys, f"{int((time.time() - UPDATE_KEPT_SECONDS) * 1_000)}-0"
         with self._home.lock("archive"):
             # Archiving another home's entries would take them from its log, and put them in ours.
             claim(self._client, self._home, keys)
             more = self._archive("events", {keys.events(p): keys.state(p) for p in keys.partitions}, "")
             more |= self._archive("exposures", {keys.exposures: keys.exposures_state}, _KEEP_NONE)
-            return self._archive("items", {keys.catalogue: keys.meta}, notices_from) or more
+            return self._archive("items", {keys.catalogue: keys.meta}, updates_from) or more
 
     def _archive(self, kind: Kind, states: dict[str, str], keep_from: str) -> bool:
         # Each read may wait for a round of scripts, so the streams are read side by side.
@@ -77,7 +82,7 @@ class Archiver:
     def _write_checkpoint(self, last_ids: dict[str, bytes], events: pa.Table | None) -> None:
         checkpoint = Checkpoint.read(self._home)
         # The entries may come from a Redis that is behind, which the new cursors would then hide.
-        if checkpoint.standing_of(self._client, self._keys) is not Standing.LEVEL:
+        if checkpoint.sync_state_of(self._client, self._keys) is not SyncState.LEVEL:
             checkpoint.epoch = ""
         checkpoint.advance(self._keys, last_ids)
         if events:
@@ -96,7 +101,7 @@ class Archiver:
                 return _Waiting(tables, last_id, count, True)
         return _Waiting(tables, last_id, count, False)
 
-    def _rows_of(self, kind: Kind, stream: str, entries: list[Entry]) -> list[Any]:
+    def _rows_of(self, kind: Kind, stream: str, entries: list[StreamEntry]) -> list[Any]:
         rows: list[Any] = []
         for entry in entries:
             try:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import redis
 
-from vicino_core.store.keys import Keys
-from vicino_core.store.scripts import write_even_if_full
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.lua import write_even_if_full
 
 _KEPT = 10_000
 

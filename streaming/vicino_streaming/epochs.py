@@ -7,25 +7,26 @@ from typing import Any
 
 import redis
 
-from vicino_core.events import ERASE, Event
-from vicino_core.history import erasures_in
+from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import ERASE, Event
+from vicino_core.events.records import view_records
 from vicino_core.home import Home
-from vicino_core.log import Log, events_in
-from vicino_core.records import view_records
+from vicino_core.redis_store.acknowledged import erasures_in
+from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
+from vicino_core.redis_store.claim import claim
+from vicino_core.redis_store.connection import primary_of
+from vicino_core.redis_store.cursors import read_cursors
+from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
+from vicino_core.redis_store.lua import write_even_if_full
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.store.checkpoint import Checkpoint, Standing
-from vicino_core.store.claim import claim
-from vicino_core.store.connection import primary_of
-from vicino_core.store.cursors import read_cursors
-from vicino_core.store.keys import FIELD_SEPARATOR, Keys
-from vicino_core.store.scripts import write_even_if_full
 from vicino_streaming.profiles import ProfileWriter
 
 logger = logging.getLogger("vicino.restore")
 
 
 def prepare(client: redis.Redis, home: Home, keys: Keys) -> None:
-    """Claim the keys, and start an epoch unless Redis is level with the log. See `Merged` for the rest."""
+    """Claim the keys, and start an epoch unless Redis is level with the log."""
     claim(client, home, keys)
     if not _is_level(client, home, keys):
         with home.lock("archive"):
@@ -37,7 +38,7 @@ def _is_level(client: redis.Redis, home: Home, keys: Keys) -> bool:
     # A cluster's node may be wiped or fail over alone, and lose imports, which no stream counts.
     states = map(keys.state, keys.partitions)
     is_prepared = all(client.hget(s, "prepared") == primary_of(client, s).encode() for s in states)
-    return is_prepared and Checkpoint.read(home).standing_of(client, keys) is Standing.LEVEL
+    return is_prepared and Checkpoint.read(home).sync_state_of(client, keys) is SyncState.LEVEL
 
 
 def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:

@@ -9,14 +9,14 @@ import redis
 
 from vicino_core import limits
 from vicino_core.errors import VicinoError
-from vicino_core.events import Event
+from vicino_core.events.event import Event
+from vicino_core.events.validation import EventInput, accept_events
 from vicino_core.home import Home
-from vicino_core.inputs import EventInput, accept_events
-from vicino_core.recipe import EVENT_SETTINGS_SECONDS, event_settings
-from vicino_core.requests import checked_list
+from vicino_core.inputs import checked_list
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.stream_entries import encode_events
 from vicino_core.settings import Settings
-from vicino_core.store.entries import encode_events
-from vicino_core.store.keys import Keys
+from vicino_core.settings.recipe import EVENT_SETTINGS_SECONDS, event_settings
 from vicino_streaming.dead_letters import keep_dead_letter
 
 _RECORDS_PER_POLL = 500

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import redis
 
-from vicino_core.columns import EventColumns
-from vicino_core.events import Event, owner_digest
+from vicino_core.events.columns import EventColumns
+from vicino_core.events.event import Event, owner_digest
 from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
-from vicino_core.store.entries import pack, pack_event
-from vicino_core.store.keys import FIELD_SEPARATOR, Keys
-from vicino_core.store.scripts import EVEN_IF_FULL, load_script
-from vicino_core.threads import in_threads
+from vicino_core.numeric.threads import in_threads
+from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
+from vicino_core.redis_store.lua import EVEN_IF_FULL, load_script
+from vicino_core.redis_store.stream_entries import pack, pack_event
 from vicino_streaming.pacing import SHORT_SCRIPT, Pace
 from vicino_streaming.scripts import source_of
 

@@ -9,15 +9,17 @@ from typing import Any
 import pyarrow.compute as pc
 import redis
 
-from vicino_core.events import DELETE, ERASE
+from vicino_core.eventlog.log import Import, Log
+from vicino_core.eventlog.parquet import read_batches
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import DELETE, ERASE
 from vicino_core.home import Home
-from vicino_core.log import Import, Log, events_in, read_batches
 from vicino_core.progress import Progress, silent
-from vicino_core.store.claim import claim
-from vicino_core.store.keys import Keys
-from vicino_core.store.merged import LIVE, Merged, mark
-from vicino_core.store.retained import retained_events
-from vicino_core.store.scripts import write_even_if_full
+from vicino_core.redis_store.claim import claim
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.lua import write_even_if_full
+from vicino_core.redis_store.merged_imports import LIVE, MergedImports, mark
+from vicino_core.redis_store.retained import retained_events
 from vicino_streaming.pacing import Pace
 from vicino_streaming.profiles import ProfileWriter
 
@@ -52,7 +54,7 @@ class Restorer:
             return 0
         self._level_at = None
         with log.home.lock("restore"), log.reading():
-            merged = Merged.of(client.hget(keys.meta, "epoch"), client.hgetall(keys.merged))
+            merged = MergedImports.of(client.hget(keys.meta, "epoch"), client.hgetall(keys.merged))
             everything = everything or not merged.has(LIVE)
             imports = log.imports()
             gone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}

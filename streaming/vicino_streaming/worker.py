@@ -9,13 +9,13 @@ from pathlib import Path
 
 import redis
 
-from vicino_core.heartbeat import BEAT_SECONDS, Heartbeat
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
+from vicino_core.home.heartbeat import BEAT_SECONDS, Heartbeat
+from vicino_core.redis_store.attachment import Attachment
+from vicino_core.redis_store.connection import REDIS_ERRORS, UNREACHABLE, connect, reconnect_if_demoted
+from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import Settings
-from vicino_core.store.attachment import Attachment
-from vicino_core.store.connection import REDIS_ERRORS, UNREACHABLE, connect, reconnect_if_demoted
-from vicino_core.store.keys import Keys
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
 from vicino_streaming.epochs import prepare
@@ -30,7 +30,7 @@ _SPARES_SECONDS = 2.0
 _CLOSING_SECONDS = 5.0
 
 # One turn of work. It returns the seconds to wait before the next.
-Task = Callable[[], float]
+Turn = Callable[[], float]
 
 logger = logging.getLogger("vicino.worker")
 
@@ -53,7 +53,7 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
             is_attached.set()
             return _CATCH_UP_SECONDS
 
-        def once_attached(task: Task) -> Task:
+        def once_attached(task: Turn) -> Turn:
             return lambda: task() if is_attached.wait(_RETRY_SECONDS) else 0
 
         with suppress(*UNREACHABLE):
@@ -61,7 +61,7 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
         threads, pace = _Threads(client, stop), Pace(client)
         archiver, restorer = Archiver(client, home, keys, pace), Restorer(client, home, keys, pace=pace)
         kafka = KafkaSource(client, home, keys, settings) if settings.kafka else None
-        tasks: dict[str, Task] = {
+        tasks: dict[str, Turn] = {
             "Preparing Redis": partial(_then, _CATCH_UP_SECONDS, prepare, client, home, keys),
             "Merging the log": partial(_then, _CATCH_UP_SECONDS, restorer.catch_up),
             "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
@@ -106,7 +106,7 @@ class _Threads:
         self._client, self._stop = client, stop
         self._faults: dict[str, Exception] = {}
 
-    def start(self, name: str, task: Task, close: Callable[[], None] | None = None) -> threading.Thread:
+    def start(self, name: str, task: Turn, close: Callable[[], None] | None = None) -> threading.Thread:
         thread = threading.Thread(target=self._repeat, args=(name, task, close), name=name, daemon=True)
         thread.start()
         return thread
@@ -116,7 +116,7 @@ class _Threads:
         faults = self._faults.copy().items()
         return [f"{name} fails: {error}" for name, error in faults if not isinstance(error, UNREACHABLE)]
 
-    def _repeat(self, name: str, task: Task, close: Callable[[], None] | None) -> None:
+    def _repeat(self, name: str, task: Turn, close: Callable[[], None] | None) -> None:
         """A fault is logged once, not at every try."""
         pause = 0.0
         while not self._stop.wait(pause):

@@ -4,14 +4,15 @@ import pytest
 
 from tests.support import data
 from vicino_batch import steps
-from vicino_batch.exporting import export_events
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
-from vicino_core.events import deletion
+from vicino_batch.user_files.exporting import export_events
+from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import deletion
 from vicino_core.home import Home
-from vicino_core.log import Log, events_in
-from vicino_core.model.files import read_model
-from vicino_core.model.versions import Versions
+from vicino_core.models.loading import read_model
+from vicino_core.models.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
 

@@ -7,9 +7,9 @@ from tests.support import data
 from tests.support.data import event
 from vicino_batch import steps
 from vicino_core.errors import VicinoError
-from vicino_core.model.files import read_manifest
-from vicino_core.model.versions import Versions
-from vicino_core.store.entries import encode_events
+from vicino_core.models.loading import read_manifest
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.stream_entries import encode_events
 
 
 def table_of(home, version=None):

@@ -7,12 +7,12 @@ from tests.support import data
 from vicino import Recommender
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core.log import Log
-from vicino_core.model.files import read_manifest
-from vicino_core.model.versions import Versions
+from vicino_core.eventlog.log import Log
+from vicino_core.models.loading import read_manifest
+from vicino_core.models.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
-from vicino_core.strays import describe_strays
+from vicino_ops.strays import describe_strays
 
 PERCENT = [
     {"user_id": f"critic-{n % 3}", "item_id": f"horror-{n}", "rating": 80 + n, "timestamp": data.START}

@@ -2,7 +2,8 @@ import json
 
 import pyarrow as pa
 
-from vicino_core.catalogue import PATCH, PUT, REMOVE, Catalogue, ItemChange
+from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.catalogue.items import Catalogue
 from vicino_core.schemas import ITEM_SCHEMA, table_of
 
 FIRST = ItemChange("x", PUT, "Cat", ["Drama"], None, '{"price":1,"size":2}', 1)

@@ -10,20 +10,20 @@ from pathlib import Path
 import pytest
 
 import vicino_core
-from vicino_core import code_cache
-from vicino_core.native import compiled
+from vicino_core.numeric import code_cache
+from vicino_core.numeric.jit import jit_noalloc
 
 FILES = {
     "numbers_of": "OFFSET = 1\nFACTOR = 1\nUNUSED = 1\n",
     "helper": """
 from typing import NamedTuple
-from vicino_core.native import step
+from vicino_core.numeric.jit import jit_inner
 
 class Pair(NamedTuple):
     first: int
     second: int
 
-@step
+@jit_inner
 def doubled(value):
     return 2 * value
 """,
@@ -31,9 +31,9 @@ def doubled(value):
 import numbers_of
 from helper import Pair, doubled
 from numbers_of import OFFSET
-from vicino_core.native import compiled
+from vicino_core.numeric.jit import jit_noalloc
 
-@compiled
+@jit_noalloc
 def work(pair):
     return doubled(pair.first) * numbers_of.FACTOR + OFFSET
 
@@ -41,9 +41,9 @@ print(work(Pair(10, 20)), "compiled" if work.stats.cache_misses else "loaded")
 """,
 }
 EVERY_DIGEST = """
-import vicino_batch.parts, vicino_core.ranking.scorer, sys
-from vicino_core.code_cache import CodeCache
-from vicino_core.code_digest import digest_of
+import vicino_batch.training.parts, vicino_engine.scorer, sys
+from vicino_core.numeric.code_cache import CodeCache
+from vicino_core.numeric.code_digest import digest_of
 for name in sorted(name for name in sys.modules if name.startswith("vicino")):
     for value in vars(sys.modules[name]).values():
         if isinstance(getattr(value, "_cache", None), CodeCache):
@@ -121,4 +121,4 @@ def test_without_a_writable_install_the_cache_goes_to_the_home_and_then_to_a_pri
 
 def test_code_runs_without_any_folder(monkeypatch):
     monkeypatch.setattr(code_cache, "cache_folder", lambda: None)
-    assert compiled(lambda value: value + 1)(1) == 2
+    assert jit_noalloc(lambda value: value + 1)(1) == 2

@@ -5,10 +5,10 @@ import pytest
 from tests.support.histories import standing
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_core.errors import FieldError
-from vicino_core.events import DELETE, Event, now
-from vicino_core.inputs import EventInput, accept_events
-from vicino_core.log import events_in
-from vicino_core.requests import checked, checked_list
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import DELETE, Event, now
+from vicino_core.events.validation import EventInput, accept_events
+from vicino_core.inputs import checked, checked_list
 from vicino_core.settings import Settings
 
 VIEW = {"user_id": "ada", "item_id": "x"}

@@ -8,15 +8,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.data import event
-from vicino_core import folders
-from vicino_core.compaction import merge_small_files
-from vicino_core.durable import staging_folder, sweep_staging
 from vicino_core.errors import VicinoError
-from vicino_core.events import deletion, erasure
-from vicino_core.home import Home
-from vicino_core.log import Log, events_in, mend_file, read_batches, write_file
+from vicino_core.eventlog.compaction import merge_small_files
+from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.parquet import mend_file, read_batches, write_file
+from vicino_core.eventlog.spares import spare_of
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import deletion, erasure
+from vicino_core.home import Home, listing
+from vicino_core.home.atomic import staging_folder, sweep_staging
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.spares import spare_of
 
 
 def append(log, *events):
@@ -131,11 +132,11 @@ def test_a_file_of_which_only_the_spare_is_left_is_still_read(home):
 
 
 def test_a_settled_folder_is_listed_once_and_a_change_shows_at_once(tmp_path, monkeypatch):
-    listings, list_folder = [], folders._list
-    monkeypatch.setattr(folders, "_list", lambda folder: listings.append(folder) or list_folder(folder))
+    listings, list_folder = [], listing._list
+    monkeypatch.setattr(listing, "_list", lambda folder: listings.append(folder) or list_folder(folder))
     (tmp_path / "a").touch()
     with monkeypatch.context() as later:
-        later.setattr(folders, "_SETTLED_SECONDS", -1)
-        assert ([folders.names_in(tmp_path) for _ in range(3)], len(listings)) == ([["a"]] * 3, 1)
+        later.setattr(listing, "_SETTLED_SECONDS", -1)
+        assert ([listing.names_in(tmp_path) for _ in range(3)], len(listings)) == ([["a"]] * 3, 1)
     (tmp_path / "b").touch()
-    assert folders.names_in(tmp_path) == ["a", "b"]
+    assert listing.names_in(tmp_path) == ["a", "b"]

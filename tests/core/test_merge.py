@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 
 from tests.support.data import event
 from tests.support.histories import SECOND, USERS, baskets, histories, standing
-from vicino_core.arrays import frozen
-from vicino_core.events import DELETE, ERASE, Event, owner_digest
-from vicino_core.log import events_in
-from vicino_core.memory import Memory, memory_for
-from vicino_core.merge import newest_first
-from vicino_core.records import RECORD, type_code
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
+from vicino_core.events.merge import newest_first
+from vicino_core.events.records import RECORD, type_code
+from vicino_core.events.snapshot import Snapshot
+from vicino_core.numeric.arrays import read_only
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.snapshot import Snapshot
+from vicino_engine.memory_profiles import MemoryProfiles, memory_for
 
 
 def snapshot_of(events):
@@ -31,7 +31,7 @@ def test_a_snapshot_follows_the_rules_in_any_order(events):
 
 @given(histories(prompt=False), st.integers(0, 25))
 def test_observing_later_equals_one_snapshot(events, cut):
-    memory = Memory(snapshot_of(events[:cut]))
+    memory = MemoryProfiles(snapshot_of(events[:cut]))
     memory.recent()
     memory.observe(events[cut:])
     expected = standing(events)
@@ -46,7 +46,9 @@ def test_observing_later_equals_one_snapshot(events, cut):
 def test_newest_first_sorts_by_time_and_then_arrival(moments):
     records = np.zeros(len(moments), RECORD)
     records["timestamp"], records["arrival"] = np.array(moments).reshape(-1, 2).T
-    assert [moments[position] for position in newest_first(frozen(records))] == sorted(moments, reverse=True)
+    assert [moments[position] for position in newest_first(read_only(records))] == sorted(
+        moments, reverse=True
+    )
 
 
 def test_a_memory_for_some_users_has_their_profiles_and_the_whole_window():
@@ -56,7 +58,7 @@ def test_a_memory_for_some_users_has_their_profiles_and_the_whole_window():
         event(str(user), str(item if n < 50_000 else 0), timestamp=n) for n, (user, item) in enumerate(rows)
     ]
     table = table_of([*events, event("7", "3", kind=DELETE, timestamp=10**6)], EVENT_SCHEMA)
-    whole, part = Memory(Snapshot.of(table)), memory_for(table, ["7"])
+    whole, part = MemoryProfiles(Snapshot.of(table)), memory_for(table, ["7"])
     assert part.profile("7").tobytes() == whole.profile("7").tobytes()
     assert part.recent().records.tobytes() == whole.recent().records.tobytes()
 

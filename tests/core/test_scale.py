@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from vicino_core import scale
-from vicino_core.scale import Scale
+from vicino_core.events import rating_scale
+from vicino_core.events.rating_scale import Scale
 from vicino_core.settings import Settings
 
 RANDOM = np.random.default_rng(0)
@@ -72,7 +72,7 @@ def test_a_declared_scale_says_what_a_stray_is():
 def test_blocks_give_the_scale_of_the_whole(monkeypatch):
     ratings = np.concatenate([STARS[:5_000], [np.nan, 0.5, 5_400]]).astype(np.float32)
     whole = Scale.observed(ratings)
-    monkeypatch.setattr(scale, "_RATINGS_PER_BLOCK", 700)
+    monkeypatch.setattr(rating_scale, "_RATINGS_PER_BLOCK", 700)
     assert Scale.observed(ratings) == whole == (0.5, 5, 4)
     assert Scale.observed(ratings, ratings != 0.5).low == 1
     assert Scale.observed(ratings, np.isnan(ratings)) is None

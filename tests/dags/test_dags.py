@@ -13,7 +13,7 @@ from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running, run, run_json
 from vicino_batch import steps
 from vicino_core.home import Home
-from vicino_core.model.versions import Versions
+from vicino_core.models.versions import Versions
 from vicino_core.settings import Settings
 
 pytestmark = pytest.mark.timeout(600)

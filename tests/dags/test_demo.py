@@ -7,8 +7,8 @@ from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running
 from tests.support.tiers import item_ids
 from vicino_core.home import Home
-from vicino_core.model.files import read_ids
-from vicino_core.model.versions import Versions
+from vicino_core.models.loading import read_ids
+from vicino_core.models.versions import Versions
 
 ALADDIN, LION_KING, BEAUTY_AND_THE_BEAST = "588", "364", "595"
 LOVED = {ALADDIN, LION_KING, BEAUTY_AND_THE_BEAST}

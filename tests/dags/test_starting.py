@@ -10,11 +10,10 @@ import pytest
 
 from tests.support.airflow import UpWithAirflow
 from tests.support.processes import eventually
-from vicino.commands.upkeep import dags_folder
-from vicino.running import airflow
-from vicino.running.airflow_home import HISTORY_SECONDS, LOG_BYTES, AirflowHome
+from vicino.supervisor import airflow
+from vicino.supervisor.airflow_home import HISTORY_SECONDS, LOG_BYTES, AirflowHome, dags_folder
 from vicino_core.errors import VicinoError
-from vicino_core.heartbeat import is_working
+from vicino_core.home.heartbeat import is_working
 from vicino_core.settings import Settings
 
 

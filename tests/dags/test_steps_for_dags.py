@@ -7,8 +7,8 @@ from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
 from vicino_core.errors import VicinoError
-from vicino_core.log import Log
-from vicino_core.model.versions import Versions
+from vicino_core.eventlog.log import Log
+from vicino_core.models.versions import Versions
 
 
 def would_repeat(home, settings):

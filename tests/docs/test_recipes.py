@@ -10,7 +10,7 @@ import typer
 from tests.support import data
 from tests.support.manual import ROOT, blocks, run_script
 from tests.support.processes import Up
-from vicino.cli import make_app
+from vicino.cli.main import make_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These name the user's own servers, or ask a question. Other tests run them on local stand-ins.

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from tests.support import data
-from vicino_core.events import erasure
-from vicino_core.experiments import crediting, grouping
-from vicino_core.experiments.declaration import Experiment
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
+from vicino_core.events.event import erasure
 from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
+from vicino_core.settings.experiment import Experiment
+from vicino_ops.experiments import crediting, grouping
 
 SHOWN = 1_700_000_000_000_000
 TRIAL = Experiment(name="trial", variants=[{"name": "a"}, {"name": "b"}])

@@ -13,13 +13,13 @@ from tests.support.tiers import item_ids, running_api, running_worker
 from vicino_batch import steps
 from vicino_batch.tidy import tidy_home
 from vicino_core.errors import VicinoError
-from vicino_core.experiments.analysis import experiment_results
-from vicino_core.experiments.crediting import credit_users
-from vicino_core.experiments.register import register_experiment
-from vicino_core.log import Log
-from vicino_core.model.versions import Versions
+from vicino_core.eventlog.log import Log
+from vicino_core.models.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
 from vicino_core.settings import make_settings
+from vicino_ops.experiments.analysis import experiment_results
+from vicino_ops.experiments.crediting import credit_users
+from vicino_ops.experiments.register import register_experiment
 
 VARIANTS = [{"name": "plain", "method": "popular"}, {"name": "personal"}]
 

@@ -3,10 +3,10 @@ import pyarrow as pa
 import pytest
 
 from vicino_core.errors import VicinoError
-from vicino_core.experiments.analysis import analyse
-from vicino_core.experiments.declaration import Assignment, Experiment
-from vicino_core.experiments.statistics import Group, compare_groups, conversion
 from vicino_core.settings import load_settings, make_settings
+from vicino_core.settings.experiment import Assignment, Experiment
+from vicino_ops.experiments.analysis import analyse
+from vicino_ops.experiments.significance import Group, compare_groups, conversion
 
 
 def declare(name="trial", weights=(1, 1), **options):

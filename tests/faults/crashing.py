@@ -6,13 +6,13 @@ import signal
 import sys
 from itertools import count
 
-from vicino.cli import main
+from vicino.cli.main import main
 
 _CHANGES = {"os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 
 # Each command is forked from one process that has the imports behind it, which saves seconds each time.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["vicino.commands.up", "vicino_batch.tidy", "vicino_streaming.worker"])
+_CONTEXT.set_forkserver_preload(["vicino.cli.commands.up", "vicino_batch.tidy", "vicino_streaming.worker"])
 
 
 def start_command(arguments, output, dies_at=None):

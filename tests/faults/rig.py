@@ -16,12 +16,12 @@ from tests.support.data import write_csv
 from tests.support.failover import OneAddress
 from tests.support.processes import Up, eventually, free_port, is_running
 from tests.support.traces import files_with
-from vicino_core.health import check_health
 from vicino_core.home import Home
-from vicino_core.model.versions import Versions
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.connection import connect
+from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import load_settings
-from vicino_core.store.connection import connect
-from vicino_core.store.keys import Keys
+from vicino_ops.health import check_health
 
 
 def patiently(check):

@@ -11,7 +11,7 @@ import psutil
 from tests.faults.rig import patiently
 from tests.support.manual import back_up
 from tests.support.processes import free_port, is_running
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
 
 # How many file operations each command has, roughly, so that a death may fall on any.
 _OPERATIONS = {"worker": 12, "import": 16, "build": 70, "tidy": 80}

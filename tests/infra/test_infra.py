@@ -13,7 +13,7 @@ import pytest
 from tests.support.airflow import patiently
 from tests.support.processes import VICINO, eventually, free_port, run
 from tests.support.programs import program
-from vicino.running.redis_server import find_server
+from vicino.supervisor.redis_server import find_server
 
 INFRA = Path(__file__).parents[2] / "infra"
 SECRETS = {"REDIS_PASSWORD": "for-redis", "READ_KEY": "for-reading", "WRITE_KEY": "for-writing"}

@@ -20,13 +20,12 @@ from tests.faults.crashing import start_command
 from tests.support.processes import Up, eventually, run, run_json
 from tests.support.tiers import events_of, item_ids
 from tests.support.traces import files_with
-from vicino_core import migrations
 from vicino_core.errors import VicinoError
-from vicino_core.home import Home
-from vicino_core.log import Log
-from vicino_core.store import migrations as redis_migrations
-from vicino_core.store.attachment import check_fitness
-from vicino_core.store.claim import claim
+from vicino_core.eventlog.log import Log
+from vicino_core.home import Home, migrations
+from vicino_core.redis_store import migrations as redis_migrations
+from vicino_core.redis_store.attachment import check_fitness
+from vicino_core.redis_store.claim import claim
 
 EVENTS = 24 * 12 - 12 + 2
 

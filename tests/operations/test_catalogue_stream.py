@@ -6,12 +6,12 @@ from tests.support import data
 from tests.support.processes import eventually
 from tests.support.tiers import events_of, running_api, running_worker
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core import events
-from vicino_core.catalogue import PATCH, ItemChange
-from vicino_core.health import check_health
-from vicino_core.history import read_listing
-from vicino_core.store.connection import PinnedConnection
-from vicino_core.store.entries import Notice, encode_notice
+from vicino_core.catalogue.changes import PATCH, ItemChange
+from vicino_core.events import event as events
+from vicino_core.redis_store.acknowledged import read_catalogue_state
+from vicino_core.redis_store.connection import PinnedConnection
+from vicino_core.redis_store.stream_entries import CatalogueUpdate, encode_update
+from vicino_ops.health import check_health
 
 
 def set_price(api, price):
@@ -42,7 +42,7 @@ def test_a_change_wins_over_the_import_before_it_whatever_the_clocks(api, built_
     assert set_price(api, 2).status_code == 202
     eventually(lambda: api.get("/v1/items?item_id=horror-1").json()["items"][0]["fields"] == {"price": 1})
     assert price_in(api) == 2
-    assert read_listing(built_home, settings).catalogue.get("horror-0").field_values() == {"price": 2}
+    assert read_catalogue_state(built_home, settings).catalogue.get("horror-0").field_values() == {"price": 2}
 
 
 def test_a_server_far_behind_catches_up_in_short_reads(api, client, keys, monkeypatch):
@@ -57,7 +57,7 @@ def test_a_server_far_behind_catches_up_in_short_reads(api, client, keys, monkey
     pipeline = client.pipeline()
     for price in range(2_000):
         change = ItemChange("horror-0", PATCH, "x" * 2_000, fields=f'{{"price": {price}}}')
-        pipeline.xadd(keys.catalogue, encode_notice(Notice([change])))
+        pipeline.xadd(keys.catalogue, encode_update(CatalogueUpdate([change])))
     pipeline.execute()
     eventually(lambda: price_in(api) == 1_999)
     assert sum(sizes) > 3 * 2**20

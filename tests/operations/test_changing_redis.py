@@ -8,15 +8,15 @@ from tests.support.processes import Up, eventually, free_port, run, run_json
 from tests.support.tiers import events_of, post, running_api, running_worker, users_in_log
 from tests.support.traces import files_with
 from vicino_batch import steps
-from vicino_batch.exporting import export_events
 from vicino_batch.tidy import tidy_home
+from vicino_batch.user_files.exporting import export_events
 from vicino_core.errors import VicinoError
-from vicino_core.health import check_health
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
+from vicino_core.redis_store.attachment import check_fitness
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.link import address_of
 from vicino_core.settings import Settings
-from vicino_core.store.attachment import check_fitness
-from vicino_core.store.keys import Keys
-from vicino_core.store.link import address_of
+from vicino_ops.health import check_health
 
 
 def test_a_forgotten_url_is_refused_and_a_forgotten_prefix_is_remembered(built_home, settings):

@@ -9,8 +9,8 @@ from tests.support.processes import Up, eventually, free_port, run
 from tests.support.tiers import events_of, item_ids, post, running_api, running_worker, users_in_log
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.store import copies
-from vicino_core.store.attachment import check_fitness
+from vicino_core.redis_store import copies
+from vicino_core.redis_store.attachment import check_fitness
 
 
 def copy_of(home, name="copy"):

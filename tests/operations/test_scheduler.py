@@ -12,17 +12,17 @@ from tests.support import data
 from tests.support.processes import Up, eventually, run_json
 from tests.support.tiers import item_ids
 from tests.support.traces import files_with
-from vicino.running import scheduler, watchdog
-from vicino.running.growth import Growth
-from vicino.running.scheduler import Scheduler
-from vicino.running.supervisor import Child, Supervisor
-from vicino_core.heartbeat import processes
+from vicino.supervisor import scheduler, watchdog
+from vicino.supervisor.children import Child, Supervisor
+from vicino.supervisor.growth import Growth
+from vicino.supervisor.scheduler import Scheduler
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
-from vicino_core.model.files import read_manifest
-from vicino_core.model.versions import Versions
+from vicino_core.home.heartbeat import processes
+from vicino_core.home.last_tidy import note_tidy
+from vicino_core.models.loading import read_manifest
+from vicino_core.models.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.tidied import note_tidy
 
 
 def live_manifest(home_path):
@@ -97,7 +97,7 @@ def test_a_failed_job_is_named_and_not_tried_again_at_once(built_home, settings)
 def test_a_hung_child_is_replaced(home, monkeypatch):
     monkeypatch.setattr(watchdog, "SILENT_SECONDS", 0.5)
     hanging = (
-        "import sys, time; from vicino_core import heartbeat, home;"
+        "import sys, time; from vicino_core import home; from vicino_core.home import heartbeat;"
         "beat = heartbeat.Heartbeat(home.Home.open(sys.argv[1]), 'worker').__enter__(); time.sleep(60)"
     )
     pids, deadline = set(), time.monotonic() + 60

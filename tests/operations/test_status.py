@@ -10,11 +10,11 @@ from tests.support.tiers import events_of, post, running_api, running_worker
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
-from vicino_core.experiments.declaration import Experiment
-from vicino_core.health import check_health, upkeep_checks
-from vicino_core.heartbeat import HUNG_SECONDS, Heartbeat
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
+from vicino_core.home.heartbeat import HUNG_SECONDS, Heartbeat
+from vicino_core.settings.experiment import Experiment
+from vicino_ops.health import check_health, upkeep_checks
 
 
 def said(home, settings, kind="problems"):

@@ -11,12 +11,12 @@ from tests.support.manual import ROOT
 from tests.support.processes import eventually
 from tests.support.programs import program
 from tests.support.tiers import events_of, item_ids, post, running_api, running_worker, users_in_log
-from vicino.running.redis_server import find_server
+from vicino.supervisor.redis_server import find_server
 from vicino_batch.tidy import tidy_home
 from vicino_core.errors import VicinoError
-from vicino_core.health import check_health
-from vicino_core.store.attachment import check_fitness
-from vicino_core.store.keys import Keys
+from vicino_core.redis_store.attachment import check_fitness
+from vicino_core.redis_store.keys import Keys
+from vicino_ops.health import check_health
 
 
 def test_at_maxmemory_all_starts_serves_reads_and_drains(built_home, on_server, server):

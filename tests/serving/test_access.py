@@ -4,7 +4,7 @@ from tests.support.tiers import running_api
 from vicino_batch import steps
 from vicino_core.errors import VicinoError
 from vicino_core.settings import Settings
-from vicino_serving.access import check_exposure
+from vicino_serving.http.access import check_exposure
 
 EVENT = {"user_id": "ada", "item_id": "x"}
 

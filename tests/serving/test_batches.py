@@ -10,14 +10,14 @@ import pytest
 
 from tests.support.tiers import running_api, running_worker
 from vicino_batch import steps
-from vicino_core.events import owner_digest
-from vicino_core.history import read_listing
-from vicino_core.model.files import read_model
-from vicino_core.model.versions import Versions
-from vicino_core.ranking.people import People
-from vicino_core.ranking.scorer import Scorer
-from vicino_core.records import view_records
-from vicino_core.requests import PersonalRequest
+from vicino_core.events.event import owner_digest
+from vicino_core.events.records import view_records
+from vicino_core.models.loading import read_model
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.acknowledged import read_catalogue_state
+from vicino_engine.rating_models import RatingModels
+from vicino_engine.requests import PersonalRequest
+from vicino_engine.scorer import Scorer
 
 OPTIONS = [
     "",
@@ -34,8 +34,8 @@ EVERY_ANSWER = """
 import sys
 from numba.core import dispatcher
 from tests.support.tiers import running_api
-from vicino_core.home import Home
-from vicino_core.settings import Settings
+from vicino_core.home.layout import Home
+from vicino_core.settings.declarations import Settings
 
 with running_api(Home.open(sys.argv[1]), Settings(redis_url=sys.argv[2], redis_prefix=sys.argv[3])) as api:
     dispatcher.Dispatcher.add_overload = lambda self, _: print(self)
@@ -76,7 +76,7 @@ def test_searches_for_neighbours_run_off_the_event_loop(
 ):
     built = steps.build(built_home, settings.model_copy(update={"predictor": predictor}), gate=False)
     model, threads = read_model(Versions(built_home).folder(built.version)), set()
-    scorer = Scorer(model, read_listing(built_home, settings).catalogue, settings)
+    scorer = Scorer(model, read_catalogue_state(built_home, settings).catalogue, settings)
 
     def noting_its_thread(search):
         return lambda *arguments: threads.add(threading.current_thread().name) or search(*arguments)
@@ -89,7 +89,7 @@ def test_searches_for_neighbours_run_off_the_event_loop(
             for body in SEARCHES
         ]
         for name in "nearest", "predict":
-            monkeypatch.setattr(People, name, noting_its_thread(getattr(People, name)))
+            monkeypatch.setattr(RatingModels, name, noting_its_thread(getattr(RatingModels, name)))
         for body, entries in zip(SEARCHES, wanted, strict=True):
             given = api.post("/v1/recommendations", json=body).json()["items"]
             assert [entry["item_id"] for entry in given] == [entry["item_id"] for entry in entries]

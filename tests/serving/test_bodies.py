@@ -8,9 +8,9 @@ import pytest
 from tests.support.tiers import running_api
 from vicino_core import limits
 from vicino_core.errors import first_fault
-from vicino_serving import binding
-from vicino_serving.bodies import Uploads
-from vicino_serving.errors import Refusal
+from vicino_serving.errors import HttpError
+from vicino_serving.http import binding
+from vicino_serving.http.bodies import Uploads
 
 UNKNOWN = {f"x{number}": 0 for number in range(50_000)}
 WRONG_EVENT = dict.fromkeys(["item_id", "user_id", "rating", "type", "timestamp", "x"], True)
@@ -68,7 +68,7 @@ def sending(parts, pause):
 def test_a_slow_body_gets_through_and_a_trickle_does_not(monkeypatch):
     monkeypatch.setattr(limits, "BODY_PAUSE_SECONDS", 0.5)
     assert asyncio.run(Uploads().read_json(sending([b" " * 1_000] * 20 + [b"[1]"], 0.04))) == [1]
-    with pytest.raises(Refusal, match="did not arrive in time"):
+    with pytest.raises(HttpError, match="did not arrive in time"):
         asyncio.run(Uploads().read_json(sending([b" "] * 20 + [b"[1]"], 0.04)))
 
 
@@ -85,6 +85,6 @@ def test_large_uploads_share_a_budget_that_small_ones_do_not_need(monkeypatch):
             first.cancel()
 
     assert asyncio.run(beside_a_large_one([b"[2]"])) == [2]
-    with pytest.raises(Refusal, match="Too many large uploads"):
+    with pytest.raises(HttpError, match="Too many large uploads"):
         asyncio.run(beside_a_large_one([b" " * 2**17, b"[2]"]))
     assert asyncio.run(uploads.read_json(sending([b" " * 2**19, b"[3]"], 0))) == [3]

@@ -14,7 +14,7 @@ import tomli_w
 
 from tests.support.processes import VICINO, eventually, free_port
 from vicino_core.home import Home
-from vicino_serving.connections import raise_open_files_limit
+from vicino_serving.http.idle_connections import raise_open_files_limit
 
 HEADERS = b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\n"
 STALLS = {"body": HEADERS + b"Content-Length: 1000\r\n\r\n[", "headers": HEADERS, "nothing": b""}

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import data
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core.history import read_events
-from vicino_core.snapshot import Snapshot
+from vicino_core.events.snapshot import Snapshot
+from vicino_core.redis_store.acknowledged import read_events
 
 RATING = {"user_id": "ada", "item_id": "horror-0"}
 REMOVALS = ["/v1/events?user_id=ada&item_id=horror-0&wait=true", "/v1/users?user_id=ada&wait=true"]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.tiers import item_ids, running_api
 from vicino_core import limits
-from vicino_serving import writer
+from vicino_serving.state import stream_writer as writer
 
 GOOD = {"user_id": "ada", "item_id": "x", "rating": 4}
 

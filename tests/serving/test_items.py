@@ -2,7 +2,7 @@ from tests.support import data
 from tests.support.processes import eventually
 from tests.support.tiers import item_ids, running_api
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
 
 ITEM = {"item_id": "new", "title": "Brand New", "tags": ["Rare"], "available": True, "fields": {"price": 9.5}}
 
@@ -55,7 +55,7 @@ def test_invalid_items_are_refused(api):
 
 
 def test_a_large_catalogue_weighs_new_titles_in_the_background(built_home, settings, monkeypatch):
-    monkeypatch.setattr("vicino_serving.loading._ITEMS_WEIGHED_AT_ONCE", 10)
+    monkeypatch.setattr("vicino_serving.state.loaded_model._ITEMS_WEIGHED_AT_ONCE", 10)
     with running_api(built_home, settings, ready=False) as api:
         eventually(lambda: api.put("/v1/items", json={"item_id": "sequel", "tags": ["western"]}).is_success)
         assert item_ids(api.get("/v1/popular?tag=western&offset=25")) == ["sequel"]

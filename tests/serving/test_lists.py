@@ -6,7 +6,7 @@ from tests.support import data
 from tests.support.processes import eventually
 from tests.support.tiers import item_ids, running_api
 from vicino_batch import steps
-from vicino_core.model.versions import Versions
+from vicino_core.models.versions import Versions
 
 LISTS = [
     "recommendations?user_id=u0&",

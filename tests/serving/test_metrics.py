@@ -4,8 +4,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.processes import eventually, run
 from tests.support.tiers import running_api, running_worker
-from vicino_core.health import check_health
-from vicino_core.model.versions import Versions
+from vicino_core.models.versions import Versions
+from vicino_ops.health import check_health
 
 RECOMMEND = {"method": "GET", "route": "/v1/recommendations"}
 

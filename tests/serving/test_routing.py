@@ -13,7 +13,7 @@ from tests.support.processes import free_port
 from tests.support.tiers import item_ids, running_api
 from vicino_core.inputs import Input
 from vicino_serving import app
-from vicino_serving.routing import ForAnyone, ForReaders, new_router
+from vicino_serving.http.endpoints import ForAnyone, ForReaders, new_router
 
 ASKED = {
     "recommendations": {"user_id": "u0", "n": 3, "tag": ["horror"], "explain": True},
@@ -52,7 +52,7 @@ def test_a_post_takes_more_than_a_url_holds(api):
     assert [prediction["item_id"] for prediction in answer["predictions"]] == long_ids
 
 
-class Asked(Input):
+class ExplainedProfile(Input):
     user_id: str | None = None
 
 
@@ -62,20 +62,20 @@ def check() -> None: ...
 GUARD = Depends(check)
 
 
-async def plain(live: ForAnyone) -> Any:
+async def plain(server: ForAnyone) -> Any:
     return {}
 
 
-def blocking(live: ForAnyone) -> Any: ...
+def blocking(server: ForAnyone) -> Any: ...
 async def without_access() -> Any: ...
-async def by_default(live: ForAnyone, checked: None = GUARD) -> Any: ...
-async def by_type(live: ForAnyone, checked: Annotated[None, GUARD]) -> Any: ...
-async def on_live(live: Annotated[ForAnyone, GUARD]) -> Any: ...
-async def on_query(live: ForAnyone, query: Annotated[Asked, GUARD]) -> Any: ...
-async def on_body(live: ForAnyone, body: Annotated[Asked, GUARD]) -> Any: ...
-async def embedded(live: ForAnyone, body: Annotated[Asked, Body(embed=True)]) -> Any: ...
-async def with_header(live: ForAnyone, token: Annotated[str, Header()]) -> Any: ...
-async def with_request(live: ForAnyone, request: Request) -> Any: ...
+async def by_default(server: ForAnyone, checked: None = GUARD) -> Any: ...
+async def by_type(server: ForAnyone, checked: Annotated[None, GUARD]) -> Any: ...
+async def on_live(server: Annotated[ForAnyone, GUARD]) -> Any: ...
+async def on_query(server: ForAnyone, query: Annotated[ExplainedProfile, GUARD]) -> Any: ...
+async def on_body(server: ForAnyone, body: Annotated[ExplainedProfile, GUARD]) -> Any: ...
+async def embedded(server: ForAnyone, body: Annotated[ExplainedProfile, Body(embed=True)]) -> Any: ...
+async def with_header(server: ForAnyone, token: Annotated[str, Header()]) -> Any: ...
+async def with_request(server: ForAnyone, request: Request) -> Any: ...
 
 
 def router_with(endpoint=plain, path="/new", router=None, **options):
@@ -96,7 +96,7 @@ IGNORED = {
     "on_route": router_with(dependencies=[GUARD]),
     "on_router": router_with(router=APIRouter(dependencies=[GUARD])),
     "path_parameter": router_with(path="/new/{name}"),
-    "response_filter": router_with(response_model=Asked, response_model_exclude={"user_id"}),
+    "response_filter": router_with(response_model=ExplainedProfile, response_model_exclude={"user_id"}),
     "response_class": router_with(response_class=PlainTextResponse),
     "twice": router_with(path="/v1/events"),
     "mounted": nesting(router_with()),
@@ -114,8 +114,8 @@ SERVE_WITH_A_DEPENDENCY = """
 import sys
 from pathlib import Path
 from fastapi import Depends
-from vicino_core.home import Home
-from vicino_core.settings import load_settings
+from vicino_core.home.layout import Home
+from vicino_core.settings.declarations import load_settings
 from vicino_serving.routes import health
 from vicino_serving.server import run_server
 
@@ -135,7 +135,7 @@ def test_the_server_does_not_start_with_one(home, settings, tmp_path):
 
 
 def test_a_new_route_gets_its_status_and_keeps_users_from_read_keys(home, settings, monkeypatch):
-    async def echo(live: ForReaders, query: Annotated[Asked, Query()]) -> Any:
+    async def echo(server: ForReaders, query: Annotated[ExplainedProfile, Query()]) -> Any:
         return vars(query)
 
     monkeypatch.setattr(app, "ROUTERS", [router_with(echo, status_code=201)])

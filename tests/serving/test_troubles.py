@@ -9,13 +9,13 @@ from tests.support.processes import eventually
 from tests.support.tiers import item_ids, running_api, running_worker
 from vicino_batch import steps
 from vicino_core.errors import VicinoError
-from vicino_core.events import deletion, owner_digest
+from vicino_core.eventlog.log import Log
+from vicino_core.events.event import deletion, owner_digest
 from vicino_core.home import Home
-from vicino_core.log import Log
-from vicino_core.model.versions import Versions
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.connection import connect
+from vicino_core.redis_store.stream_entries import encode_events
 from vicino_core.settings import Settings
-from vicino_core.store.connection import connect
-from vicino_core.store.entries import encode_events
 from vicino_streaming import profiles
 from vicino_streaming.epochs import prepare
 

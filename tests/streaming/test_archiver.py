@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support.data import event
-from vicino_core.log import Log, events_in
-from vicino_core.store.entries import encode_events
+from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import events_in
+from vicino_core.redis_store.stream_entries import encode_events
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
 

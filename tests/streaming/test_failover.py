@@ -9,8 +9,8 @@ from tests.support.processes import eventually
 from tests.support.redis_servers import RedisServers
 from tests.support.tiers import running_api, running_worker
 from vicino_core.errors import VicinoError
-from vicino_core.log import Log
-from vicino_core.store.urls import several_servers
+from vicino_core.eventlog.log import Log
+from vicino_core.redis_store.urls import several_servers
 
 USERS = [f"writer {number}" for number in range(20)]
 

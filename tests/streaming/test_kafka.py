@@ -12,10 +12,11 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from tests.support.processes import VICINO, eventually
 from tests.support.tiers import events_of, running_api, running_worker
 from vicino_batch import steps
-from vicino_core.events import owner_digest
-from vicino_core.log import Log, events_in
-from vicino_core.recipe import EVENT_SETTINGS_SECONDS
+from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import events_in
+from vicino_core.events.event import owner_digest
 from vicino_core.settings import Settings
+from vicino_core.settings.recipe import EVENT_SETTINGS_SECONDS
 
 TOPIC, USERS = "vicino-events", 50
 

@@ -11,16 +11,16 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.support.data import event
 from tests.support.histories import SECOND, USERS, histories
-from vicino_core.events import DELETE, ERASE, Event, owner_digest
+from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
+from vicino_core.events.records import view_records
+from vicino_core.events.snapshot import Snapshot
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.memory import Memory
-from vicino_core.records import view_records
+from vicino_core.redis_store.connection import connect_async
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.recent_window import read_recent
+from vicino_core.redis_store.stream_entries import encode_events
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.snapshot import Snapshot
-from vicino_core.store.connection import connect_async
-from vicino_core.store.entries import encode_events
-from vicino_core.store.keys import Keys
-from vicino_core.store.recent import read_recent
+from vicino_engine.memory_profiles import MemoryProfiles
 from vicino_streaming.applier import Applier
 from vicino_streaming.profiles import ProfileWriter
 
@@ -62,7 +62,7 @@ def assert_same_window(found, expected):
 def test_redis_and_the_core_merge_alike(home, settings, client, send, events):
     keys = Keys(uuid.uuid4().hex, 2)
     send(client, keys, events)
-    memory = Memory(Snapshot.of(table_of(events, EVENT_SCHEMA)))
+    memory = MemoryProfiles(Snapshot.of(table_of(events, EVENT_SCHEMA)))
     for user in USERS:
         stored = np.sort(view_records(client.hvals(keys.profile(owner_digest(user)))), order="arrival")
         assert stored.tobytes() == np.sort(memory.profile(user), order="arrival").tobytes()
@@ -96,6 +96,6 @@ def test_the_window_holds_the_newest_events_however_they_fall_among_partitions(h
     users = np.where(random.random(45_000) < 0.6, 0, random.integers(500, size=45_000))
     events = [event(str(user), str(n), timestamp=int(random.integers(50))) for n, user in enumerate(users)]
     from_the_log(client, keys, events)
-    expected = Memory(Snapshot.of(table_of(events, EVENT_SCHEMA))).recent()
+    expected = MemoryProfiles(Snapshot.of(table_of(events, EVENT_SCHEMA))).recent()
     assert_same_window(recent_in_redis(home, settings, keys), expected)
     assert max(client.zcard(keys.recent(partition)) for partition in keys.partitions) == RECENT_EVENTS

@@ -5,10 +5,10 @@ import pytest
 from tests.support.processes import eventually
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.errors import VicinoError
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
-from vicino_core.log import Log
-from vicino_core.store.connection import each_server
-from vicino_core.store.fitness import check_servers
+from vicino_core.redis_store.connection import each_server
+from vicino_core.redis_store.fitness import check_servers
 from vicino_streaming.epochs import prepare
 from vicino_streaming.restore import Restorer
 

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from vicino_core.events import Event, stamp_arrivals
+from vicino_core.events.event import Event, stamp_arrivals
 
 GENRES = ("horror", "comedy", "western", "cartoon")
 FILMS_PER_GENRE = 25

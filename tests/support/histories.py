@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from vicino_core.events import DELETE, ERASE, Event, owner_digest
+from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 
 USERS, ITEMS = ["1", "01", "ü|"], ["1", "a|b", "é"]
 # Real arrivals are too large for a Lua number to tell neighbours apart.

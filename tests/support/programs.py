@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from vicino.running.programs import install_once
+from vicino.supervisor.programs import install_once
 
 _PACKAGES = {
     "java": ("openjdk", "17.0.18"),

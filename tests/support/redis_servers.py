@@ -10,8 +10,8 @@ import redis
 import trustme
 
 from tests.support.processes import eventually, free_port
-from vicino.running.redis_server import CONFIGURATION, find_server
-from vicino_core.store.connection import answers
+from vicino.supervisor.redis_server import CONFIGURATION, find_server
+from vicino_core.redis_store.connection import answers
 
 PASSWORD = "p@ss/word"
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from fastapi.testclient import TestClient
 
 from tests.support.processes import eventually
-from vicino_core.log import Log
-from vicino_core.store.checkpoint import Checkpoint, Standing
-from vicino_core.store.connection import REDIS_ERRORS, connect
-from vicino_core.store.keys import Keys
+from vicino_core.eventlog.log import Log
+from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
+from vicino_core.redis_store.connection import REDIS_ERRORS, connect
+from vicino_core.redis_store.keys import Keys
 from vicino_serving.app import create_app
 from vicino_streaming.worker import run_worker
 
@@ -33,7 +33,8 @@ def _wait_for_an_epoch(home, settings):
     deadline, keys = time.monotonic() + 5, Keys.of(home, settings)
     with suppress(*REDIS_ERRORS), connect(home, settings) as client:
         while (
-            time.monotonic() < deadline and Checkpoint.read(home).standing_of(client, keys) != Standing.LEVEL
+            time.monotonic() < deadline
+            and Checkpoint.read(home).sync_state_of(client, keys) != SyncState.LEVEL
         ):
             time.sleep(0.02)
 

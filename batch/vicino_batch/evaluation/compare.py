@@ -9,17 +9,17 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 
 from vicino_batch.evaluation import splits
-from vicino_batch.evaluation.asking import Guesses, ask
-from vicino_batch.evaluation.contestants import Arena, name_of
-from vicino_batch.evaluation.metrics import Breadth, accuracy, estimate
+from vicino_batch.evaluation.contestants import Contestants, name_of
+from vicino_batch.evaluation.measures import BeyondAccuracy, accuracy, estimate
+from vicino_batch.evaluation.querying import TestPredictions, ask
 from vicino_batch.evaluation.splits import Split
-from vicino_core.catalogue import Catalogue
+from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
-from vicino_core.memory import Memory
+from vicino_core.events.snapshot import Snapshot
 from vicino_core.progress import Progress, silent
-from vicino_core.requests import Length
 from vicino_core.settings import Settings
-from vicino_core.snapshot import Snapshot
+from vicino_engine.memory_profiles import MemoryProfiles
+from vicino_engine.requests import Length
 
 BASELINES = ("trending", "popular")
 DEFAULT_METHODS = ("auto", "item_knn", "user_knn")
@@ -39,7 +39,7 @@ RESULT_SCHEMA = pa.schema(
 )
 
 
-class Protocol(BaseModel):
+class EvaluationProtocol(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     split: Literal["auto", "replay", "holdout", "kfold"] = Field(
@@ -62,7 +62,7 @@ def compare(
     events: pa.Table,
     catalogue: Catalogue,
     settings: Settings,
-    protocol: Protocol,
+    protocol: EvaluationProtocol,
     methods: Sequence[Any] | None = None,
     predictors: Sequence[Any] | None = None,
     test: pa.Table | None = None,
@@ -96,7 +96,7 @@ def _named(contestants: Iterable[Any]) -> dict[str, Any]:
 
 
 def _splits(
-    table: pa.Table, test: pa.Table | None, protocol: Protocol
+    table: pa.Table, test: pa.Table | None, protocol: EvaluationProtocol
 ) -> Iterator[tuple[str, Iterable[Split]]]:
     if test is not None:
         if protocol.split != "auto":
@@ -118,7 +118,7 @@ class _Scores:
     """Gathers each contestant's values over the parts of a split."""
 
     def __init__(self) -> None:
-        self._per_question: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(
+        self._per_query: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(
             lambda: defaultdict(list)
         )
         self._per_part: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -128,23 +128,23 @@ class _Scores:
         split: Split,
         catalogue: Catalogue,
         settings: Settings,
-        protocol: Protocol,
+        protocol: EvaluationProtocol,
         methods: dict[str, Any],
         predictors: dict[str, Any],
         progress: Progress,
     ) -> None:
         if not len(split.train) or not len(split.test):
             return
-        arena = Arena(Memory(split.events.subset(split.train)), settings, catalogue)
-        training, local = arena.fitted({})
-        rankers = {name: arena.ranker(method) for name, method in methods.items()}
-        raters = {name: arena.predictor(predictor) for name, predictor in predictors.items()}
+        contestants = Contestants(MemoryProfiles(split.events.subset(split.train)), settings, catalogue)
+        training, local = contestants.fitted({})
+        rankers = {name: contestants.ranker(method) for name, method in methods.items()}
+        raters = {name: contestants.predictor(predictor) for name, predictor in predictors.items()}
         if "predictor" not in local.scorer.model.parts:
             raters = {}
-        questions, guesses = ask(
+        queries, predicted = ask(
             split,
-            arena.memory,
-            training.taste,
+            contestants.memory,
+            training.event_weights,
             rankers,
             raters,
             protocol.n,
@@ -152,27 +152,27 @@ class _Scores:
             protocol.seed,
             progress,
         )
-        if len(questions.users):
-            breadth = Breadth(training)
-            for name, lists in questions.lists.items():
-                self._keep(("ranking", name), {"users": questions.users, **accuracy(questions, name)})
-                for measure, value in breadth.measure(lists).items():
+        if len(queries.users):
+            beyond_accuracy = BeyondAccuracy(training)
+            for name, lists in queries.lists.items():
+                self._keep(("ranking", name), {"users": queries.users, **accuracy(queries, name)})
+                for measure, value in beyond_accuracy.measure(lists).items():
                     self._per_part["ranking", name][measure].append(value)
-        if len(guesses.users):
-            self._add_guesses(guesses)
+        if len(predicted.users):
+            self._add_predictions(predicted)
 
-    def _add_guesses(self, guesses: Guesses) -> None:
-        for name, predictions in guesses.predictions.items():
-            errors = np.abs(predictions - guesses.ratings)
-            self._keep(("rating", name), {"users": guesses.users, "rmse": errors**2, "mae": errors})
-            self._per_part["rating", name]["fallbacks"].append(guesses.fell_back[name].mean())
+    def _add_predictions(self, predicted: TestPredictions) -> None:
+        for name, predictions in predicted.predictions.items():
+            errors = np.abs(predictions - predicted.ratings)
+            self._keep(("rating", name), {"users": predicted.users, "rmse": errors**2, "mae": errors})
+            self._per_part["rating", name]["fallbacks"].append(predicted.fell_back[name].mean())
 
     def _keep(self, contestant: tuple[str, str], values: dict[str, np.ndarray]) -> None:
         for measure, column in values.items():
-            self._per_question[contestant][measure].append(column)
+            self._per_query[contestant][measure].append(column)
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        for (task, name), parts in self._per_question.items():
+        for (task, name), parts in self._per_query.items():
             columns = {measure: np.concatenate(values) for measure, values in parts.items()}
             users = columns.pop("users")
             row = {"task": task, "method": name, "questions": len(users), "users": len(np.unique(users))}

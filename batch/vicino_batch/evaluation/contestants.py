@@ -7,19 +7,20 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from vicino_batch.parts import model_of
-from vicino_batch.training import Training
-from vicino_core.catalogue import Catalogue
+from vicino_batch.training.parts import model_of
+from vicino_batch.training.run import Training
+from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
-from vicino_core.local import Local
-from vicino_core.memory import Memory
-from vicino_core.model.model import recipe_of
-from vicino_core.ranking.lookup import lookup_of
-from vicino_core.ranking.profile import opinions_of
-from vicino_core.ranking.scorer import Scorer
-from vicino_core.requests import RecommendRequest, checked
+from vicino_core.inputs import checked
+from vicino_core.numeric.hash_table import lookup_of
 from vicino_core.schemas import EVENT_SCHEMA
 from vicino_core.settings import Settings, make_settings
+from vicino_core.settings.declarations import recipe_of
+from vicino_engine.in_process import InProcessRecommender
+from vicino_engine.memory_profiles import MemoryProfiles
+from vicino_engine.preferences import preferences_of
+from vicino_engine.requests import RecommendRequest
+from vicino_engine.scorer import Scorer
 
 NO_ITEM = np.uint64(0)  # the key of a place that a list left empty
 
@@ -33,21 +34,21 @@ class OwnModel(Protocol):
         """One number per item of `item_ids`, higher for better. `history` has ids, newest first."""
 
 
-class Ranks(Protocol):
+class RankingContestant(Protocol):
     def rank(self, user_ids: Sequence[str], n: int, exclude_seen: bool) -> np.ndarray:
         """Each user's top n, as item keys."""
 
 
 @dataclass
-class Arena:
+class Contestants:
     """The contestants of one split. They see the same profiles, and share what they can of a model."""
 
-    memory: Memory
+    memory: MemoryProfiles
     settings: Settings
     catalogue: Catalogue
-    _fitted: dict[str, tuple[Training, Local]] = field(default_factory=dict)
+    _fitted: dict[str, tuple[Training, InProcessRecommender]] = field(default_factory=dict)
 
-    def fitted(self, changes: Mapping[str, Any]) -> tuple[Training, Local]:
+    def fitted(self, changes: Mapping[str, Any]) -> tuple[Training, InProcessRecommender]:
         settings = make_settings(self.settings.given() | recipe_of(self.settings) | dict(changes))
         name = settings.model_dump_json()
         if name not in self._fitted:
@@ -55,19 +56,19 @@ class Arena:
             self._fitted[name] = training, local_of(training, self.memory)
         return self._fitted[name]
 
-    def ranker(self, method: Any) -> Ranks:
+    def ranker(self, method: Any) -> RankingContestant:
         if isinstance(method, OwnModel):
             return OwnRanker(method, self.memory, self.fitted({})[0])
         options = _options(method, "method")
         asked = {key: options.pop(key) for key in list(options) if key in RecommendRequest.model_fields}
         return BuiltInRanker(self.fitted(options)[1], checked(RecommendRequest, asked))
 
-    def predictor(self, predictor: Any) -> Local:
+    def predictor(self, predictor: Any) -> InProcessRecommender:
         return self.fitted(_options(predictor, "predictor"))[1]
 
 
-def local_of(training: Training, memory: Memory, *, learns: bool = True) -> Local:
-    return Local(
+def local_of(training: Training, memory: MemoryProfiles, *, learns: bool = True) -> InProcessRecommender:
+    return InProcessRecommender(
         Scorer(model_of(training, "trial", learns=learns), training.catalogue, training.settings), memory
     )
 
@@ -90,24 +91,26 @@ def name_of(contestant: Any) -> str:
 
 @dataclass
 class BuiltInRanker:
-    local: Local
+    local: InProcessRecommender
     request: RecommendRequest
 
     def rank(self, user_ids: Sequence[str], n: int, exclude_seen: bool) -> np.ndarray:
         request = self.request.model_copy(update={"n": n, "offset": 0, "exclude_seen": exclude_seen})
         indices = self.local.rank(user_ids, request).item_indices
-        return np.where(indices < 0, NO_ITEM, self.local.scorer.shelf.lookup.keys[indices])
+        return np.where(indices < 0, NO_ITEM, self.local.scorer.item_index.lookup.keys[indices])
 
 
 class OwnRanker:
-    def __init__(self, model: OwnModel, memory: Memory, training: Training) -> None:
+    def __init__(self, model: OwnModel, memory: MemoryProfiles, training: Training) -> None:
         self._model, self._memory, self._training = model, memory, training
         self._item_ids, self._lookup = memory.snapshot.item_ids.to_pylist(), lookup_of(training.keys)
         model.fit(memory.snapshot.to_table().cast(EVENT_SCHEMA).drop_columns("arrival"))
 
     def rank(self, user_ids: Sequence[str], n: int, exclude_seen: bool) -> np.ndarray:
         item_ids, lists = self._item_ids, np.full((len(user_ids), n), NO_ITEM)
-        seen = opinions_of(self._memory.profiles(user_ids), self._training.taste, self._lookup, len(item_ids))
+        seen = preferences_of(
+            self._memory.profiles(user_ids), self._training.event_weights, self._lookup, len(item_ids)
+        )
         for row, user_id in enumerate(user_ids):
             own = seen.item_indices[seen.indptr[row] : seen.indptr[row + 1]]
             scores = np.array(self._model.score(user_id, [item_ids[index] for index in own], item_ids), float)

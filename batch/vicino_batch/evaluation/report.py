@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from vicino_batch.evaluation.compare import BASELINES
-from vicino_core.long_tail import long_tail
-from vicino_core.snapshot import Snapshot
+from vicino_core.events.snapshot import Snapshot
+from vicino_engine.long_tail import long_tail
 
 Row = dict[str, Any]
 _SIMPLE = {*BASELINES, "baseline"}

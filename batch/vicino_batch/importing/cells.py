@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, can_be_id
-from vicino_batch.writing import unguard_formulas
+from vicino_batch.user_files.writing import unguard_formulas
 from vicino_core import limits
 
 # How databases, pandas, R and spreadsheets write a missing value.

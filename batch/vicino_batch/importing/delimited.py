@@ -15,13 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from vicino_batch.importing.names import find_header
+from vicino_batch.importing.column_names import find_header
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
-from vicino_core.log import Kind
-from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.schemas import EVENT_SCHEMA, Kind
 
 BLOCK_BYTES = 2**23
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vicino_batch.importing.cells import rarely_repeats
-from vicino_batch.importing.events import SCHEMA
+from vicino_batch.importing.event_rows import SCHEMA
 from vicino_core.schemas import EVENT_SCHEMA
 
 _SMALLEST_ROW_GROUP = 2**17

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.names import count_known, find_header
+from vicino_batch.importing.column_names import count_known, find_header
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
-from vicino_core.log import Kind
+from vicino_core.schemas import Kind
 
 _BLOCK_CHARACTERS = 2**22
 _SPACES = " "

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from vicino_batch.importing.names import NUMBER, USUAL_NAMES, count_known, plain_name, positions_named
+from vicino_batch.importing.column_names import NUMBER, USUAL_NAMES, count_known, plain_name, positions_named
 from vicino_batch.importing.options import ImportOptions, flag
 from vicino_batch.importing.sheets import Sheet
 from vicino_core.errors import VicinoError
-from vicino_core.log import Kind
+from vicino_core.schemas import Kind
 
 # Each role's position, by the name of its option.
-Mapping = dict[str, int]
+ColumnRoles = dict[str, int]
 
 _SAMPLE_ROWS = 200
 _REVIEW_TEXT = "(review)?(text|body)|review|comment"
@@ -22,7 +22,7 @@ _NEVER_RATINGS = (
 _ASIN, _AMAZON_USER = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]"), re.compile(r"A[0-9A-Z]{7,}")
 
 
-def map_events(sheet: Sheet, options: ImportOptions) -> Mapping:
+def map_events(sheet: Sheet, options: ImportOptions) -> ColumnRoles:
     mapping, open_roles = _given(sheet, "events", options)
     if sheet.has_header:
         _by_name(sheet, "events", mapping, open_roles)
@@ -40,7 +40,7 @@ def map_events(sheet: Sheet, options: ImportOptions) -> Mapping:
     return mapping
 
 
-def map_items(sheet: Sheet, options: ImportOptions, matches: Callable[[int], int]) -> Mapping:
+def map_items(sheet: Sheet, options: ImportOptions, matches: Callable[[int], int]) -> ColumnRoles:
     """`matches` counts the items of the events that a column holds."""
     mapping, open_roles = _given(sheet, "items", options)
     if not sheet.has_header:
@@ -60,9 +60,9 @@ def map_items(sheet: Sheet, options: ImportOptions, matches: Callable[[int], int
     return mapping
 
 
-def _given(sheet: Sheet, kind: Kind, options: ImportOptions) -> tuple[Mapping, list[str]]:
+def _given(sheet: Sheet, kind: Kind, options: ImportOptions) -> tuple[ColumnRoles, list[str]]:
     """The roles that flags fill, and those that they say nothing of."""
-    mapping: Mapping = {}
+    mapping: ColumnRoles = {}
     for role in USUAL_NAMES[kind]:
         wanted = getattr(options, role)
         if wanted is None or (wanted.lower() == "none" and wanted not in sheet.names):
@@ -85,7 +85,7 @@ def _given(sheet: Sheet, kind: Kind, options: ImportOptions) -> tuple[Mapping, l
     return mapping, [role for role in USUAL_NAMES[kind] if getattr(options, role) is None]
 
 
-def _by_name(sheet: Sheet, kind: Kind, mapping: Mapping, open_roles: list[str]) -> None:
+def _by_name(sheet: Sheet, kind: Kind, mapping: ColumnRoles, open_roles: list[str]) -> None:
     for role in open_roles:
         for pattern in USUAL_NAMES[kind][role]:
             found = [p for p in positions_named(sheet.names, pattern) if p not in mapping.values()]
@@ -97,7 +97,7 @@ def _by_name(sheet: Sheet, kind: Kind, mapping: Mapping, open_roles: list[str]) 
                 break
 
 
-def _drop_other_titles(sheet: Sheet, mapping: Mapping, open_roles: list[str]) -> None:
+def _drop_other_titles(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:
     """Among reviews, `title` is the review's; and `description` names a product only in order lines."""
     if "title_column" in open_roles and "title_column" in mapping:
         name = plain_name(sheet.names[mapping["title_column"]])
@@ -108,7 +108,7 @@ def _drop_other_titles(sheet: Sheet, mapping: Mapping, open_roles: list[str]) ->
             del mapping["title_column"]
 
 
-def _by_position(sheet: Sheet, mapping: Mapping, open_roles: list[str]) -> None:
+def _by_position(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:
     """Without a header: the user, the item, and then a rating, a time, or both."""
     samples = _samples(sheet)
     free = [p for p, cells in enumerate(samples) if cells and p not in mapping.values()]
@@ -138,7 +138,7 @@ def _by_position(sheet: Sheet, mapping: Mapping, open_roles: list[str]) -> None:
             mapping[role] = found[0]
 
 
-def _choose_item_ids(sheet: Sheet, mapping: Mapping, matches: Callable[[int], int]) -> None:
+def _choose_item_ids(sheet: Sheet, mapping: ColumnRoles, matches: Callable[[int], int]) -> None:
     def free(pattern: str) -> list[int]:
         return [p for p in positions_named(sheet.names, pattern) if p not in mapping.values()]
 
@@ -155,7 +155,7 @@ def _choose_item_ids(sheet: Sheet, mapping: Mapping, matches: Callable[[int], in
         mapping["items_id_column"] = found[0]
 
 
-def _refuse_unnamed_ratings(sheet: Sheet, mapping: Mapping) -> None:
+def _refuse_unnamed_ratings(sheet: Sheet, mapping: ColumnRoles) -> None:
     """Ratings under an unusual name would turn into views without a word."""
     unused = (
         set(range(len(sheet.names)))

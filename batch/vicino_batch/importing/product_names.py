@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_batch.importing.cells import without
-from vicino_batch.importing.events import Converted, EventReader
-from vicino_batch.importing.items import NO_VALUE, patches, read_tags, too_many_tags
-from vicino_batch.importing.names import positions_named
+from vicino_batch.importing.column_names import positions_named
+from vicino_batch.importing.event_rows import Converted, EventReader
+from vicino_batch.importing.item_rows import NO_VALUE, patches, read_tags, too_many_tags
 from vicino_core import limits
 from vicino_core.schemas import ITEM_SCHEMA
 

@@ -10,27 +10,27 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from vicino_batch.importing.events import EventReader
+from vicino_batch.importing.event_rows import EventReader
 from vicino_batch.importing.formats import naming_faults, open_sheets
-from vicino_batch.importing.history import History, digest_of, restated_flags, stated_flags
-from vicino_batch.importing.items import ItemReader
+from vicino_batch.importing.item_rows import ItemReader
 from vicino_batch.importing.options import ImportOptions, flag
+from vicino_batch.importing.past_imports import PastImports, content_digest, restated_flags, stated_flags
 from vicino_batch.importing.product_names import ProductNames
-from vicino_batch.importing.records import table_sheet
 from vicino_batch.importing.rejects import Rejects
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.sources import File, Sources
 from vicino_batch.importing.summary import ImportSummary, Reading
 from vicino_batch.importing.tally import Distinct
-from vicino_core.log import Kind
+from vicino_batch.importing.typed_sources import table_sheet
 from vicino_core.progress import Progress, silent
+from vicino_core.schemas import Kind
 from vicino_core.settings import Settings
 
 T = TypeVar("T")
 _THREADS_FROM_BYTES = 2**23
 
 
-class Reader:
+class SourceReader:
     """Reads the sources of one import, and notes in `summary` how. With a history, it skips what that has."""
 
     def __init__(
@@ -40,11 +40,11 @@ class Reader:
         options: ImportOptions,
         settings: Settings,
         scratch: Callable[[], Path],
-        history: History | None = None,
+        past: PastImports | None = None,
         progress: Progress = silent,
     ) -> None:
         self.options, self.settings, self.scratch = options, settings, scratch
-        self.history, self.progress = history, progress
+        self.past, self.progress = past, progress
         self.summary = ImportSummary()
         self.rejects = Rejects(options.skip_bad_rows)
         self.names = ProductNames()
@@ -108,16 +108,16 @@ class Reader:
     def _new(self, sources: list[Any], kind: Kind) -> dict[str, File | Sheet]:
         """The sources to read, by digest."""
         new: dict[str, File | Sheet] = {}
-        flags_of = restated_flags if self.history and self.history.restart else stated_flags
+        flags_of = restated_flags if self.past and self.past.restart else stated_flags
         flags = flags_of(kind, self.options, self.settings)
         for position, given in enumerate(sources):
             name = given.name if isinstance(given, File) else f"the table of {kind}"
             with naming_faults(name):
                 source = given if isinstance(given, File) else table_sheet(given, name)
-                digest = digest_of(source, kind, self.options) if self.history else str(position)
-            if self.history and (import_id := self.history.import_holding(name, digest, flags)):
+                digest = content_digest(source, kind, self.options) if self.past else str(position)
+            if self.past and (import_id := self.past.import_holding(name, digest, flags)):
                 self.summary.already_imported[name] = import_id
-                self._note(*self.history.notes_on(name, import_id, kind))
+                self._note(*self.past.notes_on(name, import_id, kind))
             elif new.setdefault(digest, source) is not source:
                 self._note(f"{name} is the same as {new[digest].name}, and was read once.")
         return new
@@ -143,10 +143,10 @@ class Reader:
             before += size
 
     def _options_for(self, sheet: Sheet, kind: Kind) -> ImportOptions:
-        if self.history is None:
+        if self.past is None:
             return self.options
         given = self.options.model_dump(exclude_defaults=True)
-        remembered = self.history.remembered_flags(sheet, kind)
+        remembered = self.past.remembered_flags(sheet, kind)
         # A column that is given a new role must not keep its old one.
         taken = {value for option, value in given.items() if option.endswith("_column")} - {"none"}
         flags = {

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from vicino_batch.importing.cells import Faults
-from vicino_batch.writing import csv_batch
+from vicino_batch.user_files.writing import csv_batch
 from vicino_core.errors import VicinoError
 
 REJECTS_FILE = "rejects.csv"

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from vicino_batch.importing import read_columns
 from vicino_core.errors import VicinoError
-from vicino_core.snapshot import Snapshot
+from vicino_core.events.snapshot import Snapshot
 
 _ID_COLUMNS = ["item_id", "neighbor_id"]
 

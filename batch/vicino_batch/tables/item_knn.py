@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from vicino_batch.kernel import neighbors
-from vicino_batch.training import Training
+from vicino_batch.tables.kernel import neighbors
+from vicino_batch.training.run import Training
 
 
 def item_knn_table(training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from vicino_batch.history import History
-from vicino_core.arrays import frozen
-from vicino_core.native import kernel
-from vicino_core.ranking.auto.seeds import SITTING
-from vicino_core.ranking.ranked import NOTHING_RANKED
-from vicino_core.ranking.steps import Choice, Scratch, choose_best, new_scratch
-from vicino_core.threads import core_count, in_threads
+from vicino_batch.training.interactions import Interactions
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.jit import jit_fastmath
+from vicino_core.numeric.threads import core_count, in_threads
+from vicino_engine.lists import NO_SCORED_ITEMS, Filters, Scratch, new_scratch
+from vicino_engine.methods.learned.seeds import SITTING
+from vicino_engine.pipeline.top_n import choose_best
 
 _REACH = 16
 _NEARNESS = (np.arange(1, _REACH + 1) ** -0.7).astype(np.float32)
@@ -18,8 +18,8 @@ _SOURCE_POWER, _TARGET_POWER = -0.5, -0.4
 _EVENT = np.dtype([("timestamp", "<i8"), ("item", "<i4"), ("session", "<i4"), ("owner", "<i4")])
 
 
-def next_table(history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
-    count, events = history.item_count, _events(history)
+def next_table(interactions: Interactions, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+    count, events = interactions.item_count, _events(interactions)
     ones = np.ones(len(events), bool)
     by_item = sparse.csr_matrix(
         (ones, events["item"], np.arange(len(events) + 1)), (len(events), count)
@@ -30,14 +30,19 @@ def next_table(history: History, size: int, rows: np.ndarray | None) -> sparse.c
     rows = np.arange(count) if rows is None else np.asarray(rows, np.int64)
     size, threads = min(size, count), core_count()
     best, weights = np.zeros((len(rows), size), np.int32), np.zeros((len(rows), size), np.float32)
-    nothing = NOTHING_RANKED
-    choice = Choice(
-        frozen(np.ones(count, bool)), nothing.item_indices, True, frozen(np.arange(count)), nothing, nothing
+    nothing = NO_SCORED_ITEMS
+    filters = Filters(
+        read_only(np.ones(count, bool)),
+        nothing.item_indices,
+        True,
+        read_only(np.arange(count)),
+        nothing,
+        nothing,
     )
 
     def work(first: int) -> None:
         _fill(
-            rows, first, threads, events, indptr, positions, scale, choice, new_scratch(count), best, weights
+            rows, first, threads, events, indptr, positions, scale, filters, new_scratch(count), best, weights
         )
 
     list(in_threads(work, range(threads), threads))
@@ -47,17 +52,22 @@ def next_table(history: History, size: int, rows: np.ndarray | None) -> sparse.c
     return sparse.csr_matrix((weights[found], (sources, best[found])), (count, count))
 
 
-def _events(history: History) -> np.ndarray:
+def _events(interactions: Interactions) -> np.ndarray:
     """Those with a time or a session. The order of the others is only that of a file."""
-    positions = history.positions
+    positions = interactions.positions
     events = np.empty(len(positions), _EVENT)
-    events["timestamp"] = history.records["timestamp"][positions]
-    events["item"], events["session"] = history.item_indices[positions], history.session_indices[positions]
-    events["owner"] = np.repeat(np.arange(len(history.starts), dtype=np.int32), history.ends - history.starts)
+    events["timestamp"] = interactions.records["timestamp"][positions]
+    events["item"], events["session"] = (
+        interactions.item_indices[positions],
+        interactions.session_indices[positions],
+    )
+    events["owner"] = np.repeat(
+        np.arange(len(interactions.starts), dtype=np.int32), interactions.ends - interactions.starts
+    )
     return events.compress((events["timestamp"] > 0) | (events["session"] >= 0))
 
 
-@kernel
+@jit_fastmath
 def _fill(
     rows: np.ndarray,
     first: int,
@@ -66,7 +76,7 @@ def _fill(
     indptr: np.ndarray,
     positions: np.ndarray,
     scale: np.ndarray,
-    choice: Choice,
+    filters: Filters,
     scratch: Scratch,
     best: np.ndarray,
     weights: np.ndarray,
@@ -91,7 +101,7 @@ def _fill(
                 touched[reached] = other.item
                 reached += scores[other.item] == 0
                 scores[other.item] += weight * np.float32(_BACKWARDS if gap < 0 else 1)
-        for place in range(choose_best(touched[:reached], scratch, choice, 0.0, best[row])):
+        for place in range(choose_best(touched[:reached], scratch, filters, 0.0, best[row])):
             weights[row, place] = scores[best[row, place]]
         for item in touched[:reached]:
             scores[item] = 0

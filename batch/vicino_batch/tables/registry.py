@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from vicino_batch.history import History
 from vicino_batch.tables.item_knn import item_knn_table
 from vicino_batch.tables.next import next_table
 from vicino_batch.tables.ridge import ridge_table
 from vicino_batch.tables.walk import walk_table
-from vicino_batch.training import Training
-from vicino_core.arrays import frozen, kept_indptr
-from vicino_core.model.model import Table
+from vicino_batch.training.interactions import Interactions
+from vicino_batch.training.run import Training
+from vicino_core.models.model import Table
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import kept_indptr
 
 # These are also built for each fold of the ranker's training, so they take a history and a row length.
-HISTORY_TABLES: dict[str, Callable[[History, int, np.ndarray | None], sparse.csr_matrix]] = {
+INTERACTION_TABLES: dict[str, Callable[[Interactions, int, np.ndarray | None], sparse.csr_matrix]] = {
     "walk": walk_table,
     "ridge": ridge_table,
     "next": next_table,
@@ -28,22 +29,24 @@ _UNDATED_FACTOR, _MOST_LENGTHENED = 3, 15_000_000
 _LONGEST_ROW = 10  # in `table_size`s: a request's cost must not follow the catalogue
 
 
-def history_table(name: str, history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
-    if name != "next" and not history.is_dated:
-        size = max(size, min(size * _UNDATED_FACTOR, _MOST_LENGTHENED // history.item_count))
-    return HISTORY_TABLES[name](history, size, rows)
+def interaction_table(
+    name: str, interactions: Interactions, size: int, rows: np.ndarray | None
+) -> sparse.csr_matrix:
+    if name != "next" and not interactions.is_dated:
+        size = max(size, min(size * _UNDATED_FACTOR, _MOST_LENGTHENED // interactions.item_count))
+    return INTERACTION_TABLES[name](interactions, size, rows)
 
 
-def _from_history(name: str, training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:
+def _from_interactions(name: str, training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:
     training.progress(f"Table {name}", 0, 1)
-    table = history_table(name, training.history, training.settings.table_size, rows)
+    table = interaction_table(name, training.interactions, training.settings.table_size, rows)
     training.progress(f"Table {name}", 1, 1)
     return table
 
 
 TABLES: dict[str, Callable[[Training, np.ndarray | None], sparse.csr_matrix]] = {
     "item_knn": item_knn_table,
-    **{name: partial(_from_history, name) for name in HISTORY_TABLES},
+    **{name: partial(_from_interactions, name) for name in INTERACTION_TABLES},
 }
 
 
@@ -63,7 +66,7 @@ def best_first(table: sparse.csr_matrix, size: int) -> Table:
     if lengths.max(initial=0) > _LONGEST_ROW * size:
         kept = np.arange(len(order)) < np.repeat(indptr[:-1] + _LONGEST_ROW * size, lengths)
         indptr, order = kept_indptr(indptr, kept), order[kept]
-    return Table(frozen(indptr), frozen(table.indices[order], np.int32), frozen(values[order]))
+    return Table(read_only(indptr), read_only(table.indices[order], np.int32), read_only(values[order]))
 
 
 def whole_table(training: Training, name: str) -> sparse.csr_matrix:

@@ -8,10 +8,10 @@ with the item itself are always exact.
 import numpy as np
 from scipy import sparse
 
-from vicino_batch.history import History
-from vicino_batch.kernel import top_k_product
-from vicino_core.native import kernel
-from vicino_core.threads import core_count, in_threads
+from vicino_batch.tables.kernel import top_k_product
+from vicino_batch.training.interactions import Interactions
+from vicino_core.numeric.jit import jit_fastmath
+from vicino_core.numeric.threads import core_count, in_threads
 
 _OWNER_POWER = -0.5
 _PENALTY, _PENALTY_POWER = 24.0, 0.5  # an item's penalty grows with its audience
@@ -21,12 +21,12 @@ _SWEEPS = 3
 _ROWS_PER_TASK = 1_024
 
 
-def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+def ridge_table(interactions: Interactions, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
     """The weights that lead to the items in `rows`, at most `size` to each. An item may lead to many more."""
-    owner_weights = (history.lengths + 1.0) ** _OWNER_POWER
-    owner_weights /= (owner_weights @ history.lengths + 1e-9) / (history.lengths.sum() + 1e-9)
-    weighted = history.scaled_interest(np.sqrt(owner_weights), np.ones(history.item_count))
-    squares = np.bincount(weighted.indices, weighted.data**2, history.item_count)
+    owner_weights = (interactions.lengths + 1.0) ** _OWNER_POWER
+    owner_weights /= (owner_weights @ interactions.lengths + 1e-9) / (interactions.lengths.sum() + 1e-9)
+    weighted = interactions.scaled_interest(np.sqrt(owner_weights), np.ones(interactions.item_count))
+    squares = np.bincount(weighted.indices, weighted.data**2, interactions.item_count)
     diagonal = squares + _PENALTY * (squares + 4) ** _PENALTY_POWER
     # The regression is solved with every item scaled to a diagonal of 1.
     lean = diagonal**_FAME_POWER
@@ -36,7 +36,7 @@ def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.
     table.data /= lean[table.indices]
 
     explained = (squares / diagonal).astype(np.float32)
-    sketch = _sketch(weighted, _bucket_count(history), explained)
+    sketch = _sketch(weighted, _bucket_count(interactions), explained)
     columns = sketch.indptr.astype(np.uint64), sketch.indices.astype(np.uint32), sketch.data
     indptr, indices = table.indptr.astype(np.int64), table.indices.astype(np.int32)
 
@@ -52,16 +52,16 @@ def ridge_table(history: History, size: int, rows: np.ndarray | None) -> sparse.
             _SWEEPS,
         )
 
-    list(in_threads(solve, range(0, history.item_count, _ROWS_PER_TASK), core_count()))
+    list(in_threads(solve, range(0, interactions.item_count, _ROWS_PER_TASK), core_count()))
     roots = np.sqrt(diagonal)
     table.data *= np.repeat(roots, np.diff(indptr)) / roots[table.indices]
     table.eliminate_zeros()
     return table.T.tocsr()
 
 
-def _bucket_count(history: History) -> int:
+def _bucket_count(interactions: Interactions) -> int:
     """One per owner if that is affordable. A neighbour costs its audience, or the buckets if fewer."""
-    count, audiences = max(len(history.starts), 1), history.audiences
+    count, audiences = max(len(interactions.starts), 1), interactions.audiences
     while (
         count >= 2 * _LEAST_BUCKETS
         and audiences @ audiences.clip(0, count) > _AFFORDABLE_AUDIENCE * audiences.sum()
@@ -81,7 +81,7 @@ def _sketch(weighted: sparse.csr_matrix, bucket_count: int, squares: np.ndarray)
     return sketch
 
 
-@kernel
+@jit_fastmath
 def _regress(
     indptr: np.ndarray,
     neighbors: np.ndarray,

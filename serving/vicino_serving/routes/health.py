@@ -5,8 +5,8 @@ from typing import Any
 from fastapi.responses import PlainTextResponse
 from typing_extensions import TypedDict
 
-from vicino_serving.errors import Refusal
-from vicino_serving.routing import ForAnyone, ForReaders, new_router
+from vicino_serving.errors import HttpError
+from vicino_serving.http.endpoints import ForAnyone, ForReaders, new_router
 
 router = new_router("Health")
 
@@ -21,21 +21,21 @@ class Ready(Alive):
 
 
 @router.get("/healthz", response_model=Alive)
-async def healthz(live: ForAnyone) -> Any:
+async def healthz(server: ForAnyone) -> Any:
     """200 while the process runs."""
     return Alive(status="ok")
 
 
 @router.get("/readyz", response_model=Ready)
-async def readyz(live: ForAnyone) -> Any:
+async def readyz(server: ForAnyone) -> Any:
     """200 once a model is loaded and Redis has the profiles. It stays so if Redis goes: lists still work."""
-    version = live.current().scorer.version
-    if not live.has_profiles:
-        raise Refusal(503, "Redis does not have all the profiles yet. The worker merges them from the log.")
-    return Ready(status="ok", model=version, redis=live.reader.is_up)
+    version = server.current().scorer.version
+    if not server.has_profiles:
+        raise HttpError(503, "Redis does not have all the profiles yet. The worker merges them from the log.")
+    return Ready(status="ok", model=version, redis=server.reader.is_up)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(live: ForReaders) -> PlainTextResponse:
+async def metrics(server: ForReaders) -> PlainTextResponse:
     """Prometheus metrics of all this server's processes."""
-    return PlainTextResponse(await live.monitor.exposition(), media_type="text/plain; version=0.0.4")
+    return PlainTextResponse(await server.metrics.exposition(), media_type="text/plain; version=0.0.4")

@@ -9,14 +9,14 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from vicino_core import limits
-from vicino_core.catalogue import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange, ItemInput
 from vicino_core.errors import FieldError
-from vicino_core.inputs import Id, Input, ItemInput
-from vicino_core.requests import Ids, Length
-from vicino_core.store.entries import Notice
-from vicino_serving.answers import WRITE_ROUTE, WriteQuery, written
-from vicino_serving.live import Live
-from vicino_serving.routing import ForReaders, ForWriters, Reply, new_router
+from vicino_core.inputs import Id, Ids, Input
+from vicino_core.redis_store.stream_entries import CatalogueUpdate
+from vicino_engine.requests import Length
+from vicino_serving.http.endpoints import ForReaders, ForWriters, Reply, new_router
+from vicino_serving.routes.replies import WRITE_ROUTE, WriteQuery, written
+from vicino_serving.state.server_state import ServerState
 
 router = new_router("Catalogue")
 
@@ -47,38 +47,40 @@ class StoredItems(TypedDict):
 
 
 @router.put("/v1/items", **WRITE_ROUTE)
-async def put_items(live: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
+async def put_items(server: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
     """Add or replace one item or a list."""
-    return await _store(live, _changes(body, PUT), query.wait)
+    return await _store(server, _changes(body, PUT), query.wait)
 
 
 @router.patch("/v1/items", **WRITE_ROUTE)
-async def patch_items(live: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
+async def patch_items(server: ForWriters, query: Write, body: ItemInput | list[ItemInput]) -> Any:
     """Change only what is given. `fields` are merged, and a null removes one."""
-    return await _store(live, _changes(body, PATCH), query.wait)
+    return await _store(server, _changes(body, PATCH), query.wait)
 
 
 @router.delete("/v1/items", **WRITE_ROUTE)
-async def remove_item(live: ForWriters, query: Annotated[RemoveQuery, Query()]) -> Any:
+async def remove_item(server: ForWriters, query: Annotated[RemoveQuery, Query()]) -> Any:
     """Remove an item from the catalogue and from every list, until it is put again."""
-    return await _store(live, [ItemChange(query.item_id, REMOVE)], query.wait)
+    return await _store(server, [ItemChange(query.item_id, REMOVE)], query.wait)
 
 
 @router.get("/v1/items", response_model=StoredItems)
-async def find_items(live: ForReaders, query: Annotated[ItemsQuery, Query()]) -> Any:
+async def find_items(server: ForReaders, query: Annotated[ItemsQuery, Query()]) -> Any:
     """Look items up by id, hidden ones too, or search the available ones by title, most popular first."""
     if bool(query.item_id) == (query.q is not None):
         raise FieldError("item_id", "give either item_id or q")
-    loaded, packed = await live.reader.read(None)
-    shelf = loaded.scorer.shelf
+    loaded, packed = await server.reader.read(None)
+    item_index = loaded.scorer.item_index
     if query.q is None:
-        known = zip(query.item_id, shelf.indices(query.item_id), strict=True)
+        known = zip(query.item_id, item_index.indices(query.item_id), strict=True)
         item_ids = [
-            name for name, index in known if name in shelf.catalogue.items or 0 <= index < shelf.modelled
+            name
+            for name, index in known
+            if name in item_index.catalogue.items or 0 <= index < item_index.modelled
         ]
     else:
         item_ids = await loaded.titles.search(query.q, query.n)
-    items = [(item_id, shelf.catalogue.get(item_id)) for item_id in item_ids]
+    items = [(item_id, item_index.catalogue.get(item_id)) for item_id in item_ids]
     found = StoredItems(
         items=[
             StoredItem(
@@ -105,7 +107,7 @@ def _changes(body: ItemInput | list[ItemInput], action: str) -> list[ItemChange]
     return [ItemChange.of(item, action) for item in items]
 
 
-async def _store(live: Live, changes: Sequence[ItemChange], wait: bool) -> Reply:
+async def _store(server: ServerState, changes: Sequence[ItemChange], wait: bool) -> Reply:
     """Every read catches up with the catalogue stream first, so a stored change is an applied one."""
-    await live.writer.add_notice(Notice(items=changes))
+    await server.writer.add_catalogue_update(CatalogueUpdate(items=changes))
     return written(len(changes), wait)

@@ -6,18 +6,18 @@ from fastapi import Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from vicino_core.events import owner_digest
+from vicino_core.events.event import owner_digest
 from vicino_core.inputs import Id
-from vicino_core.ranking.profile import NO_RECORDS
-from vicino_core.ranking.scorer import Scorer
-from vicino_core.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest
-from vicino_core.results import Entry
-from vicino_serving.access import Access, require
-from vicino_serving.answers import answer
-from vicino_serving.batches import predictor_of
-from vicino_serving.live import Live
-from vicino_serving.routing import ForProfiles, ForReaders, Granted, get_or_post, new_router
-from vicino_serving.variants import Participant, is_erased
+from vicino_engine.preferences import NO_RECORDS
+from vicino_engine.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest
+from vicino_engine.results import Entry
+from vicino_engine.scorer import Scorer
+from vicino_serving.http.access import Access, require
+from vicino_serving.http.endpoints import ForProfiles, ForReaders, Granted, get_or_post, new_router
+from vicino_serving.routes.replies import answer
+from vicino_serving.state.batches import predictor_of
+from vicino_serving.state.server_state import ServerState
+from vicino_serving.state.variants import Participant, is_erased
 
 router = new_router("Lists")
 
@@ -63,10 +63,10 @@ class SimilarQuery(ListRequest):
 @get_or_post(
     router, "/v1/recommendations", PersonalList, body=PersonalBody, post_name="recommend_with_history"
 )
-async def recommend(live: ForProfiles, query: Annotated[UserQuery, Query()], granted: Granted) -> Any:
+async def recommend(server: ForProfiles, query: Annotated[UserQuery, Query()], granted: Granted) -> Any:
     """The best items for a user. One who has no events gets a non-personal list."""
     owner = query.user_id and owner_digest(query.user_id)
-    loaded, packed = await live.reader.read(owner)
+    loaded, packed = await server.reader.read(owner)
     if granted < Access.PROFILE and _shows_neighbours(loaded.scorer, query):
         require(granted, Access.PROFILE, "user_knn")
     arm = None
@@ -74,13 +74,13 @@ async def recommend(live: ForProfiles, query: Annotated[UserQuery, Query()], gra
         arm, erased_at = loaded.arms.enrol(query.user_id, query), loaded.erased.get(owner)
     scorer = (arm or loaded).scorer
     if type(query) is PersonalBody and (query.history or query.candidates is not None):
-        entries = await live.batches.recommend_for(scorer, packed or (), query)
+        entries = await server.batches.recommend_for(scorer, packed or (), query)
     else:
-        entries = await live.batches.recommend(scorer, query.user_id, packed or (), query)
-    live.monitor.count_list(entries, query.method or scorer.method)
+        entries = await server.batches.recommend(scorer, query.user_id, packed or (), query)
+    server.metrics.count_list(entries, query.method or scorer.method)
     reply = answer("items", entries, loaded, packed)
     if arm:
-        live.recorder.label(reply, arm, Participant(query.user_id, owner, erased_at), query.track)
+        server.recorder.label(reply, arm, Participant(query.user_id, owner, erased_at), query.track)
     return reply
 
 
@@ -92,34 +92,34 @@ def _shows_neighbours(scorer: Scorer, request: RecommendRequest) -> bool:
 
 
 @get_or_post(router, "/v1/similar-items", ItemList)
-async def similar_items(live: ForReaders, query: Annotated[SimilarQuery, Query()]) -> Any:
+async def similar_items(server: ForReaders, query: Annotated[SimilarQuery, Query()]) -> Any:
     """The items most like one item."""
-    loaded, packed = await live.reader.read(None)
+    loaded, packed = await server.reader.read(None)
     return answer("items", loaded.scorer.similar_items(query.item_id, query), loaded, packed)
 
 
 @get_or_post(router, "/v1/trending", ItemList)
-async def trending(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
+async def trending(server: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """What the most users have liked lately."""
-    await live.settle_trending()
-    return await _for_nobody(live, query, "trending")
+    await server.settle_trending()
+    return await _for_nobody(server, query, "trending")
 
 
 @get_or_post(router, "/v1/popular", ItemList)
-async def popular(live: ForReaders, query: Annotated[PopularQuery, Query()]) -> Any:
+async def popular(server: ForReaders, query: Annotated[PopularQuery, Query()]) -> Any:
     """What the most users have ever liked, as of the last build. With `diversity`, a list for a newcomer."""
-    return await _for_nobody(live, query, "popular")
+    return await _for_nobody(server, query, "popular")
 
 
 @get_or_post(router, "/v1/new-items", ItemList)
-async def new_items(live: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
+async def new_items(server: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """The items that appeared last, in events or in the catalogue."""
-    await live.settle_trending()
-    loaded, packed = await live.reader.read(None)
+    await server.settle_trending()
+    loaded, packed = await server.reader.read(None)
     return answer("items", loaded.scorer.new_items(query), loaded, packed)
 
 
-async def _for_nobody(live: Live, query: ListRequest, method: str) -> Any:
-    loaded, packed = await live.reader.read(None)
+async def _for_nobody(server: ServerState, query: ListRequest, method: str) -> Any:
+    loaded, packed = await server.reader.read(None)
     request = RecommendRequest.model_validate({**vars(query), "method": method})
     return answer("items", loaded.scorer.recommend(NO_RECORDS, request), loaded, packed)

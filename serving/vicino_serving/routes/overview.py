@@ -10,19 +10,19 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from vicino_core.errors import VicinoError
-from vicino_core.events import owner_digest
-from vicino_core.experiments.results import ExperimentResult
-from vicino_core.health import Health
-from vicino_core.long_tail import LongTail, long_tail
-from vicino_core.model.files import read_manifest
-from vicino_core.model.versions import Versions
-from vicino_core.ranking.scorer import Scorer
-from vicino_core.records import plain_ratings
-from vicino_core.scale import Scale
-from vicino_serving.batches import predictor_of
-from vicino_serving.errors import Refusal
-from vicino_serving.metrics import Traffic
-from vicino_serving.routing import ForReaders, ForWriters, new_router
+from vicino_core.events.event import owner_digest
+from vicino_core.events.rating_scale import Scale
+from vicino_core.events.records import plain_ratings
+from vicino_core.models.loading import read_manifest
+from vicino_core.models.versions import Versions
+from vicino_engine.long_tail import LongTail, long_tail
+from vicino_engine.scorer import Scorer
+from vicino_ops.experiments.result_types import ExperimentResult
+from vicino_ops.health import Health
+from vicino_serving.errors import HttpError
+from vicino_serving.http.endpoints import ForReaders, ForWriters, new_router
+from vicino_serving.state.batches import predictor_of
+from vicino_serving.state.metrics import Traffic
 
 router = new_router("Overview")
 
@@ -78,10 +78,13 @@ class Experiments(TypedDict):
 
 
 @router.get("/v1/model", response_model=ServedModel)
-async def describe_model(live: ForReaders) -> Any:
+async def describe_model(server: ForReaders) -> Any:
     """The model that is served: its size, its rating scale, and how likes are spread over its items."""
-    scorer = live.current().scorer
-    manifest, items = scorer.model.manifest, islice(scorer.shelf.catalogue.items.values(), _ITEMS_SAMPLED)
+    scorer = server.current().scorer
+    manifest, items = (
+        scorer.model.manifest,
+        islice(scorer.item_index.catalogue.items.values(), _ITEMS_SAMPLED),
+    )
     tags = Counter(tag for item in items if item.shown for tag in item.tags)
     return ServedModel(
         version=scorer.version,
@@ -97,7 +100,10 @@ async def describe_model(live: ForReaders) -> Any:
 
 
 def _rating_scale(scorer: Scorer) -> RatingScale:
-    scale, given = Scale.resolve(scorer.model.manifest.scale, scorer.settings), scorer.people.opinions.ratings
+    scale, given = (
+        Scale.resolve(scorer.model.manifest.scale, scorer.settings),
+        scorer.rating_models.preferences.ratings,
+    )
     sample = given[:: 1 + len(given) // _RATINGS_SAMPLED]
     inside = plain_ratings(sample[~np.isnan(sample)]).clip(scale.low, scale.high)
     labels = [step for step in scorer.settings.scale or () if isinstance(step, str)]
@@ -107,17 +113,17 @@ def _rating_scale(scorer: Scorer) -> RatingScale:
 
 
 @router.get("/v1/status", response_model=Status)
-async def describe_status(live: ForWriters) -> Any:
+async def describe_status(server: ForWriters) -> Any:
     """What `vicino status` and `vicino models` say, and this server's traffic."""
     examples = []
-    if live.loaded:
-        loaded, _ = await live.reader.read(None)
+    if server.loaded:
+        loaded, _ = await server.reader.read(None)
         user_ids = loaded.scorer.model.user_ids[: 20 * _USERS_GIVEN].to_pylist()
         examples = [user_id for user_id in user_ids if owner_digest(user_id) not in loaded.erased]
     return Status(
-        health=await live.monitor.health(),
-        traffic=await live.monitor.traffic(),
-        versions=await asyncio.to_thread(_stored_versions, Versions(live.home)),
+        health=await server.metrics.health(),
+        traffic=await server.metrics.traffic(),
+        versions=await asyncio.to_thread(_stored_versions, Versions(server.home)),
         example_users=examples[:_USERS_GIVEN],
     )
 
@@ -142,9 +148,9 @@ def _stored_versions(versions: Versions) -> list[StoredVersion]:
 
 
 @router.get("/v1/experiments", response_model=Experiments)
-async def list_experiments(live: ForWriters) -> Any:
+async def list_experiments(server: ForWriters) -> Any:
     """What `vicino experiments` says. It reads the log, so it is for people, and not for polling."""
     try:
-        return Experiments(experiments=await live.scoreboard.results())
+        return Experiments(experiments=await server.experiment_reports.results())
     except VicinoError as error:
-        raise Refusal(503, str(error)) from None
+        raise HttpError(503, str(error)) from None

@@ -3,8 +3,8 @@ import pytest
 
 from tests.support.data import event
 from vicino_batch.evaluation import splits
+from vicino_core.events.snapshot import Snapshot
 from vicino_core.schemas import EVENT_SCHEMA, table_of
-from vicino_core.snapshot import Snapshot
 
 
 @pytest.fixture(params=range(3))

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from vicino_batch.importing import ImportOptions, import_files, read_tables
-from vicino_core.catalogue import Catalogue
+from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.settings import Settings

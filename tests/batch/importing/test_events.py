@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_core.errors import VicinoError
-from vicino_core.inputs import EventInput, accept_events
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
+from vicino_core.events.validation import EventInput, accept_events
 from vicino_core.settings import Settings
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,CustomerID

@@ -11,7 +11,7 @@ import pytest
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
 from vicino_core.schemas import EVENT_SCHEMA
 from vicino_core.settings import Settings
 
@@ -151,8 +151,8 @@ def test_a_killed_import_is_invisible_and_the_next_clears_it_away(home, write, s
     script = """
 import os, sys
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core.home import Home
-from vicino_core.settings import Settings
+from vicino_core.home.layout import Home
+from vicino_core.settings.declarations import Settings
 die = lambda step, done, total: done and os.kill(os.getpid(), 9)
 import_files(Home.open(sys.argv[1]), sys.argv[2:], None, ImportOptions(), Settings(), progress=die)
 """

@@ -13,9 +13,9 @@ import pytest
 
 import vicino
 from tests.support.processes import eventually
-from vicino_batch import scratch
+from vicino_batch.user_files import scratch
 from vicino_core.errors import VicinoError
-from vicino_core.log import Log
+from vicino_core.eventlog.log import Log
 
 ROWS = b"user,item\n" + b"1,2\n" * 2**21
 

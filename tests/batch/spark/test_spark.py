@@ -16,11 +16,11 @@ from tests.support.programs import java_environment
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.spark.engine import prepare_spark
-from vicino_core.catalogue import PATCH, ItemChange
+from vicino_core.catalogue.changes import PATCH, ItemChange
 from vicino_core.errors import VicinoError
-from vicino_core.events import deletion, erasure, stamp_arrivals
-from vicino_core.log import Log
-from vicino_core.model.versions import Versions
+from vicino_core.eventlog.log import Log
+from vicino_core.events.event import deletion, erasure, stamp_arrivals
+from vicino_core.models.versions import Versions
 from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
 

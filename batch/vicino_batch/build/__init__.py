@@ -1,0 +1,1 @@
+"""A build's stages, which `steps.py` calls in order."""

@@ -1,0 +1,87 @@
+"""Puts a split's questions to the contestants, who know only what came before each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vicino_batch.evaluation.contestants import RankingContestant
+from vicino_batch.evaluation.splits import Split
+from vicino_core.events.columns import DictColumn, events_in
+from vicino_core.progress import Progress, silent
+from vicino_engine.event_weights import EventWeights, strengths
+from vicino_engine.in_process import InProcessRecommender
+from vicino_engine.memory_profiles import MemoryProfiles
+
+
+@dataclass(frozen=True)
+class TestQueries:
+    """A question is a user and the items that the user turned out to like: one in a replay, else all."""
+
+    users: np.ndarray  # per question
+    wanted_by: np.ndarray  # per liked item, its question
+    wanted: np.ndarray  # per liked item, its key
+    lists: dict[str, np.ndarray]  # per contestant, questions × places of item keys
+
+
+@dataclass(frozen=True)
+class TestPredictions:
+    users: np.ndarray
+    ratings: np.ndarray
+    predictions: dict[str, np.ndarray]
+    fell_back: dict[str, np.ndarray]
+
+
+def ask(
+    split: Split,
+    memory: MemoryProfiles,
+    event_weights: EventWeights,
+    rankers: Mapping[str, RankingContestant],
+    predictors: Mapping[str, InProcessRecommender],
+    n: int,
+    most: int,
+    seed: int,
+    progress: Progress = silent,
+) -> tuple[TestQueries, TestPredictions]:
+    """Ask about at most `most` test events of a replay, or test users otherwise, chosen at random."""
+    events = split.events
+    records, owners = events.records[split.test], events.owner_indices()[split.test]
+    units = np.arange(len(owners)) if split.is_replay else owners
+    chosen = np.random.default_rng(seed).permutation(np.unique(units[owners < len(events.user_ids)]))[:most]
+    asked = np.isin(units, chosen)
+    liked = np.flatnonzero(asked & (strengths(records, event_weights) > 0)) if rankers else np.zeros(0, int)
+    rated = np.flatnonzero(asked & ~np.isnan(records["rating"])) if predictors else np.zeros(0, int)
+    _, firsts, wanted_by = np.unique(units[liked], return_index=True, return_inverse=True)
+    starts = liked[firsts]
+
+    lists = {name: np.zeros((len(starts), n), np.uint64) for name in rankers}
+    predictions = {name: np.zeros(len(rated)) for name in predictors}
+    fell_back = {name: np.zeros(len(rated), bool) for name in predictors}
+    user_ids = np.array(events.user_ids.to_pylist(), object)
+    table, observed = events.to_table(split.test), 0
+
+    moments = np.flatnonzero(np.diff(records["timestamp"], prepend=-1)) if split.is_replay else [0]
+    for start, end in pairwise([*moments, len(records)]):
+        now, rated_now = (slice(*np.searchsorted(rows, [start, end])) for rows in (starts, rated))
+        if now.start == now.stop and rated_now.start == rated_now.stop:
+            continue
+        memory.observe(events_in(table.slice(observed, start - observed)))
+        observed = start
+        users, list_of = np.unique(owners[starts[now]], return_inverse=True)
+        for name, ranker in rankers.items() if len(users) else ():
+            lists[name][now] = ranker.rank(user_ids[users].tolist(), n, not split.with_repeats)[list_of]
+        if len(rows := rated[rated_now]):
+            pairs = (
+                DictColumn.used(events.user_ids, owners[rows]),
+                DictColumn.used(events.item_ids, events.item_indices[split.test[rows]]),
+            )
+            for name, local in predictors.items():
+                answers = local.predict_pairs(*pairs, records["timestamp"][rows])
+                predictions[name][rated_now], fell_back[name][rated_now] = answers
+        progress("Asking", end, len(records))
+
+    queries = TestQueries(owners[starts], wanted_by, records["key"][liked], lists)
+    return queries, TestPredictions(
+        owners[rated], records["rating"][rated].astype(float), predictions, fell_back
+    )

@@ -1,0 +1,112 @@
+"""The usual names of columns, and the row that holds them."""
+
+import re
+from collections.abc import Sequence
+
+from vicino_batch.importing.options import ImportOptions
+from vicino_core.schemas import Kind
+
+_USER = "user|customer|cust|client|reviewer|visitor|member|account|buyer|shopper|reader|listener|viewer|rater"
+_ITEM = (
+    "item|product|movie|film|book|article|track|song|artist|game|anime|video|business|recipe|course|content"
+)
+_ID = "(id|ids|no|nr|num|number|code|key|idx|uuid)"
+_TITLE = f"({_ITEM})(title|name)"
+ORDER = f"(order|invoice|basket|transaction|receipt|bill){_ID}?"
+
+# For each option, patterns from the surest down. The first that fits decides, and if it fits two
+# columns, the choice is the user's.
+USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
+    "events": {
+        "user_column": (
+            f"({_USER}){_ID}|uid",
+            _USER,
+            f"({_USER})(name|email)|email|person{_ID}?|userpseudoid",
+        ),
+        "item_column": (
+            "parentasin",
+            f"({_ITEM}){_ID}|stockcode|(product|variant|lineitem)?sku|asin|isbn(1[03])?|iid",
+            _ITEM,
+            f"{_TITLE}|title",
+        ),
+        "rating_column": (
+            f"({_USER}|{_ITEM}|star|review|my|overall)?ratings?|overall|stars",
+            "(review|user|my)?score|vote|grade|ratingvalue",
+        ),
+        "timestamp_column": (
+            "timestamp|unixreviewtime",
+            "(event|rating|review|order|invoice|purchase|transaction|unix)(date|time|datetime|timestamp|ts)"
+            "|datetime|ts|epoch|timestamp(ms|us|utc)|(rated|occurred|viewed|ordered|purchased)(at|on)",
+            "date|created(at|on)?",
+            "time|day|when|updatedat|.+timestamp|date(rated|read|watched)|(watch|watched|view|sale|visit)date",
+        ),
+        "type_column": ("type|(event|interaction|action|behaviou?r)(type|name)", "event|action|behaviou?r"),
+        "session_column": (f"(user)?session{_ID}?", ORDER),
+        "quantity_column": ("(order|item|lineitem)?(quantity|qty)(ordered)?|units",),
+        "title_column": (f"{_TITLE}|lineitemname", "title", "(item|product)?description"),
+    },
+    "items": {
+        "items_id_column": (f"({_ITEM}){_ID}?|id|stockcode|sku|(parent)?asin|isbn(1[03])?|code|iid",),
+        "items_title_column": (
+            "title",
+            f"({_ITEM})title",
+            f"({_ITEM})name",
+            "name",
+            "(original|primary)title",
+            "description",
+        ),
+        "items_tags_column": ("tags?", "genres?", "categories", f"({_ITEM})?category", "class", "keywords"),
+        "items_available_column": ("(is)?available", "instock"),
+    },
+}
+_ANY_NAME = {
+    kind: re.compile("|".join(pattern for patterns in roles.values() for pattern in patterns))
+    for kind, roles in USUAL_NAMES.items()
+}
+NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_ROWS_ABOVE_HEADER = 50
+
+
+def plain_name(name: str) -> str:
+    """`User-ID`, `userId` and RecBole's `user_id:token` as `userid`."""
+    return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip())).casefold()
+
+
+def positions_named(names: Sequence[str], pattern: str) -> list[int]:
+    return [position for position, name in enumerate(names) if re.fullmatch(pattern, plain_name(name))]
+
+
+def count_known(cells: Sequence[str], kind: Kind, options: ImportOptions) -> int:
+    """How many of these cells are usual column names, or names that a flag gives."""
+    given = {plain_name(getattr(options, role) or "") for role in USUAL_NAMES[kind]} - {"none"}
+    names = [name for name in map(plain_name, cells) if name and not name.isdigit()]
+    return sum(name in given or bool(_ANY_NAME[kind].fullmatch(name)) for name in names)
+
+
+def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOptions) -> int | None:
+    """Which of the first rows names the columns, below any title. None if the rows are all data."""
+    if options.items_no_header if kind == "items" else options.no_header:
+        return None
+    filled = {
+        index: cells
+        for index, row in enumerate(rows)
+        if (cells := [cell.strip() for cell in row if cell.strip()])
+    }
+    wide = [index for index, cells in filled.items() if len(cells) > 1] or list(filled)
+    if not wide:
+        return None
+
+    def has_number(index: int) -> bool:
+        return any(NUMBER.fullmatch(cell) for cell in filled[index])
+
+    for index in wide[:_ROWS_ABOVE_HEADER]:
+        if count_known(filled[index], kind, options) > 1 and (index == wide[0] or not has_number(index)):
+            return index
+    first = wide[0]
+    if has_number(first):
+        return None
+    looks_like_ids = any(character.isdigit() for cell in filled[first] for character in cell)
+    numbers_follow = len(wide) > 1 and has_number(wide[1])
+    return (
+        first if count_known(filled[first], kind, options) or numbers_follow or not looks_like_ids else None
+    )

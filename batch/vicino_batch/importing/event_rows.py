@@ -1,0 +1,196 @@
+"""Rows into events, under the rules that `vicino_core.inputs` has for one event at a time."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vicino_batch.importing.cells import (
+    Faults,
+    IdColumn,
+    by_row,
+    clean_words,
+    keep_rows,
+    mask,
+    read_numbers,
+    spread,
+)
+from vicino_batch.importing.column_names import ORDER, positions_named
+from vicino_batch.importing.mapping import map_events
+from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.sheets import Chunk, Sheet
+from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
+from vicino_core import limits
+from vicino_core.errors import VicinoError
+from vicino_core.events.event import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, now, stamp_arrivals
+from vicino_core.schemas import compact_schema
+from vicino_core.settings import Settings
+
+SCHEMA = compact_schema("events")
+_ID_ROLES = ("user_column", "session_column", "item_column")
+_RETURN = r"^[-−(].*\d|\d-$|^0+([.,]0*)?$"
+_UNSTATED, _UNKNOWN = -1, -2
+
+
+@dataclass
+class Converted:
+    events: pa.RecordBatch
+    faults: Faults
+
+
+def _wait_until_none_is_prompt(timestamps: np.ndarray) -> None:
+    """At most two seconds. A row that arrived promptly would outlive a deletion in its own second."""
+    fresh = timestamps[timestamps > now() - PROMPT_MICROSECONDS]
+    newest = int(fresh[fresh % MICROSECONDS == 0].max(initial=0))
+    time.sleep(max(0, newest + PROMPT_MICROSECONDS - now()) / MICROSECONDS)
+
+
+class EventReader:
+    def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
+        self.sheet, self.options, self.settings = sheet, options, settings
+        self.mapping = mapping = map_events(sheet, options)
+        self.is_for_the_log = not compact
+        compact |= "title_column" in mapping  # names are counted by item
+        self.ids = {
+            r: IdColumn(sheet, mapping[r], options.exact_ids, compact) for r in _ID_ROLES if r in mapping
+        }
+        position = mapping.get("timestamp_column")
+        self.times = None if position is None else TimeColumn(sheet, position, options.date_format)
+
+        self.types = [RATING, *settings.weights]
+        is_order = "quantity_column" in mapping or mapping.get("session_column") in positions_named(
+            sheet.names, ORDER
+        )
+        self.plain_type = (options.event_type or ("purchase" if is_order else VIEW)).lower()
+        if self.plain_type not in settings.weights:
+            raise VicinoError(f"--event-type: {self._unknown_type(self.plain_type)}")
+
+    def convert(self, chunk: Chunk) -> Converted:
+        faults = Faults(chunk, self.sheet)
+        users, sessions, items = self._read_ids(chunk, faults)
+        ratings, unrated = self._read_ratings(chunk, faults)
+        types = self._read_types(chunk, faults, ratings, unrated)
+        timestamps = self._read_times(chunk, faults)
+
+        coded = [users, sessions, items, types]
+        if not faults.good.all():
+            coded = [keep_rows(column, faults.good) for column in coded]
+            ratings, timestamps = ratings[faults.good], timestamps[faults.good]
+        if self.is_for_the_log:
+            _wait_until_none_is_prompt(timestamps)
+        first = stamp_arrivals(len(ratings))
+        missing = np.isnan(ratings)
+        plain = [
+            pa.array(ratings, mask=missing if missing.any() else None),
+            pa.array(timestamps).view(SCHEMA.field("timestamp").type),
+            pa.array(np.arange(first, first + len(ratings))),
+        ]
+        return Converted(pa.record_batch(coded + plain, schema=SCHEMA), faults)
+
+    def notes(self) -> Iterator[str]:
+        """The choices made in reading, which the user should see."""
+        for column in self.ids.values():
+            name = self.sheet.names[column.position]
+            if column.had_fractions:
+                yield f"The ids in {name} are floats, and were read as whole numbers: 501.0 as 501."
+            if column.kept_fractions:
+                yield f"Only some ids in {name} end in .0, so they were kept as written: 501.0 is not 501."
+        if self.times and self.times.read_as:
+            yield f"Dates were read as {self.times.read_as}."
+
+    def _read_ids(self, chunk: Chunk, faults: Faults) -> list[pa.DictionaryArray]:
+        read = {role: column.read(chunk) for role, column in self.ids.items()}
+        absent = pa.nulls(len(chunk), SCHEMA.field("user_id").type)
+        users, sessions, items = (read[role][0] if role in read else absent for role in _ID_ROLES)
+        faults.skip_fillers(items, self.mapping["item_column"])
+        if (position := self.mapping.get("quantity_column")) is not None:
+            # Only the sign matters, so it is never asked whether 5,000 is five or five thousand.
+            coded = pc.dictionary_encode(chunk.array(position))
+            quantities = clean_words(coded.dictionary.cast(pa.string()))
+            faults.skip(
+                by_row(coded, pc.match_substring_regex(quantities, _RETURN)), "returns, or quantity 0"
+            )
+            no_digit = pc.invert(pc.match_substring_regex(quantities, r"\d"))
+            faults.add(by_row(coded, no_digit), position, "is not a quantity")
+
+        for role, (_, found) in read.items():
+            for rows, cause in found:
+                faults.add(rows, self.mapping[role], cause)
+        if items.null_count:
+            faults.add(mask(items.is_null()), self.mapping["item_column"], "is no item id")
+        if users.null_count and sessions.null_count:
+            position = self.mapping.get("user_column", self.mapping.get("session_column"))
+            cause = "is no id, and a row needs a user, a session or an order number"
+            faults.add(mask(users.is_null()) & mask(sessions.is_null()), position, cause)
+        return [users, sessions, items]
+
+    def _read_ratings(self, chunk: Chunk, faults: Faults) -> tuple[np.ndarray, np.ndarray]:
+        """The ratings, NaN where there is none, and the rows whose rating meant none."""
+        unrated = np.zeros(len(chunk), bool)
+        if (position := self.mapping.get("rating_column")) is None:
+            return np.full(len(chunk), np.nan), unrated
+        labels = self.settings.labels
+        ratings, unreadable = read_numbers(chunk.array(position), labels)
+        expected = f"one of {', '.join(labels)}" if labels else "a number; --scale declares labels"
+        faults.add(unreadable, position, f"is not {expected}")
+        if self.options.unrated is not None:
+            unrated = ratings == self.options.unrated
+            ratings = np.where(unrated, np.nan, ratings)
+        if bounds := self.settings.bounds:
+            outside = (ratings < bounds[0]) | (ratings > bounds[1])
+            faults.add(outside, position, f"is outside the scale {bounds[0]:g} to {bounds[1]:g}")
+        elif not self.sheet.has_header and self.options.rating_column is None:
+            self._refuse_unusual_ratings(chunk, ratings, position)
+        limit = limits.RATING_MAGNITUDE
+        faults.add(np.abs(ratings) > limit, position, f"is not a finite number within ±{limit:g}")
+        return ratings, unrated
+
+    def _refuse_unusual_ratings(self, chunk: Chunk, ratings: np.ndarray, position: int) -> None:
+        """With no header to tell, -1 or 5,000 is more likely a quantity or a count."""
+        for row in np.flatnonzero((ratings < 0) | (ratings > 100))[:1]:
+            raise VicinoError(
+                f"{self.sheet.name}, {self.sheet.unit} {chunk.lines[row]}: "
+                f"{ratings[row]:g} may be no rating. Give --rating-column {position + 1}, "
+                f"--quantity-column {position + 1}, or --rating-column none."
+            )
+
+    def _read_types(
+        self, chunk: Chunk, faults: Faults, ratings: np.ndarray, unrated: np.ndarray
+    ) -> pa.DictionaryArray:
+        rating_code, no_rating = self.types.index(RATING), np.isnan(ratings)
+        codes = np.where(no_rating, np.int32(self.types.index(self.plain_type)), np.int32(rating_code))
+        if (position := self.mapping.get("type_column")) is not None:
+            coded = pc.dictionary_encode(chunk.array(position).cast(pa.string()))
+            words = clean_words(coded.dictionary).to_pylist()
+            known = {None: _UNSTATED} | {name: code for code, name in enumerate(self.types)}
+            named = np.array([known.get(w and w.lower(), _UNKNOWN) for w in words], np.int32)
+            faults.add(by_row(coded, named == _UNKNOWN), position, self._unknown_type)
+            stated = spread(coded, named, _UNSTATED)
+            codes = np.where((stated < 0) | (unrated & (stated == rating_code)), codes, stated)
+            faults.add((codes == rating_code) & no_rating, None, "an event of type `rating` needs a rating")
+        types = pa.array(self.types)
+        if len(codes) and codes.min() == codes.max():
+            return pa.DictionaryArray.from_arrays(np.zeros(len(codes), np.int32), types.take(codes[:1]))
+        return keep_rows(pa.DictionaryArray.from_arrays(codes, types), np.ones(len(codes), bool))
+
+    def _unknown_type(self, name: str) -> str:
+        return f"{name!r:.60} is not one of {', '.join(self.types)}; the `weights` setting adds types"
+
+    def _read_times(self, chunk: Chunk, faults: Faults) -> np.ndarray:
+        if self.times is None:
+            return np.zeros(len(chunk), np.int64)
+        timestamps, position, entered = self.times.read(chunk), self.times.position, now()
+        faults.add(
+            timestamps == UNREADABLE, position, "is not a time; --date-format says how yours are written"
+        )
+        faults.add(timestamps < 0, position, "is before 1970")
+        lead = limits.CLOCK_LEAD_SECONDS
+        faults.add(
+            timestamps > entered + lead * MICROSECONDS,
+            position,
+            f"is more than {lead // 60} minutes in the future",
+        )
+        return np.minimum(timestamps, entered)

@@ -1,5 +1,0 @@
-"""Exact top-k item tables from a users × items matrix."""
-
-from vicino_batch.kernel.tables import neighbors, top_k_product
-
-__all__ = ["neighbors", "top_k_product"]

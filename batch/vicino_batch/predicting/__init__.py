@@ -1,1 +1,0 @@
-"""Trains the predictor of a build, and for `auto` chooses it."""

@@ -1,0 +1,104 @@
+"""Takes out of the log the rows that can never count again. It reads a part of one file at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vicino_core.catalogue.changes import PATCH, ItemChange
+from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.parquet import open_writer, read_batches
+from vicino_core.events.columns import EventColumns
+from vicino_core.events.event import DELETE, ERASE, owner_digest
+from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
+from vicino_core.events.records import DELETE_CODE, ERASE_CODE
+from vicino_core.redis_store.exposures import outlive_erasures
+from vicino_core.schemas import Kind, join_tables
+
+_EVERYTHING = "everything"
+_FOR_EVER = 2**63 - 1
+
+
+def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
+    """Those that a tombstone suppresses, and copies. Returns how many they were."""
+
+    def standing(rows: pa.Table) -> np.ndarray:
+        columns = EventColumns.of(join_tables([rows, tombstones], "events"))
+        _, positions, fates = merge_owners(columns.owner_indices(), columns.records, columns.sessions.indices)
+        # A tombstone is here twice, so either of the two may be called the copy.
+        is_event = ~np.isin(columns.records["type"][positions], [DELETE_CODE, ERASE_CODE])
+        kept = np.empty(len(positions), bool)
+        kept[positions] = (fates != SUPPRESSED) & ~((fates == REDUNDANT) & is_event)
+        return kept[: len(rows)]
+
+    paths = log.files("events") + log.undone_files("events") if len(tombstones) else log.live_files("events")
+    return sum(_keep_only(log, path, "events", standing) for path in paths)
+
+
+def drop_erased_exposures(log: Log, erased: Mapping[str, int]) -> int:
+    """All of an erased user's, unless they have events again. Call it after `drop_dead_events`."""
+    paths = log.files("exposures") if erased else []
+    if paths:
+        returned = _owners_with_events(log, erased)
+        erased = {owner: arrival if owner in returned else _FOR_EVER for owner, arrival in erased.items()}
+    return sum(
+        _keep_only(log, path, "exposures", lambda rows: outlive_erasures(rows, erased)) for path in paths
+    )
+
+
+def _owners_with_events(log: Log, among: Mapping[str, int]) -> set[str]:
+    found: set[str] = set()
+    for path in log.files("events"):
+        for rows in read_batches(path, columns=["user_id", "item_id", "type"]):
+            user_ids = rows.filter(~pc.field("type").isin([DELETE, ERASE]))["user_id"].unique().drop_null()
+            found.update(filter(among.__contains__, map(owner_digest, user_ids.to_pylist())))
+    return found
+
+
+def drop_overwritten_changes(log: Log) -> int:
+    """Catalogue changes of which later ones left nothing. Imports may be undone, so they are left out."""
+    paths = log.live_files("items")
+    last_set: dict[tuple[str, str], int] = {}
+    for change in (change for path in paths for rows in read_batches(path) for change in _changes(rows)):
+        for aspect in _aspects(change):
+            last_set[change.item_id, aspect] = max(change.arrival, last_set.get((change.item_id, aspect), 0))
+
+    def still_counts(change: ItemChange) -> bool:
+        is_replaced = change.arrival < last_set.get((change.item_id, _EVERYTHING), 0)
+        return not is_replaced and any(
+            last_set[change.item_id, a] == change.arrival for a in _aspects(change)
+        )
+
+    def standing(rows: pa.Table) -> np.ndarray:
+        return np.fromiter(map(still_counts, _changes(rows)), bool)
+
+    return sum(_keep_only(log, path, "items", standing) for path in paths)
+
+
+def _changes(rows: pa.Table) -> Iterator[ItemChange]:
+    return map(ItemChange._make, zip(*rows.to_pydict().values(), strict=True))
+
+
+def _aspects(change: ItemChange) -> list[str]:
+    """What of an item a change sets."""
+    if change.action != PATCH:
+        return [_EVERYTHING]
+    given = [name for name in ("title", "tags", "available") if getattr(change, name) is not None]
+    fields = [f"fields.{name}" for name in orjson.loads(change.fields or "{}")]
+    return ["listed", *given, *fields, *(["removed"] if change.available else [])]
+
+
+def _keep_only(log: Log, path: Path, kind: Kind, standing: Callable[[pa.Table], np.ndarray]) -> int:
+    """The file is replaced only between readers, since one may come back to it for further row groups."""
+    if all(standing(rows).all() for rows in read_batches(path)):
+        return 0
+    dropped = 0
+    with log.rewriting(path) as draft, open_writer(draft, kind) as writer:
+        for rows in read_batches(path):
+            kept = rows.filter(standing(rows))
+            writer.write_table(kept.cast(writer.schema))
+            dropped += len(rows) - len(kept)
+    return dropped

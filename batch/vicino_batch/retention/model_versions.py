@@ -1,0 +1,99 @@
+"""Takes erased users out of model versions and unfinished builds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from vicino_batch.build.model_files import write_model
+from vicino_batch.training.heavy_owners import without_erased_owners
+from vicino_core.events.event import DELETE, MICROSECONDS, moment_of
+from vicino_core.events.snapshot import Snapshot
+from vicino_core.home.atomic import staging_folder
+from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
+from vicino_core.models.model import Arrays, Model
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.exposures import erasure_times, outlive_erasures
+from vicino_core.settings import Settings, make_settings
+from vicino_engine.knn.user_neighbors import UserNeighbors
+from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.preferences import Preferences
+from vicino_engine.rating_models import comparable, ratings_in
+from vicino_engine.ratings import Ratings
+
+# The array by which a neighbourhood predictor shows that it keeps each user's ratings.
+_RATERS = "raters"
+
+
+def forget_erased(versions: Versions, model: Model, erased: Mapping[str, int]) -> bool:
+    """Rewrite a version if it knows an erased user. Item tables and factors name nobody, and stay."""
+    preferences = Preferences(**model.parts["opinions"])
+    is_gone = _erased_from_model(model, preferences, erased)
+    notes = without_erased_owners(model.manifest.notes, erased)
+    if not is_gone.any() and notes == model.manifest.notes:
+        return False
+    lengths = np.diff(preferences.indptr)
+    kept = np.repeat(~is_gone, lengths)
+    indptr = np.concatenate([[0], np.cumsum(lengths[~is_gone])])
+    preferences = Preferences(indptr, *(column[kept] for column in preferences[1:]))
+
+    users = model.manifest.users - int(is_gone.sum())
+    manifest = model.manifest.model_copy(update={"users": users, "notes": notes})
+    settings, item_count = make_settings(manifest.recipe), len(model.item_ids)
+    neighbors = UserNeighbors.fit(comparable(preferences, item_count, manifest.rated), settings.knn)
+    parts = {**model.parts, "opinions": preferences._asdict(), "user_neighbors": neighbors.arrays()}
+    if "predictor" in parts:
+        name, ratings = manifest.notes["predictor"]["name"], ratings_in(preferences, item_count)
+        parts["predictor"] = _refitted(name, parts["predictor"], ratings, settings)
+    with staging_folder(versions.home.models) as scratch:
+        write_model(
+            Model(manifest, model.item_ids, model.user_ids.filter(~is_gone), parts), scratch / "model"
+        )
+        versions.rewrite(manifest.version, scratch / "model")
+    return True
+
+
+def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -> Arrays:
+    """A blend has its members' arrays under their names."""
+    for prefix in [key.removesuffix(_RATERS) for key in arrays if key.rpartition(".")[2] == _RATERS]:
+        fitted = PREDICTORS[prefix.rstrip(".") or name].fit(ratings, settings.knn).arrays()
+        others = {key: array for key, array in arrays.items() if not key.startswith(prefix)}
+        arrays = others | {prefix + key: array for key, array in fitted.items()}
+    return arrays
+
+
+def build_knows_erased(folder: Path, erased: Mapping[str, int]) -> bool:
+    try:
+        snapshot = Snapshot.load(folder / "snapshot")
+    except (KeyError, TypeError, ValueError, OSError):
+        return True
+    deletions = snapshot.tombstones.filter(np.array(snapshot.tombstones["type"].to_pylist(), str) == DELETE)
+    return bool(
+        _has_erased_events(snapshot, erased)
+        or (len(deletions) and not outlive_erasures(deletions, erased).all())
+    )
+
+
+def _has_erased_events(snapshot: Snapshot, erased: Mapping[str, int]) -> bool:
+    erased_until = erasure_times(snapshot.user_ids.to_pylist(), erased)
+    for user in np.flatnonzero(erased_until >= 0):
+        own = snapshot.records[snapshot.indptr[user] : snapshot.indptr[user + 1]]
+        if min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist())) <= erased_until[user]:
+            return True
+    return False
+
+
+def _erased_from_model(model: Model, preferences: Preferences, erased: Mapping[str, int]) -> np.ndarray:
+    """Who has an event from before their erasure. One who has come back since, with new events, has not."""
+    erased_until = erasure_times(model.user_ids.to_pylist(), erased)
+    merged_until = model.manifest.last_arrival // 1_000 - SNAPSHOT_BLUR_SECONDS * MICROSECONDS
+    is_gone = erased_until >= 0
+    for user in np.flatnonzero(is_gone):
+        own, moment = (
+            preferences.timestamps[preferences.indptr[user] : preferences.indptr[user + 1]],
+            erased_until[user],
+        )
+        # In a model that knew the erasure, an event that is dated to its whole second came after it.
+        is_return = (own == moment - moment % MICROSECONDS) & (moment < merged_until)
+        is_gone[user] = not len(own) or ((own <= moment) & ~is_return).any()
+    return is_gone

@@ -1,0 +1,33 @@
+"""Some of a snapshot's owners, with whole profiles, and with the item indices of the whole."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vicino_batch.training.run import Training
+from vicino_core.events.rating_scale import Scale
+from vicino_core.events.snapshot import Snapshot
+from vicino_core.numeric.arrays import read_only
+from vicino_engine.event_weights import event_weights_of
+
+
+def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:
+    """`owners` are rising indices. Only their events are read, so the snapshot may be larger than memory."""
+    starts = snapshot.indptr[owners]
+    lengths = snapshot.indptr[owners + 1] - starts
+    indptr = np.concatenate([[0], np.cumsum(lengths)])
+    rows = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+    return replace(
+        snapshot,
+        user_ids=snapshot.user_ids.take(owners[owners < len(snapshot.user_ids)]),
+        indptr=read_only(indptr),
+        records=read_only(snapshot.records.take(rows)),
+        item_indices=read_only(snapshot.item_indices[rows]),
+        session_indices=read_only(snapshot.session_indices[rows]),
+        current=read_only(snapshot.current[rows]),
+    )
+
+
+def rescale(training: Training, scale: Scale | None) -> None:
+    """Give a training the scale of the whole, before it has made anything."""
+    training.scale, training.event_weights = scale, event_weights_of(scale, training.settings)

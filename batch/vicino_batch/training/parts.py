@@ -1,0 +1,134 @@
+"""The parts of a model, and how each is trained."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from vicino_batch.tables.registry import INTERACTION_TABLES, TABLES, served_table, tables_for, whole_table
+from vicino_batch.training.predictor_choice import choose_predictor
+from vicino_batch.training.ranker.fitting import fixed_network
+from vicino_batch.training.ranker.item_arrays import item_arrays_of
+from vicino_batch.training.ranker.learning import learn
+from vicino_batch.training.run import Training
+from vicino_batch.training.truncated_svd import audience_factors
+from vicino_core.models.model import TABLE_PREFIX, Arrays, Manifest, Model, Table
+from vicino_core.numeric.arrays import read_only
+from vicino_core.settings.declarations import recipe_of
+from vicino_engine.knn.user_neighbors import UserNeighbors
+from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
+from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.rating_models import ratings_in
+
+
+def _items(training: Training) -> Arrays:
+    preferences = training.preferences
+    likes = np.bincount(preferences.item_indices[preferences.strengths > 0], minlength=training.item_count)
+    firsts = np.full(training.item_count, np.iinfo(np.int64).max)
+    np.minimum.at(firsts, training.snapshot.item_indices, training.snapshot.records["timestamp"])
+    # A sampled build may have no event of an item.
+    return {
+        "keys": training.keys,
+        "likes": likes,
+        "firsts": np.where(firsts < np.iinfo(np.int64).max, firsts, 0),
+    }
+
+
+def _table(name: str, training: Training) -> Arrays:
+    if name in INTERACTION_TABLES:
+        return served_table(training, name)._asdict()
+    table = whole_table(training, name).sorted_indices()
+    columns = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data.astype(np.float32)
+    return Table(*columns)._asdict()
+
+
+def _auto(training: Training) -> Arrays:
+    return learn(training, [served_table(training, name) for name in TABLE_NAMES])
+
+
+def _auto_with_fixed_weights(training: Training) -> Arrays:
+    tables = [served_table(training, name) for name in TABLE_NAMES]
+    networks = dict.fromkeys(("network", "network_with_seen"), fixed_network())
+    return {**item_arrays_of(training.interactions, tables), **networks}
+
+
+def _audiences(training: Training) -> Arrays:
+    return {"axes": audience_factors(training.interactions)}
+
+
+def _preferences(training: Training) -> Arrays:
+    return training.user_preferences._asdict()
+
+
+def _user_neighbors(training: Training) -> Arrays:
+    return UserNeighbors.fit(training.comparable(training.user_preferences), training.settings.knn).arrays()
+
+
+def _predictor(training: Training) -> Arrays:
+    name, knn = training.settings.predictor, training.settings.knn
+    ratings = ratings_in(training.user_preferences, training.item_count)
+    notes = choose_predictor(ratings, knn, training.progress) if name == "auto" else {"name": name}
+    training.notes["predictor"] = notes
+    training.progress("Predictor", 0, 1)
+    arrays = PREDICTORS[notes["name"]].fit(ratings, knn).arrays()
+    training.progress("Predictor", 1, 1)
+    return arrays
+
+
+PARTS: dict[str, Callable[[Training], Arrays]] = {
+    "items": _items,
+    **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
+    "auto": _auto,
+    "audiences": _audiences,
+    "opinions": _preferences,
+    "user_neighbors": _user_neighbors,
+    "predictor": _predictor,
+}
+
+
+class TrainedParts(Mapping[str, Arrays]):
+    """Trains each part when it is first read. Iteration gives those that a stored model has."""
+
+    def __init__(self, training: Training, learns: bool = True) -> None:
+        self._training = training
+        self._makers = PARTS if learns else PARTS | {"auto": _auto_with_fixed_weights}
+        self._trained: dict[str, Arrays] = {}
+
+    def __contains__(self, name: object) -> bool:
+        if name == "predictor":
+            return not np.isnan(self._training.user_preferences.ratings).all()
+        return name in PARTS
+
+    def __getitem__(self, name: str) -> Arrays:
+        if name not in self._trained:
+            self._trained[name] = {
+                key: read_only(array) for key, array in self._makers[name](self._training).items()
+            }
+        return self._trained[name]
+
+    def __iter__(self) -> Iterator[str]:
+        needed = tables_for(self._training.settings.method)
+        unneeded = {TABLE_PREFIX + name for name in TABLES if name not in needed}
+        unneeded |= {"auto"} - {self._training.settings.method}
+        return (name for name in PARTS if name in self and (name not in unneeded or name in self._trained))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def model_of(training: Training, version: str, *, learns: bool = True) -> Model:
+    """A model whose parts are trained as they are needed. Unless it `learns`, `auto` has fixed weights."""
+    snapshot = training.snapshot
+    arrivals = [snapshot.records["arrival"].max(initial=0), *snapshot.tombstones["arrival"].to_pylist()]
+    manifest = Manifest(
+        version=version,
+        recipe=recipe_of(training.settings),
+        scale=training.scale,
+        rated=training.rated,
+        events=len(snapshot.profiles[1]),
+        users=len(snapshot.user_ids),
+        items=training.item_count,
+        last_arrival=int(max(arrivals)),
+    )
+    manifest.notes = training.notes  # shared, since a part adds its notes when it is trained
+    return Model(manifest, snapshot.item_ids, snapshot.user_ids, TrainedParts(training, learns))

@@ -1,0 +1,91 @@
+"""Fits the network: a softmax over each shortlist, in which the item that the user chose should win."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vicino_engine.methods.learned.candidates import CANDIDATE_COUNT
+from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, VIEWS
+from vicino_engine.methods.learned.network import UNITS
+
+_BATCH, _RIVALS = 128, 31
+_MOST_EPOCHS = 12
+_RATE, _DECAY = 0.01, 0.1
+_FIXED_EVIDENCE = {"walk": 1.0, "ridge": 1.0, "next": 0.7, "fresh": 0.2, "title": 0.3, "tags": 0.5}
+_FIXED_OTHERS = {"item.popularity": 0.05, "trending.1500": 0.05, "item.quality": 0.5, "again.strength": 1.0}
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Example e is `chosen[e]`, to be preferred to all of `shortlisted[questions[e]]`."""
+
+    chosen: np.ndarray  # examples × features
+    weights: np.ndarray
+    queries: np.ndarray
+    candidates: np.ndarray  # questions × a sample of the shortlist × features
+
+
+def fixed_network() -> np.ndarray:
+    """Where training starts, and what serves when there is too little to learn from."""
+    evidence = {f"{source}.{view}": weight for source, weight in _FIXED_EVIDENCE.items() for view in VIEWS}
+    return np.array([[(evidence | _FIXED_OTHERS).get(name, 0) for name in FEATURES]], np.float32)
+
+
+def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
+    """Adam on sampled rivals. Evidence may only raise a score, so no rating can work against its meaning."""
+    random = np.random.default_rng(0)
+    _, width, feature_count = examples.candidates.shape
+    rivals = examples.candidates.reshape(-1, feature_count)
+    sample = rivals[:: 1 + len(rivals) // 50_000]
+    centre, spread = sample.mean(0, np.float64), sample.std(0, np.float64)
+    # A feature that never varied here gets no weight, whatever it does when served.
+    scale = np.where(spread > 1e-3, 1 / np.maximum(spread, 0.02), 0)
+    # Standardising is a linear map, since the last feature is always 1. It is applied to the weights.
+    standardise = np.diag(scale)
+    standardise[:, -1], standardise[-1, -1] = -centre * scale, 1
+    standardise = standardise.astype(np.float32)
+
+    signs = np.where(np.arange(UNITS + 1) % 2, 1, -1).astype(np.float32)
+    weights = random.normal(0, 0.06, (UNITS + 1, feature_count)).astype(np.float32)
+    weights[0] = 0.3 * fixed_network()[0] * spread
+    gains = np.append(1, 0.25 * signs[1:]).astype(np.float32)
+    signs[0] = 1
+    steps = min(most_steps, 50 + _MOST_EPOCHS * len(examples.chosen) // _BATCH)
+    picks = random.choice(len(examples.chosen), (steps, _BATCH), p=examples.weights / examples.weights.sum())
+    mean, square = np.zeros_like(weights), np.zeros_like(weights)
+    for step, picked in enumerate(picks, start=1):
+        rows = examples.queries[picked, None] * width + random.integers(0, width, (_BATCH, _RIVALS + 1))
+        batch = rivals.take(rows, 0)
+        batch[:, 0] = examples.chosen[picked]
+        gradient = _gradient(weights @ standardise, gains, batch) @ standardise.T
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient**2 - square)
+        move = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
+        weights -= _RATE * min(1, 2 * (1 - step / steps)) * (move + _DECAY * weights)
+        weights[:, :EVIDENCE_COUNT] = (
+            np.maximum(weights[:, :EVIDENCE_COUNT] * signs[:, None], 0) * signs[:, None]
+        )
+
+    network = np.abs(gains)[:, None] * weights @ standardise
+    network[0, -1] -= np.quantile(logits(network, sample), 0.99)  # so that a good score is about 1
+    return network
+
+
+def logits(network: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For any rows of features, what the scorer works out for those of one profile."""
+    hidden = rows @ network.T
+    return hidden[..., 0] + hidden[..., 1::2].clip(0).sum(-1) - hidden[..., 2::2].clip(0).sum(-1)
+
+
+def _gradient(weights: np.ndarray, gains: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    rows = batch.reshape(-1, batch.shape[-1])
+    hidden = weights @ rows.T
+    active = hidden > 0
+    active[0] = True
+    hidden *= active
+    scores = (gains @ hidden).reshape(batch.shape[:2])
+    scores[:, 1:] += np.log(CANDIDATE_COUNT / _RIVALS)  # each rival stands for several
+    errors = np.exp(scores - scores.max(1, keepdims=True))
+    errors /= errors.sum(1, keepdims=True)
+    errors[:, 0] -= 1
+    return gains[:, None] * (np.multiply(active, errors.ravel() / len(batch), out=hidden) @ rows)

@@ -1,0 +1,138 @@
+"""One fold: tables built from the events before a cut, and questions about those after it.
+
+As when serving, the tables grow stale while profiles and trending stay fresh, and new users and items appear.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vicino_batch.tables.registry import best_first, interaction_table
+from vicino_batch.training.ranker.item_arrays import item_arrays_of
+from vicino_batch.training.ranker.timeline import Timeline
+from vicino_core.limits import RECENT_EVENTS
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.jit import typed_once
+from vicino_engine.event_weights import strengths
+from vicino_engine.items.item_index import ItemIndex
+from vicino_engine.items.trending import ranked_likes
+from vicino_engine.lists import Filters, new_scratch
+from vicino_engine.methods.learned.candidates import generate_candidates
+from vicino_engine.methods.learned.feature_inputs import (
+    FeatureInputs,
+    boosts_of,
+    feature_inputs_of,
+    standing_demand,
+)
+from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
+from vicino_engine.methods.learned.features import compute_features
+from vicino_engine.methods.learned.recent_activity import advance, index_activity
+from vicino_engine.methods.learned.seeds import seeds_of
+from vicino_engine.pipeline.top_n import mark_unwanted
+from vicino_engine.preferences import Profiles, condense_profile, one_profile
+
+_TRENDING_UPDATES = 200
+
+
+class Query(NamedTuple):
+    """What did this owner like at this moment?"""
+
+    profile: Profiles
+    wanted: np.ndarray
+    strengths: np.ndarray
+    inputs: FeatureInputs
+    filters: Filters
+
+
+class ReplayFold:
+    def __init__(
+        self, timeline: Timeline, start: int, end: int, earlier: np.ndarray, item_index: ItemIndex
+    ) -> None:
+        self.timeline, self._earlier = timeline, earlier
+        self.event_weights, interactions = timeline.training.event_weights, timeline.before(start)
+        size = timeline.training.settings.table_size
+        self.tables = [
+            best_first(interaction_table(name, interactions, size, None), size) for name in TABLE_NAMES
+        ]
+        self._item_arrays = item_arrays_of(interactions, self.tables)
+        self._standing = standing_demand(self._item_arrays["traits"])
+        liked = interactions.preferences.item_indices[interactions.preferences.strengths > 0]
+        self.item_index = item_index.as_of(
+            np.bincount(liked, minlength=interactions.item_count), interactions.audiences > 0
+        )
+        self._steps = [
+            *map(
+                typed_once, (condense_profile, seeds_of, mark_unwanted, generate_candidates, compute_features)
+            )
+        ]
+        self._scratch = new_scratch(len(item_index))
+        self._stream = timeline.stream(start, end, earlier)
+        self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
+
+    def queries(self, with_seen: bool, most: int, part: slice = slice(None)) -> Iterator[Query]:
+        """At most `most`, in order of time. `part` is in hundredths of them all."""
+        line, item_index, stream = self.timeline, self.item_index, self._stream
+        groups = self._groups(with_seen)
+        first, last, _ = part.indices(100)
+        groups = groups[first * len(groups) // 100 : last * len(groups) // 100]
+        sample = np.sort(np.random.default_rng(0).permutation(len(groups))[:most])
+
+        moments, items = line.moments[stream], line.item_indices[stream]
+        is_liked = strengths(read_only(line.records.take(stream)), self.event_weights) > 0
+        activity, updated = index_activity(items, line.owners[stream], len(item_index)), -np.inf
+        allowed, popular = (
+            read_only(np.ones(len(item_index), bool)),
+            item_index.filter_cache.passing().popular,
+        )
+        for profile_end, rows in (groups[number] for number in sample):
+            if now := int(np.searchsorted(moments, line.moments[rows[0]])):
+                advance(activity, now, moments[now - 1])
+            if now > updated + len(stream) / _TRENDING_UPDATES:
+                window = slice(max(0, now - RECENT_EVENTS), now)
+                trending, updated = ranked_likes(items[window][is_liked[window]][::-1]), now
+                boosts = boosts_of(self._standing, trending, len(item_index))
+                inputs = feature_inputs_of(
+                    self._item_arrays, self.tables, item_index.content(), activity, boosts
+                )
+                filters = Filters(
+                    allowed, popular.item_indices[:0], not with_seen, item_index.ties, trending, popular
+                )
+            profile = one_profile(line.records[line.indptr[line.owners[rows[0]]] : profile_end])
+            yield Query(profile, line.item_indices[rows], self._strengths[rows], inputs, filters)
+
+    def _groups(self, with_seen: bool) -> list[tuple[int, np.ndarray]]:
+        """Per owner and moment: where the profile ends, and the positions of the liked events."""
+        line, rows = self.timeline, self._rows
+        self._strengths = np.zeros(len(line.moments), np.float32)
+        self._strengths[rows] = strengths(read_only(line.records.take(rows)), self.event_weights)
+        is_first = (np.diff(line.owners[rows], prepend=-1) != 0) | (
+            np.diff(line.moments[rows], prepend=-1) != 0
+        )
+        ends = rows[is_first][np.cumsum(is_first) - 1]
+        is_new = (self._earlier[rows] < 0) | (self._earlier[rows] >= ends) & (
+            self._earlier[self._earlier[rows]] < 0
+        )
+        asked = (self._strengths[rows] > 0) & (with_seen | is_new)
+        rows, (ends, firsts) = rows[asked], np.unique(ends[asked], return_index=True)
+        bounds = np.append(firsts, len(rows)).tolist()
+        order = np.argsort(line.moments[ends], kind="stable").tolist()
+        return [(ends[number], rows[bounds[number] : bounds[number + 1]]) for number in order]
+
+    def examine(self, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
+        """The shortlist's features, a row per item, and how much each is wanted. None if none is."""
+        inputs, filters, scratch = query.inputs, query.filters, self._scratch
+        condense_profile, seeds_of, mark_unwanted, generate_candidates, compute_features = self._steps
+        preferences = condense_profile(query.profile.records, self.event_weights, self.item_index.lookup)
+        seeds = seeds_of(preferences, inputs)
+        mark_unwanted(preferences, filters, scratch.marked, True)
+        items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
+        mark_unwanted(preferences, filters, scratch.marked, False)
+        scratch.scores[query.wanted] = query.strengths
+        found = scratch.scores[items]
+        scratch.scores[query.wanted] = 0
+        return (
+            (compute_features(preferences, seeds, items, inputs, scratch.scores), found)
+            if found.any()
+            else None
+        )

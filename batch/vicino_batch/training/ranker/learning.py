@@ -1,0 +1,150 @@
+"""The model's part `auto`, and the notes on what it learned."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from vicino_batch.training.ranker.fitting import Examples, fit_network, fixed_network, logits
+from vicino_batch.training.ranker.fold import ReplayFold
+from vicino_batch.training.ranker.item_arrays import item_arrays_of
+from vicino_batch.training.ranker.timeline import Timeline
+from vicino_batch.training.run import Training
+from vicino_core.models.model import Arrays, Table
+from vicino_core.numeric.jit import typed_once
+from vicino_engine.items.item_index import ItemIndex
+from vicino_engine.lists import NO_SCORED_ITEMS, new_lists, new_scratch
+from vicino_engine.methods.learned.feature_registry import FEATURE_COUNT, FEATURES, TABLE_NAMES
+from vicino_engine.methods.learned.network import packed
+from vicino_engine.methods.learned.scoring import rank_by_network
+from vicino_engine.methods.summing import EMPTY_TABLE, PROFILE_ROWS, rank_by_sums
+
+_LEAST_EVENTS, _LEAST_EXAMPLES = 1_000, 200
+_MOST_QUERIES, _MOST_VALIDATED = 20_000, 1_500
+_KEPT_RIVALS = 48
+_TRIAL_STEPS, _STEPS = 500, 1_500
+_TAUGHT_PERCENT = 75  # of the last fold; the rest validates
+_LEAST_REPEAT_SHARE = 0.02
+_LIST_LENGTH = 10
+_STEP = "Ranker"
+
+
+def learn(training: Training, tables: list[Table]) -> Arrays:
+    # The matrices are small, so BLAS threads would only spin, and make the result depend on the machine.
+    with threadpool_limits(1, "blas"):
+        networks, training.notes["auto"] = _networks(training)
+        item_arrays = item_arrays_of(training.interactions, tables)
+    training.progress(_STEP, 1, 1)
+    return {**item_arrays, "network": networks[0], "network_with_seen": networks[-1]}
+
+
+def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """One for lists of unseen items and, where people repeat themselves, one for lists with seen items."""
+    fixed = [fixed_network()], {"learned": False}
+    timeline = Timeline.of(training)
+    if len(timeline.records) < _LEAST_EVENTS:
+        return fixed
+    spans, earlier = timeline.folds(), timeline.earlier_places(timeline.item_indices)
+    item_index = ItemIndex(
+        training.snapshot.item_ids, training.keys, np.zeros(training.item_count), training.catalogue
+    )
+    kinds = [False, True] if (earlier >= 0).mean() >= _LEAST_REPEAT_SHARE else [False]
+    training_sets = {with_seen: _TrainingSet() for with_seen in kinds}
+    for number, span in enumerate(spans, start=1):
+        training.progress(_STEP, number - 1, len(spans) + 1)
+        fold = ReplayFold(timeline, *span, earlier, item_index)
+        part = slice(_TAUGHT_PERCENT if number == len(spans) else None)
+        for with_seen in kinds:
+            training_sets[with_seen].add(
+                map(fold.examine, fold.queries(with_seen, _MOST_QUERIES // len(spans), part))
+            )
+    if training_sets[False].count < _LEAST_EXAMPLES:
+        return fixed
+
+    held_back = slice(_TAUGHT_PERCENT, None)
+    queries, scores = _validate(fold, held_back, fit_network(training_sets[False].examples(), _TRIAL_STEPS))
+    notes: dict[str, Any] = {
+        "split": "time" if timeline.dated else "random",
+        "folds": len(spans),
+        "questions": queries,
+    }
+    notes |= {"ndcg": scores, "learned": scores["auto"] >= scores["fixed weights"]}
+    if not notes["learned"]:
+        return fixed[0], notes
+    # The newest events say most about tomorrow, so the networks that serve learn from them as well.
+    networks: list[np.ndarray] = []
+    for with_seen in reversed(kinds):
+        training_sets[with_seen].add(map(fold.examine, fold.queries(with_seen, _MOST_VALIDATED, held_back)))
+        examples = training_sets.pop(with_seen).examples()
+        networks.insert(0, fit_network(examples, _STEPS))
+    return networks, notes | {"examples": len(examples.chosen), "signals": _importance(networks[0], examples)}
+
+
+class _TrainingSet:
+    def __init__(self) -> None:
+        self.count = 0
+        self._random = np.random.default_rng(0)
+        self._chosen: list[np.ndarray] = []
+        self._weights: list[np.ndarray] = []
+        self._shortlisted = np.empty(
+            (_MOST_QUERIES + _MOST_VALIDATED, _KEPT_RIVALS, FEATURE_COUNT), np.float32
+        )
+
+    def add(self, examined: Iterable[tuple[np.ndarray, np.ndarray] | None]) -> None:
+        for features, strengths in filter(None, examined):
+            # An even sample from a random start: a shortlist's order follows its sources.
+            kept = (np.arange(_KEPT_RIVALS) + self._random.random()) * (len(features) / _KEPT_RIVALS)
+            self._shortlisted[len(self._chosen)] = features[kept.astype(int)]
+            self._chosen.append(features[strengths > 0])
+            # Any liked rating counts in full, and a mere view for less.
+            self._weights.append(np.minimum(2 * strengths[strengths > 0], 1))
+            self.count += len(self._weights[-1])
+
+    def examples(self) -> Examples:
+        queries = np.repeat(np.arange(len(self._chosen)), [len(rows) for rows in self._chosen])
+        weights = np.concatenate(self._weights, dtype=np.float64)
+        return Examples(
+            np.concatenate(self._chosen), weights, queries, self._shortlisted[: len(self._chosen)]
+        )
+
+
+def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, dict[str, float]]:
+    """NDCG per liked event, from the scorer's own calls."""
+    networks = {"auto": packed(network), "fixed weights": packed(fixed_network())}
+    tables = dict(zip(TABLE_NAMES[:2], fold.tables, strict=False)) | {
+        "trending": EMPTY_TABLE,
+        "popular": EMPTY_TABLE,
+    }
+    gains, count = np.zeros(len(networks) + len(tables)), 0
+    discounts = 1 / np.log2(np.arange(_LIST_LENGTH) + 2)
+    scratch = new_scratch(len(fold.item_index))
+    lists = [new_lists(1, _LIST_LENGTH) for _ in gains]
+    by_network, by_sums = typed_once(rank_by_network), typed_once(rank_by_sums)
+    for profile, wanted, _, inputs, filters in fold.queries(False, _MOST_VALIDATED, part):
+        asked = profile, fold.event_weights, fold.item_index.lookup
+        for weights, out in zip(networks.values(), lists, strict=False):
+            by_network(*asked, inputs, weights, filters, scratch, out)
+        for (name, table), out in zip(tables.items(), lists[len(networks) :], strict=True):
+            fillers = filters._replace(trending=NO_SCORED_ITEMS) if name == "popular" else filters
+            by_sums(*asked, table, PROFILE_ROWS, fillers, scratch, out)
+        offered = np.concatenate([out.item_indices for out in lists])
+        gains += (offered[:, :, None] == wanted).sum(2) @ discounts
+        count += len(wanted)
+    return count, dict(zip([*networks, *tables], (gains / max(count, 1)).round(4).tolist(), strict=True))
+
+
+def _importance(network: np.ndarray, examples: Examples) -> dict[str, float]:
+    """Each group of features' share in how scores differ within a shortlist, greatest first."""
+    rows = examples.candidates[:: 1 + len(examples.candidates) // 300]
+    groups = np.array([name.partition(".")[0] for name in FEATURES])
+    whole, level = logits(network, rows), rows.mean(1, keepdims=True)
+    effects = {
+        group: float((whole - logits(network, np.where(groups == group, level, rows))).std(1).mean())
+        for group in dict.fromkeys(groups.tolist())
+    }
+    total = sum(effects.values()) or 1
+    shares = {
+        group: round(effects[group] / total, 3) for group in sorted(effects, key=effects.__getitem__)[::-1]
+    }
+    return {group: share for group, share in shares.items() if share}

@@ -1,0 +1,38 @@
+"""The leading axes of an owners × items matrix: a truncated SVD by subspace iteration."""
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from vicino_batch.training.interactions import Interactions
+from vicino_engine.pipeline.variety.item_similarity import AUDIENCE_FACTORS
+
+_MOST_EVENTS, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8
+_MOST_ITEMS_WITH_AXES = 30_000
+
+
+def truncated_svd(matrix: sparse.csr_matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Items × axes, orthonormal and weakest first, and about their eigenvalues."""
+    step = 1 + matrix.nnz // _MOST_EVENTS
+    matrix = matrix[::step]
+    if not matrix.nnz:
+        return np.zeros((matrix.shape[1], count), np.float32), np.zeros(count)
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + _SPARE_AXES), np.float32)
+    # With BLAS threads the result would depend on the machine.
+    with threadpool_limits(1, "blas"):
+        for _ in range(_POWER_STEPS + 1):
+            image = (matrix.T @ (matrix @ basis)).astype(np.float64)
+            squares, axes = np.linalg.eigh(image.T @ image)
+            strengths = np.sqrt(np.maximum(squares, 1e-8 * squares[-1]))
+            basis = (image @ (axes / strengths)).astype(np.float32)
+    return basis[:, -count:], step * strengths[-count:]
+
+
+def audience_factors(interactions: Interactions) -> np.ndarray:
+    """For the first and most popular items: vectors whose products are about their audiences' cosines."""
+    # Half of the scaling comes after the SVD, so that the axes serve the items that lists hold most.
+    half = (interactions.audiences[:_MOST_ITEMS_WITH_AXES].clip(1) ** -0.25).astype(np.float32)
+    had = interactions.interest[:, : len(half)]
+    had.data = half[had.indices]
+    basis, strengths = truncated_svd(had, AUDIENCE_FACTORS)
+    return (half[:, None] * basis * np.sqrt(strengths)).astype(np.float32)

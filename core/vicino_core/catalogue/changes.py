@@ -1,0 +1,55 @@
+"""A change to the catalogue: as a caller sends it, and as it is stored."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+import orjson
+from pydantic import Field, field_validator
+
+from vicino_core import limits
+from vicino_core.inputs import Id, Input, Tag
+
+
+class ItemInput(Input):
+    item_id: Id
+    title: str | None = Field(default=None, max_length=limits.TITLE_LENGTH)
+    tags: list[Tag] | None = Field(default=None, max_length=limits.TAGS_PER_ITEM)
+    available: bool | None = Field(default=None, strict=True)
+    fields: dict[str, Any] | None = Field(default=None, description="Anything else, passed through.")
+
+    @field_validator("fields")
+    @classmethod
+    def _check_size(cls, fields: dict[str, Any] | None) -> dict[str, Any] | None:
+        size = None
+        with suppress(orjson.JSONEncodeError):
+            size = len(orjson.dumps(fields))
+        # First, since walking a huge value would hold up every other request.
+        if size and size > limits.FIELDS_BYTES:
+            raise ValueError(f"takes more than {limits.FIELDS_BYTES} bytes")
+        level: list[Any] = [fields]
+        for _ in range(limits.FIELDS_NESTING + 1):
+            nested = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
+            level = [inner for values in nested for inner in values]
+        if level:
+            raise ValueError(f"is nested more than {limits.FIELDS_NESTING} deep")
+        if size is None:
+            raise ValueError("holds a value that is not JSON")
+        return fields
+
+
+PUT, PATCH, REMOVE = "put", "patch", "remove"
+
+
+class ItemChange(NamedTuple):
+    item_id: str
+    action: str
+    title: str | None = None
+    tags: list[str] | None = None
+    available: bool | None = None
+    fields: str | None = None  # a JSON object
+    arrival: int = 0
+
+    @classmethod
+    def of(cls, given: ItemInput, action: str, arrival: int = 0) -> Self:
+        fields = None if given.fields is None else orjson.dumps(given.fields).decode()
+        return cls(given.item_id, action, given.title, given.tags, given.available, fields, arrival)

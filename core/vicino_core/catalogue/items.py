@@ -1,0 +1,107 @@
+"""What is known of items besides their events: titles, tags, availability and free fields."""
+
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from sys import intern
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.garbage_collection import without_collections
+
+# A server loads in a thread, and answers no request while this many are converted.
+_ROWS_AT_ONCE = 10_000
+
+
+class Item(NamedTuple):
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    available: bool = True
+    fields: str | None = None
+    removed: bool = False  # kept as a tombstone, since an item that is not in the catalogue is available
+    arrival: int = -1
+
+    @property
+    def shown(self) -> bool:
+        return self.available and not self.removed
+
+    def field_values(self) -> dict[str, Any]:
+        return orjson.loads(self.fields) if self.fields else {}
+
+
+UNLISTED = Item()
+
+
+class Catalogue:
+    """Items by id, after their changes in order of arrival."""
+
+    @without_collections()
+    def __init__(self, changes: pa.Table | None = None) -> None:
+        self.items: dict[str, Item] = {}
+        if changes is not None:
+            for rows in _by_arrival(changes):
+                self.apply(rows)
+
+    def get(self, item_id: str) -> Item:
+        return self.items.get(item_id, UNLISTED)
+
+    def apply(self, changes: Iterable[tuple[Any, ...]]) -> None:
+        """Take changes, or their fields, in order. One that the catalogue has already does nothing."""
+        for item_id, action, title, tags, available, fields, arrival in changes:
+            before = self.items.get(item_id, UNLISTED)
+            if arrival <= before.arrival:
+                continue
+            base = before if action == PATCH else UNLISTED
+            if fields and action == PATCH and (base.fields or "null" in fields):
+                fields = _patched(base, fields)
+            self.items[item_id] = (
+                Item(removed=True, arrival=arrival)
+                if action == REMOVE
+                else Item(
+                    base.title if title is None else title,
+                    base.tags if tags is None else tuple(map(intern, tags)),
+                    base.available if available is None else available,
+                    fields or base.fields,
+                    # A price update must not bring a removed item back.
+                    base.removed and not available,
+                    arrival,
+                )
+            )
+
+    def changes(self) -> list[ItemChange]:
+        """One change per item, which together make this catalogue."""
+        return [
+            ItemChange(
+                item_id,
+                REMOVE if item.removed else PUT,
+                item.title,
+                list(item.tags),
+                item.available,
+                item.fields,
+                item.arrival,
+            )
+            for item_id, item in self.items.items()
+        ]
+
+
+def _by_arrival(changes: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
+    """The rows in order, some at a time. Arrow cannot sort a table with over 2 GiB in one column."""
+    batches = changes.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+    order = np.argsort(changes["arrival"].to_numpy(), kind="stable")
+    for first in range(0, len(order), _ROWS_AT_ONCE):
+        positions = np.sort(order[first : first + _ROWS_AT_ONCE])
+        numbers = np.searchsorted(starts, positions, "right") - 1
+        rows: list[tuple[Any, ...]] = []
+        for number in np.unique(numbers):
+            some = batches[number].take(positions[numbers == number] - starts[number])
+            rows += zip(*some.to_pydict().values(), strict=True)
+        yield sorted(rows, key=itemgetter(-1))
+
+
+def _patched(item: Item, fields: str) -> str:
+    merged = item.field_values() | orjson.loads(fields)
+    return orjson.dumps({name: value for name, value in merged.items() if value is not None}).decode()

@@ -1,0 +1,1 @@
+"""The Parquet log, from which everything else is derived."""

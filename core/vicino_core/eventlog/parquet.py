@@ -1,0 +1,113 @@
+"""Writes and reads one file of the log. A reader that meets damage mends the file from its spare."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vicino_core.errors import VicinoError
+from vicino_core.eventlog.spares import mend
+from vicino_core.home.atomic import check_format
+from vicino_core.schemas import (
+    FORMAT_KEY,
+    LOG_FORMAT,
+    REPEATING_COLUMNS,
+    SCHEMAS,
+    Kind,
+)
+
+_DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
+T = TypeVar("T")
+
+
+def write_file(path: Path, rows: pa.Table, kind: Kind) -> None:
+    with open_writer(path, kind) as writer:
+        for batch in rows.to_batches(2**20):
+            writer.write_batch(batch.cast(SCHEMAS[kind]))
+
+
+def open_writer(path: Path, kind: Kind) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, SCHEMAS[kind], compression="zstd", write_page_checksum=True)
+
+
+def read_file(path: Path, kind: Kind, filters: list[tuple[str, str, Any]] | None = None) -> pa.Table:
+    return _mending(
+        path,
+        lambda: pq.read_table(
+            path,
+            filters=filters,
+            read_dictionary=None if filters else REPEATING_COLUMNS[kind],
+            page_checksum_verification=True,
+            partitioning=None,
+        ),
+    )
+
+
+def row_group_sizes(path: Path) -> list[int]:
+    metadata = _mending(path, lambda: pq.read_metadata(path))
+    return [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
+
+
+def read_batches(
+    path: Path, rows: int = 2**18, row_groups: list[int] | None = None, columns: list[str] | None = None
+) -> Iterator[pa.Table]:
+    """A file in parts, so that memory does not follow its size. Among `columns`, item ids come coded."""
+    given = 0
+    try:
+        for batch in _batches(path, rows, row_groups, columns):
+            given += 1
+            yield batch
+    except _DAMAGE:
+        mend_file(path)
+        yield from islice(_batches(path, rows, row_groups, columns), given, None)
+
+
+def mend_file(path: Path) -> None:
+    """Make a file and its spare whole, or refuse: going on without it could bring back what was deleted."""
+    if not mend(path, is_readable):
+        raise VicinoError(
+            f"The log file {path} is damaged, and has no whole spare. Put it back from a backup, "
+            "or delete it and its spare to go on without its rows."
+        )
+
+
+def _mending(path: Path, read: Callable[[], T]) -> T:
+    try:
+        _check_footer(path)
+        return read()
+    except _DAMAGE:
+        mend_file(path)
+        return read()
+
+
+def _batches(
+    path: Path, rows: int, row_groups: list[int] | None = None, columns: list[str] | None = None
+) -> Iterator[pa.Table]:
+    _check_footer(path)
+    coded = columns and ["item_id"]
+    with pq.ParquetFile(
+        path, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False
+    ) as file:
+        for batch in file.iter_batches(rows, row_groups, columns):
+            yield pa.Table.from_batches([batch])
+
+
+def is_readable(path: Path) -> bool:
+    try:
+        return sum(map(len, _batches(path, 2**16))) == pq.read_metadata(path).num_rows
+    except _DAMAGE:
+        return False
+
+
+def _check_footer(path: Path) -> None:
+    """Pages have checksums, but the footer has none."""
+    metadata = pq.read_metadata(path)
+    found = (metadata.metadata or {}).get(FORMAT_KEY.encode(), b"")
+    if found.isdigit():
+        check_format(int(found), LOG_FORMAT, path)
+    names = metadata.schema.to_arrow_schema().names
+    if not found.isdigit() or all(names != schema.names for schema in SCHEMAS.values()):
+        raise pa.ArrowInvalid("the footer is not that of a log file")

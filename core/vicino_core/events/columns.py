@@ -1,0 +1,71 @@
+"""A table of events as NumPy columns, with each distinct id handled once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vicino_core.events.event import Event, owner_digest
+from vicino_core.events.records import ERASE_CODE, RECORD, item_keys, type_code
+
+
+@dataclass(frozen=True)
+class DictColumn:
+    """A column of strings, as its distinct values and each row's position among them (-1 for null)."""
+
+    values: pa.Array
+    indices: np.ndarray
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray) -> Self:
+        coded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()
+        indices = coded.indices.fill_null(-1).to_numpy().astype(np.int32, copy=False)
+        return cls(coded.dictionary.cast(pa.string()), indices)
+
+    @classmethod
+    def used(cls, values: pa.Array, indices: np.ndarray) -> Self:
+        """With only those of the `values` that occur."""
+        distinct, positions = np.unique(indices, return_inverse=True)
+        return cls(values.take(distinct), positions)
+
+    def to_list(self) -> list[str]:
+        return list(self.values.take(self.indices).to_pylist())
+
+
+@dataclass(frozen=True)
+class EventColumns:
+    users: DictColumn
+    sessions: DictColumn
+    items: DictColumn
+    types: DictColumn
+    records: np.ndarray
+
+    @classmethod
+    def of(cls, events: pa.Table) -> Self:
+        users, sessions, items, types = (DictColumn.of(events[name]) for name in events.column_names[:4])
+        records = np.empty(len(events), RECORD)
+        records["key"] = item_keys(items.values.to_pylist())[items.indices]
+        records["timestamp"] = events["timestamp"].cast(pa.int64()).to_numpy()
+        records["arrival"] = events["arrival"].to_numpy()
+        records["rating"] = events["rating"].to_numpy()
+        records["type"] = np.array([*map(type_code, types.values.to_pylist())], np.uint32)[types.indices]
+        return cls(users, sessions, items, types, records)
+
+    def owner_indices(self) -> np.ndarray:
+        """Each row's user, or past the users its session, with erasures joined to their user."""
+        owners = np.where(
+            self.users.indices >= 0, self.users.indices, len(self.users.values) + self.sessions.indices
+        )
+        erasures = np.flatnonzero(self.records["type"] == ERASE_CODE)
+        if len(erasures):
+            user_ids = self.users.values.to_pylist()
+            by_digest = {owner_digest(user_id): index for index, user_id in enumerate(user_ids)}
+            owners[erasures] = [by_digest.get(user_ids[index], index) for index in owners[erasures]]
+        return owners
+
+
+def events_in(table: pa.Table) -> list[Event]:
+    plain = table.set_column(5, "timestamp", table["timestamp"].cast(pa.int64()))
+    return list(map(Event._make, zip(*plain.to_pydict().values(), strict=True)))

@@ -1,6 +1,0 @@
-"""How an installation is doing: the facts behind `vicino status`, the metrics and the console."""
-
-from vicino_core.health.check import check_health
-from vicino_core.health.facts import Health, duration
-
-__all__ = ["Health", "check_health", "duration"]

@@ -1,0 +1,85 @@
+"""Brings a home that an earlier release wrote up to this release's formats.
+
+home.json has a version for each part of the home. A part's n-th step takes it from version n to n + 1. The
+new version is noted only after the step, so a step that was killed runs again, and must be safe to repeat.
+Redis has its own version and steps, in store/migrations.py, since it may be away when a home is opened.
+"""
+
+import json
+import logging
+import pkgutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vicino_core.errors import VicinoError
+from vicino_core.home.atomic import check_format, write_json
+
+if TYPE_CHECKING:
+    from vicino_core.home.layout import Home
+
+MARKER = "home.json"
+
+# By the part's key in home.json; `format` is the home's own layout. A step is a function of the home, named
+# so that it is imported only when it has work to do.
+STEPS: dict[str, list[str]] = {
+    "format": ["vicino_core.migration_steps.home_2:upgrade"],
+    "log": [],
+    "models": [],
+}
+
+# Every release's long-running processes hold one of these for as long as they live.
+_LOCKS_OF_PROCESSES = ("up", "running-worker", "running-api", "building", "import", "tidy")
+
+logger = logging.getLogger("vicino.home")
+
+
+def current_formats() -> dict[str, int]:
+    return {part: len(steps) + 1 for part, steps in STEPS.items()}
+
+
+def read_marker(folder: Path) -> dict[str, Any]:
+    """The content of home.json. Refuses a home of a newer release."""
+    try:
+        marker: dict[str, Any] = dict.fromkeys(STEPS, 1) | json.loads((folder / MARKER).read_bytes())
+    except ValueError as error:
+        raise VicinoError(f"{folder / MARKER} is damaged: {error}") from None
+    for part, current in current_formats().items():
+        if marker[part] not in range(1, current):
+            check_format(marker[part], current, f"The home {folder}" if part == "format" else folder / part)
+    return marker
+
+
+def write_marker(folder: Path, marker: Mapping[str, Any]) -> None:
+    write_json(folder / MARKER, marker, marker["format"])
+
+
+def migrate(home: "Home") -> None:
+    if not _next_part(read_marker(home.path)):
+        return
+    with home.lock("migration"):
+        while part := _next_part(marker := read_marker(home.path)):
+            with _alone(home):
+                logger.info("Upgrading %s: %s %d to %d.", home.path, part, marker[part], marker[part] + 1)
+                pkgutil.resolve_name(STEPS[part][marker[part] - 1])(home)
+                write_marker(home.path, marker | {part: marker[part] + 1})
+
+
+def _next_part(marker: Mapping[str, Any]) -> str | None:
+    return next((part for part, current in current_formats().items() if marker[part] < current), None)
+
+
+@contextmanager
+def _alone(home: "Home") -> Iterator[None]:
+    """A process of the earlier release would go on writing the earlier format."""
+    with ExitStack() as locks:
+        try:
+            for name in _LOCKS_OF_PROCESSES:
+                locks.enter_context(home.lock(name, wait=False))
+        except BlockingIOError:
+            raise VicinoError(
+                f"An earlier release of Vicino is running on {home.path}. Stop it, and this one will "
+                "upgrade the home."
+            ) from None
+        yield

@@ -1,0 +1,21 @@
+"""Arrays as compiled code takes them: read-only, and in CSR rows."""
+
+from typing import Any
+
+import numpy as np
+
+
+def read_only(array: Any, dtype: Any = None) -> np.ndarray:
+    """A contiguous, read-only view. Numba compiles anew for each mix of writable and read-only arguments."""
+    view = np.ascontiguousarray(array, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.flags.writeable = False
+    return view
+
+
+def zeroed_sums(length: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no subject's sums straddle two."""
+    spare = np.zeros(length + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + length]

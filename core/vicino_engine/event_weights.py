@@ -1,0 +1,70 @@
+"""How much an event says that its user likes the item."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vicino_core.events.rating_scale import Scale
+from vicino_core.events.records import type_code
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.jit import jit
+from vicino_core.settings import Settings
+
+_LEAST_LIKED, MOST_DISLIKED = 0.5, -0.25
+_TYPE = np.dtype([("code", "<u4"), ("weight", "<f4"), ("stated", "?")], align=True)
+
+
+class EventWeights(NamedTuple):
+    """The type weights and the scale, in the form that compiled code reads."""
+
+    types: np.ndarray
+    low: float
+    high: float
+    liked: float
+
+
+def event_weights_of(observed: Scale | None, settings: Settings) -> EventWeights:
+    weights = settings.weights.items()
+    types = [(type_code(name), weight, name == "like" or weight < 0) for name, weight in weights]
+    # Records hold float32, and a rating equal to `liked` must compare equal.
+    scale = np.array(Scale.resolve(observed, settings), np.float32).tolist()
+    return EventWeights(read_only(np.array(types, _TYPE)), *scale)
+
+
+@jit
+def event_strength(rating: float, code: int, event_weights: EventWeights) -> tuple[float, bool]:
+    """An event's strength, and whether it states an opinion rather than hints at one.
+
+    Ratings from `liked` up give 0.5 to 1, and lower ones 0 down to -0.25. A type of no known weight gives
+    0, since it may as well be a `hide` as a `wish`.
+    """
+    if rating >= event_weights.liked:
+        reach = (
+            (rating - event_weights.liked) / (event_weights.high - event_weights.liked)
+            if rating < event_weights.high
+            else 1.0
+        )
+        return _LEAST_LIKED + (1 - _LEAST_LIKED) * reach, True
+    if rating < event_weights.liked:
+        reach = (
+            (event_weights.liked - rating) / (event_weights.liked - event_weights.low)
+            if rating > event_weights.low
+            else 1.0
+        )
+        return MOST_DISLIKED * reach, True
+    for number in range(len(event_weights.types)):
+        if event_weights.types[number].code == code:
+            return float(event_weights.types[number].weight), event_weights.types[number].stated
+    return 0.0, False
+
+
+def strengths(records: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    return _weigh_all(read_only(records), event_weights)
+
+
+@jit
+def _weigh_all(records: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    weights = np.empty(len(records), np.float32)
+    for position, record in enumerate(records):
+        weights[position] = event_strength(record.rating, record.type, event_weights)[0]
+    return weights

@@ -1,0 +1,103 @@
+"""Which items of a shelf a request lets through."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from vicino_core.numeric.arrays import read_only
+from vicino_engine.lists import ScoredItems, scored_items
+
+if TYPE_CHECKING:
+    from vicino_engine.items.item_index import ItemIndex
+
+_CACHED_BYTES, _MOST_CACHED = 2**27, 4_096
+# Sorting a filter's items beats reading the whole shelf in order where they are fewer than one in this many.
+_SORTING_COST = 32
+
+
+class AllowedItems(NamedTuple):
+    allowed: np.ndarray  # one flag per item
+    popular: ScoredItems  # the allowed items that the model or the catalogue has, and any hidden since
+
+
+class FilterCache:
+    """A filter by `tag` costs as much as that tag has items, and is then kept."""
+
+    def __init__(self, item_index: "ItemIndex") -> None:
+        self._item_index = item_index
+        # With each, its flags as a writable array.
+        self._kept: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[AllowedItems, np.ndarray]] = {}
+        self._bytes = 0
+
+    @cached_property
+    def _tagged(self) -> dict[str, set[int]]:
+        tagged = defaultdict(set)
+        for index, item in enumerate(self._item_index.items):
+            for tag in item.tags:
+                tagged[tag.casefold()].add(index)
+        return tagged
+
+    def forget(self) -> None:
+        self._kept.clear()
+        self._bytes = 0
+
+    def hide(self, indices: np.ndarray) -> None:
+        for _, flags in self._kept.values() if len(indices) else ():
+            flags[indices] = False
+
+    def retag(self, index: int, old: Iterable[str], new: Iterable[str]) -> None:
+        if "_tagged" not in vars(self):
+            return
+        for tag in old:
+            self._tagged[tag.casefold()].discard(index)
+        for tag in new:
+            self._tagged[tag.casefold()].add(index)
+        self.forget()
+
+    def passing(self, tags: Sequence[str] = (), not_tags: Sequence[str] = ()) -> AllowedItems:
+        """The available items that have all of `tags` and none of `not_tags`."""
+        key = tuple(tags), tuple(not_tags)
+        if key not in self._kept:
+            if self._bytes > _CACHED_BYTES or len(self._kept) >= _MOST_CACHED:
+                self.forget()
+            filtered, flags = self._kept[key] = self._made(tags, not_tags)
+            # Pages of zeros that are never written take no memory.
+            count = len(filtered.popular.scores)
+            self._bytes += 8 * count + (min(len(flags), 4_096 * count) if tags else len(flags))
+        return self._kept[key][0]
+
+    def _made(self, tags: Sequence[str], not_tags: Sequence[str]) -> tuple[AllowedItems, np.ndarray]:
+        item_index = self._item_index
+        wanted, unwanted = (
+            [self._tagged.get(tag.casefold(), set()) for tag in some] for some in (tags, not_tags)
+        )
+        if tags:
+            held = np.fromiter(set.intersection(*sorted(wanted, key=len)).difference(*unwanted), np.int32)
+            return self._only(held[item_index.shown[held]])
+        flags = item_index.shown.copy()
+        for holders in unwanted:
+            flags[np.fromiter(holders, np.int32)] = False
+        listed = flags.copy()
+        listed[item_index.modelled :] &= item_index.arrivals[item_index.modelled :] >= 0
+        return self._filtered(flags, item_index.by_likes[listed[item_index.by_likes]]), flags
+
+    def among(self, filtered: AllowedItems, candidates: Iterable[str]) -> AllowedItems:
+        """Only those of the `candidates` that are on the shelf and pass the filter."""
+        indices = np.unique(self._item_index.indices(candidates))
+        indices = indices[indices >= 0]
+        return self._only(indices[filtered.allowed[indices]])[0]
+
+    def _only(self, indices: np.ndarray) -> tuple[AllowedItems, np.ndarray]:
+        item_index, flags = self._item_index, np.zeros(len(self._item_index), bool)
+        flags[indices] = True
+        if _SORTING_COST * len(indices) < len(item_index):
+            order = indices[np.lexsort((item_index.ties[indices], -item_index.likes[indices]))]
+        else:
+            order = item_index.by_likes[flags[item_index.by_likes]]
+        return self._filtered(flags, order), flags
+
+    def _filtered(self, flags: np.ndarray, order: np.ndarray) -> AllowedItems:
+        return AllowedItems(read_only(flags), scored_items(order, self._item_index.likes[order]))

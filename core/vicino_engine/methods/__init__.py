@@ -1,0 +1,1 @@
+"""The ranking methods. `base` says what one is, and `registry` lists them."""

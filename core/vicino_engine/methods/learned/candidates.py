@@ -1,0 +1,97 @@
+"""The few items that are worth the network's time."""
+
+import numpy as np
+
+from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_engine.lists import Filters, Scratch
+from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, TABLE_NAMES
+from vicino_engine.methods.learned.seeds import Seeds
+
+CANDIDATE_COUNT = 127
+_LINKED_PLACES, _OWN_PLACES = 100, 48
+_FEW_SEEDS = 8
+_PULLS = (1.0, 1.0, 1.5, 1.0, 1.5)  # by LINKED_SOURCES
+# A positive float's top 12 bits say in which eighth of an octave it lies.
+_BIN_SHIFT, _BINS = 20, 2048
+
+
+@jit_fastmath
+def generate_candidates(
+    preferences: np.ndarray, seeds: Seeds, boosts: np.ndarray, filters: Filters, scratch: Scratch
+) -> np.ndarray:
+    """Of the unmarked items: the user's own if they may return, the best linked, trending, popular."""
+    items, bins = np.empty(CANDIDATE_COUNT, np.int32), np.empty(seeds.bounds[-1], np.uint32)
+    return items[
+        : _draw(preferences, seeds, boosts, filters, scratch, items, bins, np.zeros(_BINS, np.int32))
+    ]
+
+
+@jit_inner_fastmath
+def _draw(
+    preferences: np.ndarray,
+    seeds: Seeds,
+    boosts: np.ndarray,
+    filters: Filters,
+    scratch: Scratch,
+    items: np.ndarray,
+    bins: np.ndarray,
+    sizes: np.ndarray,
+) -> int:
+    scores, marked, touched = scratch
+    allowed, linked, values = filters.allowed, seeds.linked, seeds.values
+    count = 0
+    for preference in preferences[: 0 if filters.exclude_seen else len(preferences)]:
+        if (
+            count < _OWN_PLACES
+            and preference.item >= 0
+            and allowed[preference.item]
+            and not marked[preference.item]
+        ):
+            items[count], marked[preference.item] = preference.item, True
+            count += 1
+
+    reached = 0
+    for span in range(len(seeds.bounds) - 1):
+        weights, seed = seeds.weights, span // LINKED_COUNT
+        pull = np.float32(
+            _PULLS[span % LINKED_COUNT] * (0.2 * weights[seed, 0] + weights[seed, 1] + weights[seed, 2])
+        )
+        # The strongest links find the shortlist. The weaker half only helps to order it.
+        start, end = seeds.bounds[span], seeds.bounds[span + 1] if pull else 0
+        if span % LINKED_COUNT < len(TABLE_NAMES) and len(seeds.items) > _FEW_SEEDS:
+            end = (start + end + 1) // 2
+        for place in range(np.uint64(start), np.uint64(end)):
+            item = linked[place]
+            score = scores[item]
+            touched[np.uint32(reached)] = item
+            reached += score == 0
+            scores[item] = score + (pull * values[place] + np.float32(1e-20))
+
+    # A histogram finds the bar for the best, at a fraction of a heap's cost.
+    bar = 1
+    for place in range(reached):
+        item = np.uint32(touched[place])
+        score = np.float32(scores[item] * boosts[item] * np.float32(allowed[item] > marked[item]))
+        bins[place] = (score.view(np.int32) >> _BIN_SHIFT) & (_BINS - 1)
+        scores[item], bar = 0, max(bar, int(bins[place]))
+    for place in range(reached):
+        sizes[bins[place]] += 1
+    room = _LINKED_PLACES - count
+    while bar > 1 and sizes[bar] <= room:
+        room, bar = room - sizes[bar], bar - 1
+    for place in range(reached):
+        if bins[place] >= bar and (bins[place] > bar or room > 0):
+            room -= bins[place] == bar
+            items[count], marked[touched[place]] = touched[place], True
+            count += 1
+
+    for filler in (filters.trending.item_indices, filters.popular.item_indices):
+        for other in filler:
+            if count == CANDIDATE_COUNT:
+                break
+            if allowed[other] and not marked[other]:
+                items[count], marked[other] = other, True
+                count += 1
+    for place in range(count):
+        marked[items[place]] = False
+    return count

@@ -1,0 +1,48 @@
+"""All that the default ranker knows of items, and the features that it makes of that."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vicino_core.models.model import Arrays, Table
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.jit import jit_inline
+from vicino_engine.items.content import Content
+from vicino_engine.lists import ScoredItems
+from vicino_engine.methods.learned.recent_activity import RecentActivity
+
+
+class FeatureInputs(NamedTuple):
+    tables: tuple[Table, ...]  # by TABLE_NAMES; rows are best first
+    scales: np.ndarray  # what brings each table's best weights to about 1
+    traits: np.ndarray  # a row per modelled item, and a last one for all others
+    factors: np.ndarray  # likewise; unit vectors that are close for items with like audiences
+    content: Content
+    activity: RecentActivity
+    boosts: np.ndarray  # per item, what its evidence is multiplied by when the shortlist is drawn
+
+
+def feature_inputs_of(
+    part: Arrays, tables: list[Table], content: Content, activity: RecentActivity, boosts: np.ndarray
+) -> FeatureInputs:
+    activity = RecentActivity(*map(read_only, activity))
+    return FeatureInputs(
+        tuple(tables), part["scales"], part["traits"], part["tastes"], content, activity, boosts
+    )
+
+
+def standing_demand(traits: np.ndarray) -> np.ndarray:
+    """Per modelled item, and then for all others."""
+    return np.float32(0.3) + np.float32(0.003) * np.exp2(traits[:, 0])
+
+
+def boosts_of(standing: np.ndarray, trending: ScoredItems, item_count: int) -> np.ndarray:
+    demand = np.pad(standing, (0, item_count + 1 - len(standing)), "edge")
+    demand[trending.item_indices] += trending.scores
+    return read_only(np.sqrt(np.sqrt(demand, out=demand), out=demand))
+
+
+@jit_inline
+def rough_log2(value: Any) -> np.float32:
+    """Within 0.09 of log2, from the float's own bits. The network needs the shape, not the digits."""
+    return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)

@@ -1,0 +1,229 @@
+"""The network's inputs for a shortlist. Training and serving both get them here."""
+
+import numpy as np
+
+from vicino_core.events.event import MICROSECONDS
+from vicino_core.limits import RECENT_EVENTS
+from vicino_core.models.model import Table
+from vicino_core.numeric.intrinsics import prefetch
+from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_core.numeric.simd import (
+    SIMD_WIDTH,
+    add_four,
+    load,
+    repeat,
+    repeat_at,
+    signed_roots,
+    store,
+    times_plus,
+    total,
+)
+from vicino_engine.methods.learned.feature_inputs import FeatureInputs, rough_log2
+from vicino_engine.methods.learned.feature_registry import (
+    AGAIN_AT,
+    COMPARED_TRAITS,
+    EVIDENCE_COUNT,
+    FEATURE_COUNT,
+    FIT_AT,
+    LINKED_COUNT,
+    PROFILE_AT,
+    TRAITS,
+    TRAITS_AT,
+    TRENDING_SCALES,
+    VIEW_COUNT,
+)
+from vicino_engine.methods.learned.recent_activity import DECAY
+from vicino_engine.methods.learned.seeds import SITTING, Seeds
+
+_TERMS_AT = LINKED_COUNT * VIEW_COUNT
+FACTORS_AT = _TERMS_AT + 2 * VIEW_COUNT
+_TERM_CELLS = 2_048
+# Links to items that are not described land in spare rows, which saves a branch. With one such row, each
+# sum would wait for the one before.
+_SPARE_ROWS = 8
+_TRAIT_COUNT, _SCALE_COUNT, _MINUTE = len(TRAITS), len(TRENDING_SCALES), 60 * MICROSECONDS
+assert (VIEW_COUNT, FEATURE_COUNT % SIMD_WIDTH) == (4, 0), "the vector code needs these"
+
+
+@jit_fastmath
+def compute_features(
+    preferences: np.ndarray, seeds: Seeds, items: np.ndarray, inputs: FeatureInputs, scratch: np.ndarray
+) -> np.ndarray:
+    """Items × FEATURES. `scratch` has a zero per item of the shelf, and is left so."""
+    rows = np.empty((_SPARE_ROWS + len(items), FEATURE_COUNT), np.float32)
+    row_of, features = scratch.view(np.uint16), rows[_SPARE_ROWS:]
+    clock = max(inputs.activity.moment[1], preferences[0].timestamp if len(preferences) else 0)
+    shared = np.zeros(FEATURE_COUNT, np.float32)
+    _profile(preferences, inputs.traits, clock, shared[PROFILE_AT:])
+    _begin(items, inputs, shared, row_of, rows)
+    if len(seeds.items):
+        _add_links(seeds, row_of, np.zeros(len(rows), np.float32), rows)
+        if len(inputs.content.terms.values):
+            owners, sums = np.zeros(_TERM_CELLS, np.int32), np.empty((_TERM_CELLS, VIEW_COUNT), np.float32)
+            _add_terms(seeds, items, inputs.content.terms, owners, sums, features)
+        _add_factors(
+            seeds,
+            items,
+            inputs.factors,
+            np.zeros((VIEW_COUNT, inputs.factors.shape[1]), np.float32),
+            features,
+        )
+    _add_facts(preferences, items, inputs, clock, row_of, features)
+    return features
+
+
+@jit_inner_fastmath
+def _begin(
+    items: np.ndarray, inputs: FeatureInputs, shared: np.ndarray, row_of: np.ndarray, rows: np.ndarray
+) -> None:
+    """What is known of an item lies scattered in memory, so it is fetched while the links are added."""
+    for row in range(len(rows)):
+        for at in range(0, FEATURE_COUNT, SIMD_WIDTH):
+            store(rows, row * FEATURE_COUNT + at, load(shared, at))
+    for place, signed in enumerate(items):
+        item, known = np.uint64(signed), np.uint64(min(signed, len(inputs.traits) - 1))
+        row_of[item] = _SPARE_ROWS + place
+        prefetch(inputs.content.terms.indptr, item)
+        prefetch(inputs.activity.latest, item)
+        prefetch(inputs.traits, known * np.uint64(_TRAIT_COUNT))
+        for at in (0, SIMD_WIDTH):
+            prefetch(inputs.factors, known * np.uint64(inputs.factors.shape[1]) + np.uint64(at))
+
+
+@jit_inner_fastmath
+def _add_facts(
+    preferences: np.ndarray,
+    items: np.ndarray,
+    inputs: FeatureInputs,
+    clock: int,
+    row_of: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    """The features that are not evidence: of the items, and of how they fit the profile."""
+    _, levels, latest, moment = inputs.activity
+    traits, now = inputs.traits, moment[0]
+    for row in range(np.uint64(len(items))):
+        # The tenth piece of evidence says less than the first.
+        for at in range(0, EVIDENCE_COUNT, SIMD_WIDTH):
+            start = np.int64(row) * FEATURE_COUNT + at
+            store(features, start, signed_roots(load(features, start), min(SIMD_WIDTH, FACTORS_AT - at)))
+        item, known = np.uint64(items[row]), np.uint64(min(items[row], len(traits) - 1))
+        idle = min(now - latest[item], RECENT_EVENTS) if latest[item] >= 0 else RECENT_EVENTS
+        for scale in range(_SCALE_COUNT):
+            level = (
+                levels[latest[item], scale] * DECAY[np.uint64(idle), scale]
+                if idle < RECENT_EVENTS
+                else np.float32(0)
+            )
+            features[row, EVIDENCE_COUNT + scale] = rough_log2(level + np.float32(0.1))
+        features[row, TRAITS_AT - 1] = rough_log2(idle + 30)
+        for trait in range(_TRAIT_COUNT):
+            features[row, TRAITS_AT + trait] = traits[known, trait]
+        for trait in range(COMPARED_TRAITS):
+            gap = abs(traits[known, trait] - features[row, PROFILE_AT + trait])
+            features[row, FIT_AT + trait] = gap if len(preferences) else np.float32(0)
+
+    for place, preference in enumerate(preferences):
+        if preference.item >= 0 and row_of[preference.item]:
+            own = row_of[preference.item] - _SPARE_ROWS
+            features[own, AGAIN_AT] = preference.strength
+            features[own, AGAIN_AT + 1] = rough_log2(place + 2)
+            features[own, AGAIN_AT + 2] = rough_log2(2 + (clock - preference.timestamp) / _MINUTE)
+    for item in items:
+        row_of[np.uint64(item)] = 0
+
+
+@jit_inner_fastmath
+def _add_links(seeds: Seeds, row_of: np.ndarray, cells: np.ndarray, rows: np.ndarray) -> None:
+    _, weights, bounds, linked, values = seeds
+    for seed in range(len(weights)):
+        first, weights_at = seed * LINKED_COUNT, seed * VIEW_COUNT
+        for source in range(LINKED_COUNT - 1):
+            for place in range(np.uint64(bounds[first + source]), np.uint64(bounds[first + source + 1])):
+                row = max(np.int64(row_of[linked[place]]), np.int64(place) & (_SPARE_ROWS - 1))
+                add_four(rows, row * FEATURE_COUNT + source * VIEW_COUNT, weights, weights_at, values[place])
+        # One title that is much alike, such as a sequel's, says more than many that share a word.
+        start, end = np.uint64(bounds[first + LINKED_COUNT - 1]), np.uint64(bounds[first + LINKED_COUNT])
+        for place in range(start, end):
+            cells[row_of[linked[place]]] += values[place]
+        for place in range(start, end):
+            row = np.int64(row_of[linked[place]])
+            likeness, cells[row] = cells[row], 0
+            add_four(
+                rows, row * FEATURE_COUNT + _TERMS_AT - VIEW_COUNT, weights, weights_at, likeness * likeness
+            )
+
+
+@jit_inner_fastmath
+def _add_terms(
+    seeds: Seeds, items: np.ndarray, terms: Table, owners: np.ndarray, sums: np.ndarray, features: np.ndarray
+) -> None:
+    """Cosines of titles and of tags. Where two terms want one cell, the newer seed's keeps it."""
+    indptr, term_indices, values = terms
+    for item in items:
+        prefetch(term_indices, np.uint64(indptr[np.uint64(item)]))
+        prefetch(values, np.uint64(indptr[np.uint64(item)]))
+    for seed, item in enumerate(seeds.items):
+        for place in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
+            cell = term_indices[place] & (_TERM_CELLS - 1)
+            if not owners[cell]:
+                owners[cell] = term_indices[place] + 1
+                for view in range(VIEW_COUNT):
+                    sums[cell, view] = 0
+            if owners[cell] == term_indices[place] + 1:
+                add_four(sums, cell * VIEW_COUNT, seeds.weights, seed * VIEW_COUNT, values[place])
+    for row, item in enumerate(items):
+        for place in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
+            cell = term_indices[place] & (_TERM_CELLS - 1)
+            if owners[cell] == term_indices[place] + 1:
+                at = row * FEATURE_COUNT + _TERMS_AT + (term_indices[place] & 1) * VIEW_COUNT
+                add_four(features, at, sums, cell * VIEW_COUNT, values[place])
+
+
+@jit_inner_fastmath
+def _add_factors(
+    seeds: Seeds, items: np.ndarray, factors: np.ndarray, own: np.ndarray, features: np.ndarray
+) -> None:
+    """`own` becomes the profile's taste in each view."""
+    size = factors.shape[1]
+    for seed, item in enumerate(seeds.items):
+        start = min(item, len(factors) - 1) * size
+        for view in range(VIEW_COUNT):
+            weight = repeat_at(seeds.weights, seed * VIEW_COUNT + view)
+            for axis in range(0, size, SIMD_WIDTH):
+                at = view * size + axis
+                store(own, at, times_plus(weight, load(factors, start + axis), load(own, at)))
+    for row, item in enumerate(items):
+        start = min(item, len(factors) - 1) * size
+        for view in range(VIEW_COUNT):
+            products = repeat(0)
+            for axis in range(0, size, SIMD_WIDTH):
+                products = times_plus(load(factors, start + axis), load(own, view * size + axis), products)
+            features[row, FACTORS_AT + view] = total(products)
+
+
+@jit_inner_fastmath
+def _profile(preferences: np.ndarray, traits: np.ndarray, clock: int, profile: np.ndarray) -> None:
+    """The `profile.` features. They ignore ratings, so a better rating can only add evidence."""
+    newest = preferences[0].timestamp if len(preferences) else clock
+    sitting = basket = 0
+    pace, whole, fading = 0.0, 1e-9, 1.0
+    for place, preference in enumerate(preferences):
+        age = newest - preference.timestamp
+        if age > SITTING and fading < 0.01:
+            break
+        sitting, basket = sitting + (age <= SITTING), basket + (age == 0)
+        fading *= 0.85 if place and preference.timestamp < preferences[place - 1].timestamp else 1.0
+        if fading >= 0.01 and preference.item >= 0:
+            pace, whole = pace + fading * rough_log2(1 + age / MICROSECONDS), whole + fading
+            for trait in range(COMPARED_TRAITS):
+                profile[trait] += fading * traits[min(preference.item, len(traits) - 1), trait]
+    for trait in range(COMPARED_TRAITS):
+        profile[trait] /= whole
+    profile[COMPARED_TRAITS] = rough_log2(1 + len(preferences))
+    profile[COMPARED_TRAITS + 1] = len(preferences) == 0
+    profile[COMPARED_TRAITS + 2] = rough_log2(1 + min((clock - newest) / _MINUTE, 1e6))
+    profile[COMPARED_TRAITS + 3] = rough_log2(1 + sitting)
+    profile[COMPARED_TRAITS + 4] = rough_log2(1 + basket)
+    profile[COMPARED_TRAITS + 5] = pace / whole
+    profile[COMPARED_TRAITS + 6] = 1

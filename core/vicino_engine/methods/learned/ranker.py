@@ -1,0 +1,52 @@
+"""`method="auto"`."""
+
+import numpy as np
+
+from vicino_core.numeric.jit import typed_once
+from vicino_engine.context import RankingContext
+from vicino_engine.event_weights import strengths
+from vicino_engine.lists import Filters, Ranking, Scratch
+from vicino_engine.methods.base import Ranker
+from vicino_engine.methods.learned.contributions import seed_contributions
+from vicino_engine.methods.learned.feature_inputs import boosts_of, feature_inputs_of, standing_demand
+from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
+from vicino_engine.methods.learned.network import packed
+from vicino_engine.methods.learned.recent_activity import advance, index_activity
+from vicino_engine.methods.learned.scoring import rank_by_network
+from vicino_engine.pipeline.explain import ExplainedProfile
+
+_ROUNDING = 1e-5
+
+
+class AutoRanker(Ranker):
+    def __init__(self, context: RankingContext) -> None:
+        super().__init__(context)
+        self._rank_by_network = typed_once(rank_by_network)
+        self._part = context.model.parts["auto"]
+        self._tables = [context.model.table(name) for name in TABLE_NAMES]
+        self._networks = {True: packed(self._part["network"]), False: packed(self._part["network_with_seen"])}
+        self._standing = standing_demand(self._part["traits"])
+
+    def prepare(self) -> None:
+        trending, item_index = self.context.trending, self.context.item_index
+        records, owners, _ = trending.recent
+        counted = np.flatnonzero(strengths(records, self.context.event_weights))[::-1]
+        activity = index_activity(trending.item_indices[counted], owners[counted], len(item_index))
+        if len(counted):
+            advance(activity, len(counted), records["timestamp"][counted[-1]])
+        boosts = boosts_of(self._standing, trending.ranked, len(item_index))
+        self._inputs = feature_inputs_of(self._part, self._tables, item_index.content(), activity, boosts)
+
+    def ranking(self, filters: Filters) -> Ranking:
+        context, network = self.context, self._networks[filters.exclude_seen]
+        known = context.event_weights, context.item_index.lookup, self._inputs, network, filters
+        return lambda profiles, _, scratch, lists: self._rank_by_network(profiles, *known, scratch, lists)
+
+    def contributions(self, asked: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
+        network = self._networks[asked.exclude_seen]
+        falls = seed_contributions(asked.preferences, items, self._inputs, network, scratch.scores)
+        # The seeds are the first opinions whose items are known.
+        seeds = np.cumsum(asked.preferences["item"] >= 0)[asked.reasons] - 1
+        added = np.zeros((len(seeds), len(items)))
+        added[seeds < len(falls)] = falls[seeds[seeds < len(falls)]]
+        return np.where(added > _ROUNDING, added, 0)

@@ -1,0 +1,80 @@
+"""The one compiled call: from profiles to lists."""
+
+import numpy as np
+
+from vicino_core.numeric.hash_table import Lookup
+from vicino_core.numeric.intrinsics import ordered_bits
+from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_engine.event_weights import EventWeights
+from vicino_engine.lists import PERSONAL, POPULAR, TRENDING, Filters, Lists, Scratch
+from vicino_engine.methods.learned.candidates import generate_candidates
+from vicino_engine.methods.learned.feature_inputs import FeatureInputs
+from vicino_engine.methods.learned.features import FACTORS_AT, compute_features
+from vicino_engine.methods.learned.network import logits_of
+from vicino_engine.methods.learned.seeds import seeds_of
+from vicino_engine.pipeline.top_n import mark_unwanted
+from vicino_engine.preferences import Profiles, condense_profile, with_evidence
+
+_GREATEST_LOGIT = 60.0  # keeps scores inside float32
+
+
+@jit_fastmath
+def rank_by_network(
+    profiles: Profiles,
+    event_weights: EventWeights,
+    lookup: Lookup,
+    inputs: FeatureInputs,
+    network: np.ndarray,
+    filters: Filters,
+    scratch: Scratch,
+    lists: Lists,
+) -> None:
+    for row in range(len(profiles.starts)):
+        seen = condense_profile(
+            profiles.records[profiles.starts[row] : profiles.ends[row]], event_weights, lookup
+        )
+        preferences = with_evidence(seen)
+        seeds = seeds_of(preferences, inputs)
+        best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
+        mark_unwanted(seen, filters, scratch.marked, True)
+        count, ceiling = 0, _GREATEST_LOGIT
+        # A long list takes one shortlist after another, so its start does not depend on its length.
+        while count < len(best):
+            items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
+            if not len(items):
+                break
+            features = compute_features(preferences, seeds, items, inputs, scratch.scores)
+            logits, shift = logits_of(network, features), 0.0
+            for taken in range(min(len(items), len(best) - count)):
+                top = _best_place(logits, items, filters.ties)
+                shift = shift if taken else min(0.0, ceiling - logits[top])
+                ceiling = max(logits[top] + shift, -_GREATEST_LOGIT)
+                best[count], scores[count], logits[top] = items[top], np.exp(ceiling), -np.inf
+                sources[count] = TRENDING if inputs.activity.latest[items[top]] >= 0 else POPULAR
+                for feature in range(FACTORS_AT):
+                    if features[top, feature] > 0:
+                        sources[count] = PERSONAL
+                scratch.marked[items[top]] = True
+                count += 1
+        mark_unwanted(seen, filters, scratch.marked, False)
+        for place in range(len(best)):
+            if place < count:
+                scratch.marked[best[place]] = False
+            else:
+                best[place] = -1
+
+
+@jit_inner_fastmath
+def _best_place(logits: np.ndarray, items: np.ndarray, ties: np.ndarray) -> int:
+    """As integers that order as the floats do, the greatest is found by vector instructions."""
+    greatest = np.int32(-(2**31))
+    for place in range(len(logits)):
+        greatest = max(greatest, ordered_bits(logits[place]))
+    top, matches = np.int32(0), np.int32(0)
+    for place in range(len(logits)):
+        is_best = ordered_bits(logits[place]) == greatest
+        top, matches = max(top, np.int32(place * is_best)), np.int32(matches + is_best)
+    for place in range(len(logits) if matches > 1 else 0):
+        if logits[place] == logits[top] and ties[items[place]] < ties[items[top]]:
+            top = np.int32(place)
+    return int(top)

@@ -1,0 +1,23 @@
+"""New items, which get a list of their own because they cannot win on evidence yet."""
+
+import numpy as np
+
+from vicino_engine.context import RankingContext
+from vicino_engine.lists import ScoredItems, scored_items
+
+_NEVER = np.iinfo(np.int64).max
+
+
+def newest_items(context: RankingContext, allowed: np.ndarray, most: int) -> ScoredItems:
+    """By the time of an item's first event or, while it has none, of its last change in the catalogue."""
+    item_index, trending = context.item_index, context.trending
+    firsts = np.full(len(item_index), _NEVER)
+    np.minimum.at(firsts, trending.item_indices, trending.recent.records["timestamp"])
+    firsts[: item_index.modelled] = context.model.parts["items"]["firsts"]
+    firsts = np.where(firsts == _NEVER, item_index.arrivals // 1_000, firsts)
+    # An item that is in neither the model, the window nor the catalogue has the arrival -1.
+    known = np.flatnonzero((firsts >= 0) & allowed)
+    if len(known) > most:
+        known = known[firsts[known] >= np.partition(firsts[known], -most)[-most]]
+    order = known[np.lexsort((item_index.ties[known], -firsts[known]))]
+    return scored_items(order, 1 / np.arange(1, len(order) + 1))

@@ -1,0 +1,25 @@
+"""Ranks many profiles on every core."""
+
+from collections.abc import Sequence
+
+from vicino_core.numeric.threads import core_count, in_threads
+from vicino_engine.lists import Lists, Ranking, Scratch, new_scratch
+from vicino_engine.preferences import Profiles
+
+PROFILES_PER_TASK = 256
+
+
+def rank_in_threads(
+    ranking: Ranking, profiles: Profiles, user_ids: Sequence[str | None], item_count: int, lists: Lists
+) -> None:
+    # Threads draw from one iterator, so a run of long profiles holds up only one of them.
+    tasks = iter(range(0, len(user_ids), PROFILES_PER_TASK))
+
+    def work(scratch: Scratch) -> None:
+        for first in tasks:
+            rows = slice(first, first + PROFILES_PER_TASK)
+            some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
+            ranking(some, user_ids[rows], scratch, Lists(*(column[rows] for column in lists)))
+
+    scratches = [new_scratch(item_count) for _ in range(core_count())]
+    list(in_threads(work, scratches, len(scratches)))

@@ -1,0 +1,162 @@
+"""Every other predictor, combined by a linear blend and gradient-boosted trees."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from vicino_core.errors import VicinoError
+from vicino_core.settings.knn import KnnSettings
+from vicino_engine.knn.search import rows_of
+from vicino_engine.knn.statistics import Statistics, pick
+from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.holdout import of_some_users, rating_folds
+from vicino_engine.predictors.latent import Units
+from vicino_engine.predictors.members import MEMBERS
+from vicino_engine.ratings import Ratings
+
+TREES = "trees"  # the array that holds LightGBM's own text
+_ANCHOR = "asymmetric"  # the blend learns corrections to it, so with few ratings it is this predictor
+_CORRECTED = [name for name in MEMBERS if name != _ANCHOR]
+_LINEAR = len(_CORRECTED) + 1  # the first features: the members' disagreements, and the time's shift
+_FOLDS, _MOST_PAIRS, _FEWEST_PAIRS_FOR_TREES = 10, 150_000, 1_000
+_PENALTY = 10.0
+_BOOSTING = {
+    "learning_rate": 0.04,
+    "num_leaves": 24,
+    "min_data_in_leaf": 200,
+    "feature_fraction": 0.6,
+    "lambda_l2": 100,
+    "max_bin": 63,
+    "early_stopping_round": 30,
+    "deterministic": True,
+    "force_row_wise": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+
+
+class Blend(Predictor):
+    """r̂ = asymmetric's r̂ + a linear correction + trees, both learned on out-of-fold predictions.
+
+    The trees also see how many ratings the user and the item have, and so learn whom to trust when.
+    """
+
+    def __init__(self, members: Mapping[str, Predictor], own: Mapping[str, np.ndarray]) -> None:
+        self._members, self._own = members, dict(own)
+        self._units = Units(*own["units"].tolist())
+        self._statistics = Statistics.from_arrays(members["baseline"].arrays())
+
+    @classmethod
+    def fit(cls, ratings: Ratings, knn: KnnSettings) -> Self:
+        _lightgbm()
+        own = {"units": np.array(Units.of(ratings.values))}
+        # Large data gives enough pairs from one fold of some of its users.
+        among = of_some_users(ratings, _FOLDS * _MOST_PAIRS)
+        needed = math.ceil(_FOLDS * _MOST_PAIRS / max(int(among.sum()), 1))
+        tables, misses = [], []
+        for fold in islice(rating_folds(ratings, _FOLDS, among), needed):
+            trial = cls({name: kind.fit_roughly(fold.rest, knn) for name, kind in MEMBERS.items()}, own)
+            anchor, features, _ = trial._features(fold.rest, np.arange(ratings.user_count), *fold[1:4])
+            tables.append(features)
+            misses.append(trial._units.standard(fold.values) - anchor)
+            del trial, fold
+        own |= _learn_correction(np.vstack(tables), np.concatenate(misses))
+        return cls({name: kind.fit(ratings, knn) for name, kind in MEMBERS.items()}, own)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self._own | _joined({name: member.arrays() for name, member in self._members.items()})
+
+    @classmethod
+    def readable(cls, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        members = {name: kind.readable(_part(arrays, name)) for name, kind in MEMBERS.items()}
+        return _part(arrays, "") | _joined(members)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> Self:
+        members = {
+            name: kind.from_arrays(_part(arrays, name), ratings, knn) for name, kind in MEMBERS.items()
+        }
+        return cls(members, _part(arrays, ""))
+
+    @cached_property
+    def _trees(self) -> Any:
+        return _lightgbm().Booster(model_str=self._own[TREES].tobytes().decode())
+
+    def predict(
+        self,
+        profiles: Ratings,
+        user_indices: np.ndarray,
+        rows: np.ndarray,
+        item_indices: np.ndarray,
+        timestamps: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scores, features, fell_back = self._features(profiles, user_indices, rows, item_indices, timestamps)
+        scores += (features[:, :_LINEAR] * self._own["linear"]).sum(axis=1)
+        if TREES in self._own and len(scores):
+            scores += self._trees.predict(features, num_threads=1)
+        return self._units.mean + self._units.spread * scores, fell_back
+
+    def _features(
+        self,
+        profiles: Ratings,
+        user_indices: np.ndarray,
+        rows: np.ndarray,
+        item_indices: np.ndarray,
+        timestamps: np.ndarray | None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The anchor's timeless score, the features, and which pairs fall back."""
+        pairs, standard = (profiles, user_indices, rows, item_indices), self._units.standard
+        timeless, fell_back = self._members[_ANCHOR].predict(*pairs)
+        timed = timeless if timestamps is None else self._members[_ANCHOR].predict(*pairs, timestamps)[0]
+        others = [self._members[name].predict(*pairs)[0] for name in _CORRECTED]
+        anchor = standard(timeless)
+        columns = [standard(ratings) - anchor for ratings in (*others, timed)] + [anchor]
+        users = self._statistics.live(rows_of(profiles))[1]
+        for side, indices in (users, rows), (self._statistics.items, item_indices):
+            counts, means, spreads, biases = (pick(column, indices, 0.0) for column in side)
+            scaled = spreads / self._units.spread, biases / self._units.spread
+            columns += [counts, np.where(counts > 0, standard(means), 0) - anchor, *scaled]
+        return anchor, np.column_stack(columns), fell_back
+
+
+def _learn_correction(features: np.ndarray, misses: np.ndarray) -> dict[str, np.ndarray]:
+    checks = np.arange(len(misses)) >= 0.8 * len(misses)
+    if features[:, _LINEAR - 1].any():
+        # A request may come without a time, so each pair is learned both ways.
+        timeless = features.copy()
+        timeless[:, _LINEAR - 1] = 0
+        features, misses, checks = np.vstack([features, timeless]), np.tile(misses, 2), np.tile(checks, 2)
+    terms = features[:, :_LINEAR]
+    gram = np.einsum("pi,pj->ij", terms, terms) + _PENALTY * np.eye(_LINEAR)
+    linear = np.linalg.solve(gram, np.einsum("pi,p->i", terms, misses))
+    if len(misses) < _FEWEST_PAIRS_FOR_TREES:
+        return {"linear": linear}
+    lightgbm, left = _lightgbm(), misses - (terms * linear).sum(axis=1)
+    taught, checked = (lightgbm.Dataset(features[part], left[part]) for part in (~checks, checks))
+    trees = lightgbm.train(_BOOSTING, taught, num_boost_round=400, valid_sets=[checked])
+    return {"linear": linear, TREES: np.frombuffer(trees.model_to_string().encode(), np.uint8)}
+
+
+def _lightgbm() -> Any:
+    """Imported late, since it takes a second and nothing else needs it."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise VicinoError(
+            f"The `blend` predictor needs OpenMP (libgomp1, or libomp on macOS): {error}"
+        ) from None
+    return lightgbm
+
+
+def _joined(members: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {f"{member}.{name}": array for member, arrays in members.items() for name, array in arrays.items()}
+
+
+def _part(arrays: Mapping[str, np.ndarray], member: str) -> dict[str, np.ndarray]:
+    """A member's arrays, or with "" the blend's own."""
+    named = ((name.rpartition("."), array) for name, array in arrays.items())
+    return {name: array for (owner, _, name), array in named if owner == member}

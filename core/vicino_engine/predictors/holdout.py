@@ -1,0 +1,56 @@
+"""Seeded samples of ratings, for whatever is learned or chosen on ratings that a model has not seen."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vicino_core.numeric.csr import rows_of_entries
+from vicino_engine.predictors.contract import Predictor
+from vicino_engine.ratings import Ratings
+
+
+class Fold(NamedTuple):
+    """The ratings that are left, and the pairs that were held out of them."""
+
+    rest: Ratings
+    rows: np.ndarray
+    item_indices: np.ndarray
+    timestamps: np.ndarray
+    values: np.ndarray
+
+    def predictions(self, predictor: Predictor) -> np.ndarray:
+        users = np.arange(self.rest.user_count)
+        return predictor.predict(self.rest, users, self.rows, self.item_indices, self.timestamps)[0]
+
+
+def of_some_users(ratings: Ratings, most: int) -> np.ndarray:
+    """Marks the entries of random users, who together have about `most` ratings."""
+    lengths = np.diff(ratings.indptr)
+    order = np.random.default_rng(0).permutation(len(lengths))
+    chosen = np.empty(len(lengths), bool)
+    chosen[order] = np.cumsum(lengths[order]) - lengths[order] < most
+    return np.repeat(chosen, lengths)
+
+
+def sample(ratings: Ratings, most: int) -> Ratings:
+    """Whole profiles. The other users' rows are empty."""
+    return ratings.only(of_some_users(ratings, most))
+
+
+def rating_folds(ratings: Ratings, count: int, among: np.ndarray | None = None) -> Iterator[Fold]:
+    """Deal the ratings, or those marked in `among`, into `count` folds at random."""
+    positions = np.arange(len(ratings.values)) if among is None else np.flatnonzero(among)
+    # Seeded by the count, so that a split inside another is unrelated to it.
+    dealt = np.random.default_rng(count).permutation(positions)
+    for fold in range(count):
+        held = np.zeros(len(ratings.values), bool)
+        held[dealt[fold::count]] = True
+        pairs = ratings.only(held)
+        yield Fold(
+            ratings.only(~held),
+            rows_of_entries(pairs.indptr),
+            pairs.item_indices,
+            pairs.timestamps,
+            pairs.values,
+        )

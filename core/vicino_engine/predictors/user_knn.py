@@ -1,0 +1,25 @@
+"""What the users who are most like this one gave the item."""
+
+import numpy as np
+
+from vicino_engine.knn.averaging import StoredRows
+from vicino_engine.knn.user_neighbors import UserNeighbors
+from vicino_engine.predictors.baseline import OnStatistics
+from vicino_engine.ratings import Ratings
+
+
+class UserKnn(UserNeighbors, OnStatistics):
+    """The live profile is compared with the snapshot's users; the k nearest who rated the item decide."""
+
+    def predict(
+        self,
+        profiles: Ratings,
+        user_indices: np.ndarray,
+        rows: np.ndarray,
+        item_indices: np.ndarray,
+        timestamps: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        users, items = self.parties(profiles, rows, item_indices)
+        return self.estimate(
+            users, items, user_indices, self.stored_users, StoredRows.none(profiles.user_count)
+        )

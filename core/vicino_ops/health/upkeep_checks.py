@@ -1,0 +1,49 @@
+"""Whether something builds and tidies.
+
+Cron and a user's own Airflow have no heartbeat, so they are judged by whether the work gets done.
+"""
+
+import time
+
+from vicino_core.eventlog.log import Log
+from vicino_core.home import Home
+from vicino_core.home.heartbeat import is_working
+from vicino_core.home.last_tidy import last_tidy
+from vicino_core.home.sortable_names import time_of
+from vicino_core.models.model import Manifest
+from vicino_core.redis_store.checkpoint import Checkpoint
+from vicino_core.settings.schedules import next_time
+from vicino_ops.health.facts import Health, duration
+
+_OVERDUE_SECONDS = 26 * 3600
+_ADVICE = "`vicino up` does that by itself; otherwise have cron or Airflow run"
+
+
+def check_staleness(health: Health, home: Home, newest: Manifest, schedule: str) -> None:
+    """`newest` is of the newest version, which a rollback may keep from going live."""
+    built_at = time_of(newest.version)
+    lacking = [arrival / 1e9 for arrival in Checkpoint.read(home).hourly_arrivals if arrival / 1e9 > built_at]
+    lacking += map(time_of, set(Log(home).import_ids()).difference(newest.imports))
+    # The scheduler of `vicino up` names its own failures.
+    if not lacking or is_working(home, "scheduler"):
+        return
+    stale = f"The model is stale: it is {duration(time.time() - built_at)} old, and lacks newer events"
+    if time.time() > next_time(schedule, min(lacking)) + _OVERDUE_SECONDS:
+        health.problems.append(f"{stale}. Its build is a day overdue. {_ADVICE} `vicino build`.")
+    elif not is_working(home, "airflow"):
+        (health.notes if newest.events else health.problems).append(
+            f"{stale}. No scheduler is running to build a new one. {_ADVICE} `vicino build`."
+        )
+
+
+def check_erasures(health: Health, home: Home) -> None:
+    erased_at, tidied_at = Checkpoint.read(home).last_erasure_arrival / 1e9, last_tidy(home)
+    if erased_at <= tidied_at:
+        return
+    waiting = "An erasure is waiting for a tidy to take the user off the disk"
+    # A scheduler's first tidy is still to come in a new home.
+    is_scheduled = is_working(home, "scheduler") or is_working(home, "airflow")
+    if time.time() - max(tidied_at, home.created_at * is_scheduled) > _OVERDUE_SECONDS:
+        health.problems.append(f"{waiting}, and none has finished in the last day. {_ADVICE} `vicino tidy`.")
+    else:
+        health.notes.append(f"{waiting}.")

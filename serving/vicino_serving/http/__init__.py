@@ -1,0 +1,1 @@
+"""From an HTTP request to its route: keys, limits, arguments and dispatch."""

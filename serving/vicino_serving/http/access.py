@@ -1,0 +1,98 @@
+"""Who may call what."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from vicino_core.errors import VicinoError
+from vicino_core.settings import Settings
+from vicino_serving.errors import HttpError
+
+
+class Access(IntEnum):
+    OPEN = 0
+    READ = 1  # what uses no stored profile
+    PROFILE = 2  # any user's lists and predictions
+    WRITE = 3
+
+
+def require(granted: Access, needed: Access, what: str) -> None:
+    if granted >= needed:
+        return
+    if granted == Access.OPEN:
+        raise HttpError(401, "send a valid API key as `Bearer KEY`", "Authorization")
+    if needed == Access.WRITE:
+        raise HttpError(403, f"{what} needs a write key", "Authorization")
+    raise HttpError(
+        403,
+        f"{what} needs a profile key, as it shows what users did. If only your backend has this key, "
+        "move it from `read_keys` to `profile_keys`",
+        "Authorization",
+    )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def check_exposure(settings: Settings) -> None:
+    if not is_loopback(settings.host) and not settings.has_keys:
+        raise VicinoError(
+            f"Listening on {settings.host} needs API keys. "
+            "Set VICINO_WRITE_KEYS, VICINO_PROFILE_KEYS or VICINO_READ_KEYS."
+        )
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        levels = [
+            (settings.read_keys, Access.READ),
+            (settings.profile_keys, Access.PROFILE),
+            (settings.write_keys, Access.WRITE),
+        ]
+        self._keys = [(_digest(key.encode()), access) for keys, access in levels for key in keys]
+        self._origins = {origin.encode() for origin in settings.cors_origins}
+
+    def check(self, headers: Iterable[tuple[bytes, bytes]], needed: Access) -> Access:
+        """What the caller may do. Refuses one who may do less than is `needed`."""
+        named = dict(headers)
+        if not self._keys:
+            self._check_is_local(named.get(b"host", b""), named.get(b"origin"))
+            return Access.WRITE
+        granted = self._granted(named.get(b"authorization", b""))
+        require(granted, needed, "this route")
+        return granted
+
+    def _granted(self, authorization: bytes) -> Access:
+        scheme, _, key = authorization.partition(b" ")
+        offered = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
+        # Digests have one length, and all are compared, so the time tells nothing about a key.
+        return max(
+            access if hmac.compare_digest(offered, known) else Access.OPEN for known, access in self._keys
+        )
+
+    def _check_is_local(self, host: bytes, origin: bytes | None) -> None:
+        """A web page can reach loopback too: by posting across origins, or by rebinding its own name."""
+        if not _names_loopback(host):
+            raise HttpError(403, "without API keys, only localhost is served", "Host")
+        if origin is not None and origin.partition(b"://")[2] != host and origin not in self._origins:
+            raise HttpError(403, "this origin is not in the cors_origins setting", "Origin")
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + host.decode("latin-1")).hostname or "")
+    except ValueError:
+        return False
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()

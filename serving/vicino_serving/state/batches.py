@@ -1,0 +1,176 @@
+"""Answers the requests of one Redis round trip together.
+
+Scoring and HTTP each push the other out of the processor's caches, so both are quicker in runs.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from vicino_core.events.records import view_records
+from vicino_engine.lists import Lists, new_lists, new_scratch
+from vicino_engine.pipeline.explain import explain
+from vicino_engine.preferences import Profiles, grouped_profiles, one_profile
+from vicino_engine.requests import PersonalRequest, RecommendRequest
+from vicino_engine.results import Entry, Prediction
+from vicino_engine.scorer import Scorer
+
+_list_options = itemgetter(*RecommendRequest.model_fields)
+# These search for neighbours when asked, in a time that grows with the model.
+_SEARCHING_PREDICTORS = {"item_knn", "user_knn", "blend"}
+
+
+class _Member(NamedTuple):
+    user_id: str | None
+    packed: Sequence[bytes]
+    asked: Any
+    answer: asyncio.Future[Any]
+
+
+# From the members' profiles, user ids and what each asked, to their answers.
+_Work = Callable[[Scorer, Profiles, Sequence[str | None], Sequence[Any]], Awaitable[Sequence[Any]]]
+
+
+def predictor_of(scorer: Scorer) -> str | None:
+    return scorer.rating_models.predictor_name if "predictor" in scorer.model.parts else None
+
+
+def _searches(scorer: Scorer, request: RecommendRequest) -> bool:
+    """Whether a list takes a search for neighbours, which must not hold up the event loop."""
+    return (request.method or scorer.method) == "user_knn" or (
+        request.predict and predictor_of(scorer) in _SEARCHING_PREDICTORS
+    )
+
+
+class Batches:
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[_Work, Scorer, Hashable], list[_Member]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._thread, self._scratch = ThreadPoolExecutor(1, "ranking"), new_scratch(0)
+
+    def recommend(
+        self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: RecommendRequest
+    ) -> asyncio.Future[list[Entry]]:
+        options = orjson.dumps(_list_options(vars(request)))
+        return self._join((self._recommend, scorer, options), user_id, packed, request)
+
+    async def recommend_for(
+        self, scorer: Scorer, packed: Sequence[bytes], request: PersonalRequest
+    ) -> list[Entry]:
+        """For a request with a history or candidates of its own, which shares a batch with no other."""
+        if not _searches(scorer, request):
+            return scorer.recommend_for(view_records(packed), request)
+        records, resolved = scorer.resolve(view_records(packed), request)
+        pages = await self._search(
+            scorer, one_profile(records), [request.user_id], resolved, request.candidates
+        )
+        return pages[0]
+
+    def predict(
+        self, scorer: Scorer, user_id: str, packed: Sequence[bytes], item_ids: Sequence[str]
+    ) -> asyncio.Future[list[Prediction]]:
+        return self._join((self._predict, scorer, None), user_id, packed, item_ids)
+
+    def aside(self, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        """For what compares a profile with every user, and would hold up all other requests."""
+        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    def _join(
+        self, batch: tuple[_Work, Scorer, Hashable], user_id: str | None, packed: Sequence[bytes], asked: Any
+    ) -> asyncio.Future[Any]:
+        if (members := self._waiting.get(batch)) is None:
+            members = self._waiting[batch] = []
+            # The round trip's other requests are ready to run already, and so join before this starts.
+            self._tasks.add(task := asyncio.create_task(self._answer(batch)))
+            task.add_done_callback(self._tasks.discard)
+        members.append(_Member(user_id, packed, asked, answer := asyncio.Future[Any]()))
+        return answer
+
+    async def _answer(self, batch: tuple[_Work, Scorer, Hashable]) -> None:
+        (work, scorer, _), (user_ids, packed, asked, answers) = (
+            batch,
+            zip(*self._waiting.pop(batch), strict=True),
+        )
+        try:
+            indptr = np.array([0, *accumulate(map(len, packed))])
+            profiles = grouped_profiles(indptr, view_records([*chain.from_iterable(packed)]))
+            for answer, result in zip(answers, await work(scorer, profiles, user_ids, asked), strict=True):
+                if not answer.done():
+                    answer.set_result(result)
+        except Exception as error:
+            for answer in answers:
+                if not answer.done():
+                    answer.set_exception(error)
+
+    async def _recommend(
+        self,
+        scorer: Scorer,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        requests: Sequence[RecommendRequest],
+    ) -> list[list[Entry]]:
+        request = requests[0]
+        if _searches(scorer, request):
+            return await self._search(scorer, profiles, user_ids, request)
+        return scorer.pages(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
+
+    async def _search(
+        self,
+        scorer: Scorer,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        request: RecommendRequest,
+        candidates: Sequence[str] | None = None,
+    ) -> list[list[Entry]]:
+        """The same lists, with each search in the thread.
+
+        The event loop changes the scorer meanwhile, so only steps that write nothing of it go there.
+        """
+        by_users = (request.method or scorer.method) == "user_knn"
+        if by_users:
+            lists = new_lists(len(user_ids), request.offset + request.n)
+            if len(self._scratch.scores) != len(scorer.item_index):
+                self._scratch = new_scratch(len(scorer.item_index))
+            await self.aside(scorer.ranking(request, candidates), profiles, user_ids, self._scratch, lists)
+        else:
+            lists = scorer.rank(profiles, user_ids, request, candidates)
+        rest = request.model_copy(update={"explain": request.explain and not by_users, "predict": False})
+        pages = scorer.pages(lists, profiles, user_ids, rest, candidates)
+        if request.explain and by_users:
+            for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
+                own, ranker = Lists(*(column[row] for column in lists)), scorer.ranker("user_knn")
+                records = profiles.records[profiles.starts[row] : profiles.ends[row]]
+                await self.aside(
+                    explain,
+                    entries,
+                    own,
+                    scorer,
+                    ranker.contributions,
+                    records,
+                    user_id,
+                    request,
+                    self._scratch,
+                )
+        if request.predict:
+            wanted = [[entry["item_id"] for entry in entries] for entries in pages]
+            predictions = await self._predict(scorer, profiles, user_ids, wanted)
+            for entry, prediction in zip(chain(*pages), chain(*predictions), strict=True):
+                entry["rating"] = prediction.rating
+        return pages
+
+    async def _predict(
+        self,
+        scorer: Scorer,
+        profiles: Profiles,
+        user_ids: Sequence[str | None],
+        wanted: Sequence[Sequence[str]],
+    ) -> list[list[Prediction]]:
+        if predictor_of(scorer) in _SEARCHING_PREDICTORS:
+            return await self.aside(scorer.predict_each, profiles, user_ids, wanted)
+        return scorer.predict_each(profiles, user_ids, wanted)

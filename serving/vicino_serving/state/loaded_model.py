@@ -1,0 +1,132 @@
+"""Loads a model version with the catalogue, and warms it before any request meets it."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vicino_core.catalogue.items import Catalogue
+from vicino_core.errors import FieldError, VicinoError
+from vicino_core.events.event import RATING, Event
+from vicino_core.events.merge import merge
+from vicino_core.events.records import pack_record, view_records
+from vicino_core.home import Home
+from vicino_core.models.loading import read_model
+from vicino_core.models.versions import Versions
+from vicino_core.numeric.compile_message import announce_compilation
+from vicino_core.redis_store.acknowledged import read_catalogue_state
+from vicino_core.redis_store.stream_entries import StreamEntry, decode_update, id_parts, readable
+from vicino_core.settings import Settings
+from vicino_core.settings.experiment import Experiment
+from vicino_engine.methods.registry import RANKERS
+from vicino_engine.requests import RecommendRequest
+from vicino_engine.scorer import Scorer
+from vicino_serving.state.title_search import TitleSearch
+from vicino_serving.state.variants import Arms
+
+_HANDED_ON = 256
+_ITEMS_WEIGHED_AT_ONCE, _REST_PER_WORK = 10_000, 4
+
+logger = logging.getLogger("vicino.api")
+
+
+@dataclass
+class LoadedModel:
+    """What a request is answered from. It is replaced whole, so each request sees one version."""
+
+    scorer: Scorer
+    erased: dict[str, int]
+    position: bytes  # in the catalogue stream
+    checked_at: float = field(default_factory=time.monotonic)
+    newest: deque[StreamEntry] = field(
+        default_factory=lambda: deque(maxlen=_HANDED_ON)
+    )  # of the catalogue stream
+    arms: Arms | None = None  # the variants of an experiment
+    problem: str | None = None  # for `vicino status`
+
+    @property
+    def scorers(self) -> set[Scorer]:
+        """The live version's, and those of the versions that variants name."""
+        return {self.scorer, *(self.arms.scorers if self.arms else ())}
+
+    @cached_property
+    def titles(self) -> TitleSearch:
+        return TitleSearch(self.scorer.item_index)
+
+    async def reweigh_terms(self) -> None:
+        """Weighing takes every item, so in a large catalogue new titles and tags wait for a thread."""
+        for item_index in (scorer.item_index for scorer in self.scorers):
+            if not item_index.awaits_content and item_index.has_stale_content:
+                start = time.monotonic()
+                item_index.take(await asyncio.to_thread(item_index.reweighing()))
+                # A steady flow of changes must not keep a core busy.
+                await asyncio.sleep(_REST_PER_WORK * (time.monotonic() - start))
+
+    def take_over_from(self, older: "LoadedModel") -> None:
+        """Redis may be down now, or have been during the load, and a hidden item must stay hidden."""
+        position, self.erased = self.position, older.erased | self.erased
+        self.newest.extend(entry for entry in older.newest if id_parts(entry[0]) <= id_parts(position))
+        if missed := [entry for entry in older.newest if id_parts(entry[0]) > id_parts(position)]:
+            self.catch_up(missed)
+        self.position = position
+
+    def catch_up(self, entries: list[StreamEntry]) -> None:
+        updates = readable(entries, decode_update)
+        if changes := [change for update in updates for change in update.items]:
+            for scorer in self.scorers:
+                scorer.item_index.apply(changes)
+            self.titles.note(changes)
+        for update in updates:
+            self.erased |= update.erased
+        self.newest.extend(entries)
+        self.position = entries[-1][0]
+
+
+def load_model(home: Home, settings: Settings, version: str) -> LoadedModel:
+    model, catalogue_state = (
+        read_model(Versions(home).folder(version)),
+        read_catalogue_state(home, settings, may_lag=True),
+    )
+    scorer = Scorer(model, catalogue_state.catalogue, settings)
+    with announce_compilation(logging.getLogger("vicino.api").info):
+        warm(scorer)
+    loaded = LoadedModel(scorer, catalogue_state.erased, catalogue_state.position)
+    if experiment := settings.experiment:
+        try:
+            loaded.arms = _load_arms(home, settings, experiment, scorer)
+        except (VicinoError, OSError) as error:
+            # A variant that can no longer be served pauses the experiment, and never the lists.
+            loaded.problem = f"The experiment {experiment.name} is paused. {error}"
+            logger.error(loaded.problem)
+    return loaded
+
+
+def _load_arms(home: Home, settings: Settings, experiment: Experiment, live: Scorer) -> Arms:
+    scorers = {None: live, live.version: live}
+    for version in experiment.versions - {live.version}:
+        # A shelf changes its catalogue, so each needs its own.
+        catalogue = Catalogue()
+        catalogue.items = dict(live.item_index.catalogue.items)
+        scorers[version] = Scorer(read_model(Versions(home).folder(version)), catalogue, settings)
+        warm(scorers[version])
+    return Arms(experiment, scorers)
+
+
+def warm(scorer: Scorer) -> None:
+    """Give every kind of answer once, so that nothing is compiled or read from disk during a request."""
+    item_ids = scorer.item_index.item_ids[:3] or [""]
+    events = [Event("", None, item_id, RATING, scorer.event_weights.high, 1, 1) for item_id in item_ids]
+    records = merge(view_records([pack_record(event) for event in events]))
+    for method, (_, needed) in RANKERS.items():
+        if needed in scorer.model.parts:
+            scorer.recommend(records, RecommendRequest.model_validate({"method": method}))
+    scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
+    scorer.new_items(RecommendRequest(tag=["any"]))
+    scorer.similar_items(item_ids[0], RecommendRequest())
+    scorer.similar_users(records, None, 1, {})
+    with suppress(FieldError):
+        scorer.predict(records, None, item_ids)
+    scorer.item_index.most_awaited = _ITEMS_WEIGHED_AT_ONCE

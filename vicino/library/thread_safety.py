@@ -1,0 +1,49 @@
+"""Lets threads take turns with a recommender, and keeps a fork from copying one in the middle of a call."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_locks: weakref.WeakSet[Any] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_held_for_fork: list[Any] = []
+
+
+def new_lock() -> Any:
+    lock = threading.RLock()
+    with _registry_lock:
+        _locks.add(lock)
+    return lock
+
+
+def synchronized(method: F) -> F:
+    """Run a method under its object's `_lock`."""
+
+    @wraps(method)
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            return method(self, *arguments, **options)
+
+    return cast(F, call)
+
+
+def _before_fork() -> None:
+    """A child has only the thread that forked, so a lock that another one held would never be released."""
+    _registry_lock.acquire()
+    for lock in list(_locks):
+        lock.acquire()
+        _held_for_fork.append(lock)
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop().release()
+    _registry_lock.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

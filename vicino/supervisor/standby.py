@@ -1,0 +1,106 @@
+"""Stands in for what a command needs and does not find running: a home's private Redis, and a worker."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from vicino.supervisor.children import Supervisor
+from vicino.supervisor.redis_server import start_private_redis
+from vicino_core.home import Home
+from vicino_core.home.heartbeat import Heartbeat, is_working
+from vicino_core.redis_store.attachment import Attachment
+from vicino_core.redis_store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.redis_store.keys import Keys
+from vicino_core.redis_store.link import PRIVATE, has_private_data, is_private, read_link, unarchived_flag
+from vicino_core.settings import Settings
+
+_PAUSE_SECONDS, _JOIN_SECONDS = 0.1, 10.0
+
+
+def open_complete_home(path: str | os.PathLike[str], settings: Settings) -> Home:
+    """A home to read events from."""
+    complete_log(home := Home.open(path), settings)
+    return home
+
+
+def complete_log(home: Home, settings: Settings) -> None:
+    """After a crash, have the home's private Redis hand its last writes to the log."""
+    if _has_unarchived_private_writes(home):
+        # If `vicino up` has the lock, it looks after Redis.
+        with suppress(BlockingIOError), home.lock("up", wait=False):
+            archive_private_redis(home, settings)
+
+
+def archive_private_redis(home: Home, settings: Settings) -> None:
+    """Run a stopped private Redis until the log has all its writes. The caller holds the `up` lock."""
+    if not _has_unarchived_private_writes(home):
+        return
+    from vicino_streaming.archiver import Archiver
+
+    link = read_link(home)
+    settings = Settings(redis_url=PRIVATE, redis_prefix=link.prefix if link else settings.redis_prefix)
+    with closing(Supervisor()) as supervisor:
+        start_private_redis(supervisor, home)
+        with connect(home, settings) as client, Attachment(client, home, settings) as attachment:
+            attachment.renew()
+            archiver = Archiver(client, home, Keys.of(home, settings))
+            while archiver.step():
+                pass
+
+
+def _has_unarchived_private_writes(home: Home) -> bool:
+    link = read_link(home)
+    is_linked = link is None or link.address == PRIVATE
+    return is_linked and unarchived_flag(home).exists() and has_private_data(home)
+
+
+@contextmanager
+def standing_in(home: Home, settings: Settings) -> Iterator[None]:
+    """For a tidy, which needs Redis to be running and its streams to drain."""
+    has_private_redis = is_private(settings) and has_private_data(home)
+    with ExitStack() as stack:
+        if has_private_redis:
+            with suppress(BlockingIOError):
+                stack.enter_context(home.lock("up", wait=False))
+                start_private_redis(stack.enter_context(Supervisor()), home)
+        if (has_private_redis or not is_private(settings)) and not is_working(home, "worker"):
+            with suppress(*UNREACHABLE):
+                stack.enter_context(_draining(home, settings))
+        yield
+
+
+@contextmanager
+def _draining(home: Home, settings: Settings) -> Iterator[None]:
+    """Only the streams are seen to. A whole worker would also restore, and read from Kafka."""
+    from vicino_streaming.applier import Applier
+    from vicino_streaming.archiver import Archiver
+    from vicino_streaming.epochs import prepare
+
+    stop, keys = threading.Event(), Keys.of(home, settings)
+    with (
+        connect(home, settings) as client,
+        Attachment(client, home, settings) as attachment,
+        Heartbeat(home, "worker") as heartbeat,
+    ):
+        attachment.renew()
+        prepare(client, home, keys)
+        appliers = [Applier(client, keys, partition) for partition in keys.partitions]
+        archiver = Archiver(client, home, keys)
+
+        def drain() -> None:
+            while not stop.is_set():
+                heartbeat.beat()
+                with suppress(*REDIS_ERRORS):
+                    if sum(applier.step(block_ms=None) for applier in appliers) or archiver.step():
+                        continue
+                stop.wait(_PAUSE_SECONDS)
+
+        thread = threading.Thread(target=drain, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            # It may be waiting for a lock that a hung worker holds.
+            thread.join(_JOIN_SECONDS)
