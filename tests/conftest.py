@@ -8,7 +8,7 @@ import hypothesis
 import pytest
 import redis
 
-from tests.support import data
+from tests.support import data, lock_order
 from tests.support.processes import eventually
 from tests.support.redis_servers import RedisServers
 from tests.support.tiers import running_api, running_worker
@@ -100,3 +100,11 @@ def built_home(home, settings, ratings_file, films_file):
 def api(built_home, settings):
     with running_worker(built_home, settings), running_api(built_home, settings) as http:
         yield http
+
+
+@pytest.fixture(autouse=True)
+def lock_faults():
+    """Fails any test in whose process a home's locks are taken out of order."""
+    with lock_order.watched() as faults:
+        yield faults
+    assert not faults

@@ -41,8 +41,10 @@ from vicino_core.eventlog.parquet import write_file
 from vicino_core.events.rating_scale import Scale
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
-from vicino_core.home.atomic import staged, sweep_staging, write_json
+from vicino_core.home.atomic import staged, sweep_staging
+from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import sortable_name
+from vicino_core.home.versioned_json import write_json
 from vicino_core.models.loading import is_whole, read_manifest, read_model
 from vicino_core.models.versions import Versions
 from vicino_core.progress import Progress, silent
@@ -247,7 +249,7 @@ def build(
 
     With `unless_repeated`, it ends after the snapshot if the newest version has the same inputs.
     """
-    with home.lock("building", shared=True), open_engine(settings) as engine:
+    with home.lock(Lock.BUILDING, shared=True), open_engine(settings) as engine:
         progress("Snapshot", 0, 1)
         version = take_snapshot(home, settings, given_table, engine, drop_table=drop_table)
         (home.builds / version / ATTENDED).touch(0o600)

@@ -1,7 +1,7 @@
 """Daily upkeep: what was erased leaves every file, and what crashes left behind leaves the home."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,14 +15,15 @@ from vicino_core.errors import VicinoError
 from vicino_core.eventlog.compaction import merge_smallest_files
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import mend_file
+from vicino_core.events.erasures import Erasures
 from vicino_core.home import Home
 from vicino_core.home.atomic import sweep_staging
 from vicino_core.home.heartbeat import remove_dead_heartbeats
 from vicino_core.home.last_tidy import note_tidy
+from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import time_of
 from vicino_core.models.loading import read_model
 from vicino_core.models.versions import Versions
-from vicino_core.redis_store.acknowledged import erasures_in
 from vicino_core.redis_store.attachment import check_fitness
 from vicino_core.redis_store.connection import REDIS_ERRORS, connect
 from vicino_core.redis_store.keys import Keys
@@ -56,8 +57,8 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
 
     Where one place cannot be tidied, the others still are, and the error comes at the end.
     """
-    report, faults, erased = TidyReport(), list[str](), dict[str, int]()
-    with home.lock("tidy"):
+    report, faults, erased = TidyReport(), list[str](), Erasures()
+    with home.lock(Lock.TIDY):
         began_at, uses_redis = time.time(), has_redis(home, settings)
         _sweep(home)
         if uses_redis:
@@ -65,7 +66,7 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
                 check_fitness(home, settings)
                 keys = Keys.of(home, settings)
                 for update in retained_updates(client, keys)[0]:
-                    erased |= update.erased
+                    erased.add(update.erased)
                 redis_data.drain_streams(client, home, keys)
         is_drained = uses_redis and not faults
 
@@ -76,7 +77,7 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
             _tidy_versions(Versions(home), settings, erased, report)
         if is_drained:
             with _noting(faults), connect(home, settings) as client:
-                redis_data.drop_dead_letters(client, keys, _latest(erased))
+                redis_data.drop_dead_letters(client, keys, erased.latest_arrival / 1e9)
                 if (erased or is_private(settings)) and not redis_data.rewrite_append_only_files(
                     client, home
                 ):
@@ -85,11 +86,6 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
             raise VicinoError(f"{report.sentence()} The tidy is not complete. {' '.join(faults)}")
         note_tidy(home, began_at)
     return report
-
-
-def _latest(erased: Mapping[str, int]) -> float:
-    """The Unix time of the newest erasure; 0 without one."""
-    return max(erased.values(), default=0) / 1e9
 
 
 @contextmanager
@@ -124,10 +120,10 @@ def _is_abandoned(path: Path) -> bool:
     return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
 
 
-def _tidy_log(log: Log, erased: dict[str, int]) -> int:
+def _tidy_log(log: Log, erased: Erasures) -> int:
     """Adds the log's erasures to `erased`, and returns how many rows went."""
     # An import that is under way may hold an erased user's rows.
-    with log.home.lock("import"):
+    with log.home.lock(Lock.IMPORT):
         sweep_staging(log.imports_folder)
     log.expire_undone()
     log.pair_files()
@@ -137,20 +133,19 @@ def _tidy_log(log: Log, erased: dict[str, int]) -> int:
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
             mend_file(path)
         tombstones = log.tombstones()
-        for digest, arrival in erasures_in(tombstones).items():
-            erased[digest] = max(arrival, erased.get(digest, 0))
+        erased.add(Erasures.of(tombstones))
         removed = log_rows.drop_dead_events(log, tombstones) + log_rows.drop_erased_exposures(log, erased)
         removed += log_rows.drop_overwritten_changes(log)
         # A rejected row from before an erasure may hold the user's id, so it is deleted.
         for folder in log.folders():
-            if folder != log.live_folder and time_of(folder.name) <= _latest(erased):
+            if folder != log.live_folder and time_of(folder.name) <= erased.latest_arrival / 1e9:
                 (folder / REJECTS_FILE).unlink(missing_ok=True)
     return removed
 
 
-def _tidy_builds(home: Home, erased: Mapping[str, int]) -> None:
+def _tidy_builds(home: Home, erased: Erasures) -> None:
     # A running `vicino build` may be about to publish an erased user. Otherwise it is not waited for.
-    with suppress(BlockingIOError), home.lock("building", wait=bool(erased)):
+    with suppress(BlockingIOError), home.lock(Lock.BUILDING, wait=bool(erased)):
         sweep_staging(home.builds)
         for build in home.builds.glob("[!.]*"):
             with suppress(FileNotFoundError):
@@ -159,9 +154,7 @@ def _tidy_builds(home: Home, erased: Mapping[str, int]) -> None:
                     discard(home, build.name)
 
 
-def _tidy_versions(
-    versions: Versions, settings: Settings, erased: Mapping[str, int], report: TidyReport
-) -> None:
+def _tidy_versions(versions: Versions, settings: Settings, erased: Erasures, report: TidyReport) -> None:
     versions.finish_rewrites()
     report.versions_removed += versions.remove(versions.all()[: -settings.keep_models])
     damaged = []

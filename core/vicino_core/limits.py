@@ -7,8 +7,6 @@ FIELDS_BYTES = 64 * 2**10
 FIELDS_NESTING = 16
 RATING_MAGNITUDE = 1e9
 CLOCK_LEAD_SECONDS = 300
-# A snapshot reads the partitions in turn, so it may lack an erasure that came a little before its last event.
-SNAPSHOT_BLUR_SECONDS = 600
 
 BODY_BYTES = 8 * 2**20
 BODY_CONTAINERS = 500_000

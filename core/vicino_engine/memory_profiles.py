@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_core.events.columns import events_in
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 from vicino_core.events.merge import merge
 from vicino_core.events.recent import RecentEvents, newest_positions
@@ -24,7 +25,7 @@ class MemoryProfiles:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.erased: dict[str, int] = {}  # the arrival of each user's latest erasure, by digest
+        self.erased = Erasures()
         self._changed: dict[str, np.ndarray] = {}  # the profiles that are no longer the snapshot's, by digest
         self._numbers: dict[str, int] = {}  # the owner index behind each of those digests
         self._new_users: dict[str, None] = {}
@@ -75,7 +76,7 @@ class MemoryProfiles:
             packed[owner].append(pack_record(event))
             self._new_item_ids[item_key(event.item_id)] = event.item_id
             if event.type == ERASE:
-                self.erased[owner] = max(event.arrival, self.erased.get(owner, 0))
+                self.erased.add({owner: event.arrival})
             elif event.user_id is not None and event.type != DELETE:
                 self._new_users[event.user_id] = None
             if owner not in self._changed:

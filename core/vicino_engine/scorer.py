@@ -8,11 +8,10 @@ import numpy as np
 
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import FieldError
-from vicino_core.events.event import owner_digest
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.merge import merge
 from vicino_core.events.records import pack_record, view_records
 from vicino_core.events.validation import accept_events
-from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.models.model import Model
 from vicino_core.numeric.arrays import read_only
 from vicino_core.settings import Settings, make_settings
@@ -173,14 +172,13 @@ class Scorer(RankingContext):
         return entries_of(self.item_index, lists, request.offset, "new")[0]
 
     def similar_users(
-        self, records: np.ndarray, user_id: str | None, n: int, erased: dict[str, int]
+        self, records: np.ndarray, user_id: str | None, n: int, erased: Erasures
     ) -> list[SimilarUser]:
-        """`erased` has the arrival of each erasure by digest. The model may be older, and still know them."""
-        known_until = self.model.manifest.last_arrival - SNAPSHOT_BLUR_SECONDS * 10**9
-        gone = {digest for digest, arrival in erased.items() if arrival > known_until}
+        """The model's users who are most like a profile, without those who have been erased since."""
+        gone = erased.unknown_to_model(self.model.manifest.last_arrival)
         indices, scores = self.rating_models.nearest(records, user_id, n + len(gone))
         found = map(SimilarUser, self.model.user_ids.take(indices).to_pylist(), scores.tolist())
-        return [user for user in found if owner_digest(user.user_id) not in gone][:n]
+        return [user for user in found if not gone.has_user(user.user_id)][:n]
 
     def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:
         return self.predict_each(one_profile(records), [user_id], [item_ids])[0]

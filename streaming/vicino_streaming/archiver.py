@@ -10,6 +10,7 @@ import redis
 from vicino_core.eventlog.compaction import merge_small_files
 from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.numeric.threads import in_threads
 from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
 from vicino_core.redis_store.claim import claim
@@ -56,7 +57,7 @@ class Archiver:
     def step(self) -> bool:
         """Archive what is waiting, up to a limit. Returns whether more is waiting."""
         keys, updates_from = self._keys, f"{int((time.time() - UPDATE_KEPT_SECONDS) * 1_000)}-0"
-        with self._home.lock("archive"):
+        with self._home.lock(Lock.ARCHIVE):
             # Archiving another home's entries would take them from its log, and put them in ours.
             claim(self._client, self._home, keys)
             more = self._archive("events", {keys.events(p): keys.state(p) for p in keys.partitions}, "")

@@ -9,10 +9,11 @@ import redis
 
 from vicino_core.eventlog.log import Log
 from vicino_core.events.columns import events_in
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import ERASE, Event
 from vicino_core.events.records import view_records
 from vicino_core.home import Home
-from vicino_core.redis_store.acknowledged import erasures_in
+from vicino_core.home.locks import Lock
 from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
 from vicino_core.redis_store.claim import claim
 from vicino_core.redis_store.connection import primary_of
@@ -29,7 +30,7 @@ def prepare(client: redis.Redis, home: Home, keys: Keys) -> None:
     """Claim the keys, and start an epoch unless Redis is level with the log."""
     claim(client, home, keys)
     if not _is_level(client, home, keys):
-        with home.lock("archive"):
+        with Log(home).reading(), home.lock(Lock.ARCHIVE):
             if not _is_level(client, home, keys):
                 _start_epoch(client, home, keys)
 
@@ -45,14 +46,14 @@ def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:
     """Tombstones go first. Servers use this Redis again once it has the checkpoint's epoch."""
     log, checkpoint = Log(home), Checkpoint.read(home)
     tombstones = log.tombstones()
-    erased = erasures_in(tombstones)
-    if missing := [e for e in _erasures_in_redis(client, keys) if e.arrival > erased.get(e.owner, 0)]:
+    erased = Erasures.of(tombstones)
+    if missing := [e for e in _erasures_in_redis(client, keys) if e.arrival > erased.arrival_of(e.owner)]:
         log.append("events", table_of(missing, EVENT_SCHEMA))
         logger.info("Took %d erasures that the log lacked from Redis.", len(missing))
     ProfileWriter(client, keys).merge_events(events_in(tombstones), even_if_full=True)
 
     checkpoint.epoch = uuid.uuid4().hex
-    checkpoint.last_erasure_arrival = max([0, *erased.values(), *(event.arrival for event in missing)])
+    checkpoint.last_erasure_arrival = max([erased.latest_arrival, *(event.arrival for event in missing)])
     checkpoint.cursors = [cursor.decode() for cursor in read_cursors(client, keys)[1]]
     checkpoint.write(home)
     for state in map(keys.state, keys.partitions):

@@ -14,6 +14,7 @@ from vicino_core.eventlog.parquet import read_batches
 from vicino_core.events.columns import events_in
 from vicino_core.events.event import DELETE, ERASE
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.progress import Progress, silent
 from vicino_core.redis_store.claim import claim
 from vicino_core.redis_store.keys import Keys
@@ -53,7 +54,7 @@ class Restorer:
         if not seen[0] or (seen == self._level_at and not everything):
             return 0
         self._level_at = None
-        with log.home.lock("restore"), log.reading():
+        with log.home.lock(Lock.RESTORE), log.reading():
             merged = MergedImports.of(client.hget(keys.meta, "epoch"), client.hgetall(keys.merged))
             everything = everything or not merged.has(LIVE)
             imports = log.imports()
@@ -87,7 +88,7 @@ class Restorer:
         log = self._log
         retained = [event for events in retained_events(self._client, self._keys) for event in events]
         # An archiver may hold entries that Redis has lost. Its lock waits until they are in the log.
-        with log.home.lock("archive"):
+        with log.home.lock(Lock.ARCHIVE):
             paths = log.files("events")
         # Tombstones go first, so that nothing deleted is visible even for a moment.
         self._writer.merge_events(events_in(log.tombstones()))

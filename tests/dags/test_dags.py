@@ -13,6 +13,7 @@ from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running, run, run_json
 from vicino_batch import steps
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.models.versions import Versions
 from vicino_core.settings import Settings
 
@@ -147,7 +148,7 @@ def test_a_failed_run_leaves_no_snapshot(up, home):
 
 def test_killing_up_in_the_middle_of_a_task_leaves_nothing_running(up, home):
     """The last test here, since it ends the shared Airflow."""
-    with home.lock("tidy"):
+    with home.lock(Lock.TIDY):
         tidy = up.trigger("vicino_tidy")
         patiently(lambda: states(up, tidy)["tidy"] == "running")
         # Stopped, a task cannot notice that its parent has gone, just as in a long compiled call.

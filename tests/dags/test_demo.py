@@ -7,6 +7,7 @@ from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running
 from tests.support.tiers import item_ids
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.models.loading import read_ids
 from vicino_core.models.versions import Versions
 
@@ -47,7 +48,7 @@ def test_a_new_users_ratings_are_served_survive_a_crash_and_reach_the_next_versi
         first = Versions(home).live().version
         up.log_in()
         assert up.ending_of(patiently(lambda: up.runs("vicino_build"))[0]) == "success"
-        with home.lock("tidy"):
+        with home.lock(Lock.TIDY):
             cut_off = up.trigger("vicino_tidy")
             patiently(lambda: any(task["state"] == "running" for task in up.tasks(cut_off)))
             ratings = [{"user_id": "ada", "item_id": item_id, "rating": 5} for item_id in LOVED]
@@ -71,7 +72,7 @@ def test_a_new_users_ratings_are_served_survive_a_crash_and_reach_the_next_versi
         check_is_personal(up)
         assert up.ending_of(cut_off) == "success"
 
-        with home.lock("tidy"):
+        with home.lock(Lock.TIDY):
             tidy = up.trigger("vicino_tidy")
             patiently(lambda: any(task["state"] == "running" for task in up.tasks(tidy)))
             processes = [*up.descendants(), *eventually(up.task_processes)]

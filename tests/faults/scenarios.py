@@ -12,6 +12,7 @@ from tests.faults.rig import patiently
 from tests.support.manual import back_up
 from tests.support.processes import free_port, is_running
 from vicino_core.eventlog.log import Log
+from vicino_core.home.locks import Lock
 
 # How many file operations each command has, roughly, so that a death may fall on any.
 _OPERATIONS = {"worker": 12, "import": 16, "build": 70, "tidy": 80}
@@ -72,7 +73,7 @@ def damaged_log_files(rig):
         rig.settle()
         paths = list(rig.home.log.glob("**/*.parquet"))
         patiently(lambda: all(os.path.exists(f"{path}.spare") or not path.exists() for path in paths))
-        with rig.home.lock("log"):
+        with rig.home.lock(Lock.LOG):
             for number, path in enumerate(filter(os.path.exists, paths)):
                 os.truncate(path, path.stat().st_size // 2 if number % 2 else 0)
         # So that all of the log has to be read.

@@ -23,6 +23,7 @@ from tests.support.traces import files_with
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.home import Home, migrations
+from vicino_core.home.locks import InUse
 from vicino_core.redis_store import migrations as redis_migrations
 from vicino_core.redis_store.attachment import check_fitness
 from vicino_core.redis_store.claim import claim
@@ -91,7 +92,7 @@ def test_a_kill_at_any_point_of_the_upgrade_does_no_harm(tmp_path):
 
 def test_an_upgrade_waits_for_the_earlier_release_to_stop(tmp_path):
     home_path = unpacked(tmp_path)
-    with Home(home_path, "").lock("running-worker", shared=True):
+    with Home(home_path, "").lock(InUse.RUNNING, "worker", shared=True):
         assert (
             "An earlier release of Vicino is running"
             in run("models", "--home", home_path, check=False).stderr

@@ -12,6 +12,7 @@ from vicino_batch.tidy import tidy_home
 from vicino_batch.user_files.exporting import export_events
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.home.locks import Lock
 from vicino_core.redis_store.attachment import check_fitness
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.link import address_of
@@ -69,7 +70,7 @@ def test_a_failover_behind_one_address_is_noticed_and_mended(built_home, setting
             post(api, "ada", "archived")
             eventually(lambda: "archived" in Log(built_home).read("events")["item_id"].to_pylist())
             # While no worker may mend it, the deleted event must not show either.
-            with built_home.lock("archive"):
+            with built_home.lock(Lock.ARCHIVE):
                 servers.lose_the_primary()
                 assert all("deleted" not in events_of(api, "ada") for _ in range(50))
             eventually(lambda: events_of(api, "ada") == {"archived"})

@@ -9,13 +9,14 @@ from tests.support.processes import Up, eventually, free_port, run
 from tests.support.tiers import events_of, item_ids, post, running_api, running_worker, users_in_log
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.redis_store import copies
 from vicino_core.redis_store.attachment import check_fitness
 
 
 def copy_of(home, name="copy"):
     """Of a running home, whose drafts come and go."""
-    with home.lock("archive"), home.lock("log", shared=True):
+    with home.lock(Lock.LOG, shared=True), home.lock(Lock.ARCHIVE):
         ignored = shutil.ignore_patterns(".staging-*")
         return Home.open(shutil.copytree(home.path, home.path.parent / name, ignore=ignored))
 

@@ -16,6 +16,7 @@ from vicino.terminal import say
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import BEAT_SECONDS, Heartbeat
+from vicino_core.home.locks import InUse
 from vicino_core.settings import Settings
 from vicino_serving.server import check_port_is_free
 
@@ -59,7 +60,7 @@ class _Airflow:
     def __init__(self, supervisor: Supervisor, folder: AirflowHome, host: str, port: int) -> None:
         self.folder, self._supervisor, self._host, self._port = folder, supervisor, host, port
         # The supervisor's chores keep this object, and so its lock, for as long as Airflow runs.
-        self._lock = folder.home.lock("airflow", wait=False)
+        self._lock = folder.home.lock(InUse.AIRFLOW, wait=False)
 
     def start(self) -> None:
         """Components start singly, since `airflow standalone` opens log servers on every interface."""

@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import vicino
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, staged, write_json
+from vicino_core.home.atomic import staged
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.settings import HOME_VARIABLE
 
 HOST, USER = "127.0.0.1", "admin"
@@ -106,5 +106,5 @@ class AirflowHome:
 
 def dags_folder() -> Path:
     """Inside the package in a wheel, and beside it in a checkout."""
-    package = Path(vicino.__file__).parent
+    package = Path(__file__).parents[1]
     return package / "dags" if (package / "dags").is_dir() else package.parent / "dags"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vicino.terminal import say
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import locked
+from vicino_core.home.locks import locked
 
 
 def install_once(package: str, version: str, otherwise: str) -> Path:

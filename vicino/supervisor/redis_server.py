@@ -11,6 +11,7 @@ from pathlib import Path
 from vicino.supervisor.children import Child, Supervisor
 from vicino.supervisor.programs import install_once
 from vicino_core.home import Home
+from vicino_core.home.locks import InUse
 from vicino_core.redis_store.connection import REDIS_ERRORS, answers, connect
 from vicino_core.redis_store.fitness import OLDEST_VERSION
 from vicino_core.redis_store.link import PRIVATE
@@ -57,6 +58,6 @@ def _redis_child(home: Home) -> Child:
     with suppress(*REDIS_ERRORS), connect(home, Settings(redis_url=PRIVATE)) as orphan:
         orphan.shutdown()
     # Redis inherits this lock, so that two never write to one append-only file.
-    descriptor = os.open(home.path / "locks" / "redis", os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(home.lock_path(InUse.REDIS), os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     return Child("Redis", command, log=home.run / "redis.log", descriptors=[descriptor])

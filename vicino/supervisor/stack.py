@@ -17,6 +17,7 @@ from vicino.terminal import say
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import BEAT_SECONDS
+from vicino_core.home.locks import InUse
 from vicino_core.models.loading import read_ids
 from vicino_core.models.versions import Versions
 from vicino_core.redis_store.attachment import check_fitness
@@ -33,7 +34,7 @@ def run_stack(
     """`load` the user's files, `build` if needed, and run everything until Ctrl-C."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(home.lock("up", wait=False))
+            stack.enter_context(home.lock(InUse.UP, wait=False))
         except BlockingIOError:
             raise VicinoError(f"Vicino is already running on {home.path}.") from None
         check_exposure(settings)

@@ -9,6 +9,7 @@ from vicino.supervisor.children import Supervisor
 from vicino.supervisor.redis_server import start_private_redis
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import Heartbeat, is_working
+from vicino_core.home.locks import InUse
 from vicino_core.redis_store.attachment import Attachment
 from vicino_core.redis_store.connection import REDIS_ERRORS, UNREACHABLE, connect
 from vicino_core.redis_store.keys import Keys
@@ -28,7 +29,7 @@ def complete_log(home: Home, settings: Settings) -> None:
     """After a crash, have the home's private Redis hand its last writes to the log."""
     if _has_unarchived_private_writes(home):
         # If `vicino up` has the lock, it looks after Redis.
-        with suppress(BlockingIOError), home.lock("up", wait=False):
+        with suppress(BlockingIOError), home.lock(InUse.UP, wait=False):
             archive_private_redis(home, settings)
 
 
@@ -62,7 +63,7 @@ def standing_in(home: Home, settings: Settings) -> Iterator[None]:
     with ExitStack() as stack:
         if has_private_redis:
             with suppress(BlockingIOError):
-                stack.enter_context(home.lock("up", wait=False))
+                stack.enter_context(home.lock(InUse.UP, wait=False))
                 start_private_redis(stack.enter_context(Supervisor()), home)
         if (has_private_redis or not is_private(settings)) and not is_working(home, "worker"):
             with suppress(*UNREACHABLE):

@@ -5,7 +5,7 @@ Counts would not do, since new events hide lost ones, and a tidy removes rows. S
 deletion that is no older, or its owner is erased, or its import is undone.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -19,11 +19,14 @@ import pyarrow as pa
 from vicino_core.catalogue.changes import ItemChange
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.events.columns import events_in
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import owner_digest
 from vicino_core.events.records import item_key, item_keys
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
-from vicino_core.home.atomic import check_format, staged
+from vicino_core.home.atomic import staged
+from vicino_core.home.locks import Lock
+from vicino_core.home.versioned_json import check_format
 from vicino_core.models.loading import read_manifest, read_model
 from vicino_core.models.versions import Versions
 
@@ -142,15 +145,15 @@ def last_census(home: Home) -> Census:
 
 def store_census(home: Home, census: Census) -> None:
     """Unless a later build's is there."""
-    with home.lock("census"):
+    with home.lock(Lock.CENSUS):
         stored = Census.load(home.models / CENSUS_FILE)
         if stored is None or stored.version < census.version:
             census.save(home.models / CENSUS_FILE)
 
 
-def forget_erased_owners(home: Home, erased: Mapping[str, int]) -> None:
+def forget_erased_owners(home: Home, erased: Erasures) -> None:
     """Take the events and deletions of these digests out of the stored census. Their erasures stay."""
-    with home.lock("census"):
+    with home.lock(Lock.CENSUS):
         if erased and (census := Census.load(home.models / CENSUS_FILE)):
             owners = _owner_numbers(erased)
             # NumPy 2.0's other way of testing overflows on 64-bit hashes.

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, remove_folder
+from vicino_core.home.atomic import remove_folder
+from vicino_core.home.versioned_json import read_json
 
 BUILD_FORMAT = 1
 # Marks a build whose process holds the `building` lock, so that a tidy can tell when it was killed.

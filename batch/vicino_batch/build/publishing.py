@@ -10,7 +10,7 @@ from vicino_batch.build.folder import BUILD_FORMAT, GIVEN_TABLE, discard, read_p
 from vicino_batch.build.gate import Verdict
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json
+from vicino_core.home.versioned_json import read_json
 from vicino_core.models.loading import read_manifest, write_manifest
 from vicino_core.models.model import Manifest
 from vicino_core.models.versions import Versions, live_manifest

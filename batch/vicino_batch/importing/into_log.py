@@ -21,6 +21,7 @@ from vicino_core.eventlog.log import Import, Log
 from vicino_core.eventlog.parquet import open_writer
 from vicino_core.home import Home
 from vicino_core.home.atomic import staging_folder, sweep_staging
+from vicino_core.home.locks import Lock
 from vicino_core.progress import Progress, silent
 from vicino_core.settings import Settings
 from vicino_core.settings.recipe import current_settings, keep, stated_by
@@ -48,7 +49,7 @@ def import_files(
     with ExitStack() as stack:
         if log and not dry_run:
             # One at a time, or two imports of one file would each find it new.
-            stack.enter_context(log.home.lock("import"))
+            stack.enter_context(log.home.lock(Lock.IMPORT))
             sweep_staging(log.imports_folder)
             scratch = stack.enter_context(staging_folder(log.imports_folder))
         else:

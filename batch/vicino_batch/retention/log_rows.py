@@ -1,6 +1,6 @@
 """Takes out of the log the rows that can never count again. It reads a part of one file at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,13 @@ from vicino_core.catalogue.changes import PATCH, ItemChange
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import open_writer, read_batches
 from vicino_core.events.columns import EventColumns
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE, ERASE, owner_digest
 from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE
-from vicino_core.redis_store.exposures import outlive_erasures
 from vicino_core.schemas import Kind, join_tables
 
 _EVERYTHING = "everything"
-_FOR_EVER = 2**63 - 1
 
 
 def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
@@ -38,18 +37,15 @@ def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
     return sum(_keep_only(log, path, "events", standing) for path in paths)
 
 
-def drop_erased_exposures(log: Log, erased: Mapping[str, int]) -> int:
+def drop_erased_exposures(log: Log, erased: Erasures) -> int:
     """All of an erased user's, unless they have events again. Call it after `drop_dead_events`."""
     paths = log.files("exposures") if erased else []
     if paths:
-        returned = _owners_with_events(log, erased)
-        erased = {owner: arrival if owner in returned else _FOR_EVER for owner, arrival in erased.items()}
-    return sum(
-        _keep_only(log, path, "exposures", lambda rows: outlive_erasures(rows, erased)) for path in paths
-    )
+        erased = erased.for_ever_except(_owners_with_events(log, erased))
+    return sum(_keep_only(log, path, "exposures", lambda rows: ~erased.covers_rows(rows)) for path in paths)
 
 
-def _owners_with_events(log: Log, among: Mapping[str, int]) -> set[str]:
+def _owners_with_events(log: Log, among: Erasures) -> set[str]:
     found: set[str] = set()
     for path in log.files("events"):
         for rows in read_batches(path, columns=["user_id", "item_id", "type"]):

@@ -1,19 +1,17 @@
 """Takes erased users out of model versions and unfinished builds."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from vicino_batch.build.model_files import write_model
 from vicino_batch.training.heavy_owners import without_erased_owners
-from vicino_core.events.event import DELETE, MICROSECONDS, moment_of
+from vicino_core.events.erasures import Erasures
+from vicino_core.events.event import DELETE
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home.atomic import staging_folder
-from vicino_core.limits import SNAPSHOT_BLUR_SECONDS
 from vicino_core.models.model import Arrays, Model
 from vicino_core.models.versions import Versions
-from vicino_core.redis_store.exposures import erasure_times, outlive_erasures
 from vicino_core.settings import Settings, make_settings
 from vicino_engine.knn.user_neighbors import UserNeighbors
 from vicino_engine.predictors.registry import PREDICTORS
@@ -25,10 +23,12 @@ from vicino_engine.ratings import Ratings
 _RATERS = "raters"
 
 
-def forget_erased(versions: Versions, model: Model, erased: Mapping[str, int]) -> bool:
+def forget_erased(versions: Versions, model: Model, erased: Erasures) -> bool:
     """Rewrite a version if it knows an erased user. Item tables and factors name nobody, and stay."""
     preferences = Preferences(**model.parts["opinions"])
-    is_gone = _erased_from_model(model, preferences, erased)
+    is_gone = erased.covers_model_users(
+        model.user_ids.to_pylist(), preferences.indptr, preferences.timestamps, model.manifest.last_arrival
+    )
     notes = without_erased_owners(model.manifest.notes, erased)
     if not is_gone.any() and notes == model.manifest.notes:
         return False
@@ -62,38 +62,13 @@ def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -
     return arrays
 
 
-def build_knows_erased(folder: Path, erased: Mapping[str, int]) -> bool:
+def build_knows_erased(folder: Path, erased: Erasures) -> bool:
     try:
         snapshot = Snapshot.load(folder / "snapshot")
     except (KeyError, TypeError, ValueError, OSError):
         return True
     deletions = snapshot.tombstones.filter(np.array(snapshot.tombstones["type"].to_pylist(), str) == DELETE)
     return bool(
-        _has_erased_events(snapshot, erased)
-        or (len(deletions) and not outlive_erasures(deletions, erased).all())
+        erased.covers_any_event(snapshot.user_ids.to_pylist(), snapshot.indptr, snapshot.records)
+        or (len(deletions) and erased.covers_rows(deletions).any())
     )
-
-
-def _has_erased_events(snapshot: Snapshot, erased: Mapping[str, int]) -> bool:
-    erased_until = erasure_times(snapshot.user_ids.to_pylist(), erased)
-    for user in np.flatnonzero(erased_until >= 0):
-        own = snapshot.records[snapshot.indptr[user] : snapshot.indptr[user + 1]]
-        if min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist())) <= erased_until[user]:
-            return True
-    return False
-
-
-def _erased_from_model(model: Model, preferences: Preferences, erased: Mapping[str, int]) -> np.ndarray:
-    """Who has an event from before their erasure. One who has come back since, with new events, has not."""
-    erased_until = erasure_times(model.user_ids.to_pylist(), erased)
-    merged_until = model.manifest.last_arrival // 1_000 - SNAPSHOT_BLUR_SECONDS * MICROSECONDS
-    is_gone = erased_until >= 0
-    for user in np.flatnonzero(is_gone):
-        own, moment = (
-            preferences.timestamps[preferences.indptr[user] : preferences.indptr[user + 1]],
-            erased_until[user],
-        )
-        # In a model that knew the erasure, an event that is dated to its whole second came after it.
-        is_return = (own == moment - moment % MICROSECONDS) & (moment < merged_until)
-        is_gone[user] = not len(own) or ((own <= moment) & ~is_return).any()
-    return is_gone

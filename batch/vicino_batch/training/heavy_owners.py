@@ -4,12 +4,11 @@ Comparing items costs the square of a profile's length. A crawler, or one id tha
 otherwise take longer than everyone else together.
 """
 
-from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
-from vicino_core.events.event import owner_digest
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.models.model import Manifest
 
@@ -50,12 +49,12 @@ def note_heavy_owners(snapshot: Snapshot) -> dict[str, Any] | None:
     return {"count": len(owners), "most_events": MOST_EVENTS_PER_OWNER, "heaviest": heaviest}
 
 
-def without_erased_owners(notes: dict[str, Any], erased: Container[str]) -> dict[str, Any]:
-    """A manifest's notes without the users whose digests are in `erased`."""
+def without_erased_owners(notes: dict[str, Any], erased: Erasures) -> dict[str, Any]:
+    """A manifest's notes without the erased users."""
     if not (note := notes.get(HEAVY_OWNERS)):
         return notes
     named = note["heaviest"]
-    left = [one for one in named if "user_id" not in one or owner_digest(one["user_id"]) not in erased]
+    left = [one for one in named if "user_id" not in one or not erased.has_user(one["user_id"])]
     return notes | {HEAVY_OWNERS: note | {"heaviest": left}}
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import locked
+from vicino_core.home.locks import locked
 
 # Real exports unpack to 3 to 30 times their size. A file of one repeated byte reaches 1,000 with gzip.
 UNPACKED_RATIO, UNPACKED_GRACE_BYTES = 200, 2**28

@@ -18,9 +18,11 @@ from vicino_core.errors import VicinoError
 from vicino_core.eventlog.parquet import is_readable, read_file, write_file
 from vicino_core.eventlog.spares import damaged_files, files_in, mend, staged_with_spare, unpaired_files
 from vicino_core.home import Home
-from vicino_core.home.atomic import move_into_place, read_json, staged, write_json
+from vicino_core.home.atomic import move_into_place, staged
 from vicino_core.home.listing import names_in
+from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import sortable_name
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.schemas import (
     LOG_FORMAT,
     Kind,
@@ -54,21 +56,21 @@ class Log:
 
     def reading(self) -> AbstractContextManager[None]:
         """While this is held, files may be added, but none is removed or rewritten."""
-        return self.home.lock("log", shared=True)
+        return self.home.lock(Lock.LOG, shared=True)
 
     def maintaining(self, *, wait: bool = True) -> AbstractContextManager[None]:
         """While this is held, only its holder removes or rewrites files. Readers go on."""
-        return self.home.lock("log-maintenance", wait=wait)
+        return self.home.lock(Lock.LOG_MAINTENANCE, wait=wait)
 
     @contextmanager
     def replacing(self, *, wait: bool = True) -> Iterator[None]:
         """For removing files. It waits for the readers, and keeps new ones out."""
-        with self.maintaining(wait=wait), self.home.lock("log", wait=wait):
+        with self.maintaining(wait=wait), self.home.lock(Lock.LOG, wait=wait):
             yield
 
     def rewriting(self, path: Path) -> AbstractContextManager[Path]:
         """A draft that replaces a file once nobody is reading the log. The caller is `maintaining`."""
-        return staged_with_spare(path, self.home.lock("log"))
+        return staged_with_spare(path, self.home.lock(Lock.LOG))
 
     def import_ids(self) -> list[str]:
         """Oldest first. Cheap to ask often."""

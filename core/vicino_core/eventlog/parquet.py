@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.spares import mend
-from vicino_core.home.atomic import check_format
+from vicino_core.home.versioned_json import check_format
 from vicino_core.schemas import (
     FORMAT_KEY,
     LOG_FORMAT,

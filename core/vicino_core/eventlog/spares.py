@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from vicino_core.home.atomic import locked, move_into_place, staged, staging_folder
+from vicino_core.home.atomic import move_into_place, staged, staging_folder
+from vicino_core.home.locks import locked
 
 _SPARE, _DAMAGED = ".spare", ".damaged"
 

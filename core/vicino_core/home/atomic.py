@@ -1,16 +1,15 @@
-"""Writes that are whole or absent after a crash, and locks that a crash releases."""
+"""Writes that are whole or absent after a crash."""
 
 import fcntl
-import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from vicino_core.errors import VicinoError
+from vicino_core.home.locks import locked_descriptor
 
 STAGING_PREFIX = ".staging-"
 # The lock of a scratch folder. It is a file, since on NFS a folder's lock holds on one host only.
@@ -74,7 +73,7 @@ def sweep_staging(parent: Path) -> None:
     for folder in list(parent.glob(f"{STAGING_PREFIX}*")):
         with suppress(BlockingIOError, FileNotFoundError):
             descriptor = os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
-            with _locked_descriptor(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with locked_descriptor(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 # Renamed first, so that no writer is left with half of its draft.
                 swept = folder.rename(_staging_name(parent))
             shutil.rmtree(swept, ignore_errors=True)
@@ -95,60 +94,8 @@ def remove_folder(folder: Path) -> None:
         _sync_one(folder.parent)
 
 
-@contextmanager
-def _locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
-    try:
-        fcntl.flock(descriptor, mode)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """Hold a lock file. With `wait=False`, raises BlockingIOError if another holder has it."""
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
-    with _locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), mode):
-        yield
-
-
-def is_locked(path: Path) -> bool:
-    """Whether a process holds this file's exclusive lock."""
-    try:
-        with _locked_descriptor(os.open(path, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB):
-            return False
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-
-
 def write_flag(path: Path) -> None:
     """An empty file that outlives a power cut. It needs no room on a full disk."""
     path.parent.mkdir(0o700, exist_ok=True)
     path.touch(0o600)
     _sync_one(path.parent)
-
-
-def check_format(found: object, supported: int, what: object) -> None:
-    if found != supported:
-        is_newer = isinstance(found, int) and found > supported
-        raise VicinoError(
-            f"{what} has format {found}, but this release of Vicino reads format {supported}."
-            + " A newer release wrote it, so upgrade Vicino." * is_newer
-        )
-
-
-def write_json(path: Path, content: Mapping[str, Any], format_version: int) -> None:
-    with staged(path) as draft:
-        draft.write_text(json.dumps({"format": format_version, **content}, indent=2) + "\n")
-
-
-def read_json(path: Path, format_version: int) -> dict[str, Any]:
-    try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise VicinoError(f"{path} is damaged: {error}") from None
-    check_format(content.pop("format", None), format_version, path)
-    return content

@@ -13,8 +13,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Literal, NamedTuple, Self
 
-from vicino_core.home.atomic import is_locked
 from vicino_core.home.layout import Home
+from vicino_core.home.locks import InUse, is_locked
 
 Role = Literal["api", "worker", "scheduler", "airflow"]
 
@@ -45,7 +45,7 @@ class Heartbeat:
 
     def __enter__(self) -> Self:
         # A migration waits for this lock.
-        self._held.enter_context(self._home.lock(f"running-{self._role}", shared=True))
+        self._held.enter_context(self._home.lock(InUse.RUNNING, self._role, shared=True))
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         self._held.callback(os.close, self._descriptor)
         self._held.callback(self._path.unlink, missing_ok=True)

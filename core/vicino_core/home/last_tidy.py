@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import read_json, write_json
 from vicino_core.home.layout import Home
+from vicino_core.home.versioned_json import read_json, write_json
 
 TIDIED_FORMAT = 1
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import locked
+from vicino_core.home.locks import InUse, Lock, locked
 from vicino_core.home.migrations import MARKER, current_formats, migrate, read_marker, write_marker
 
 
@@ -42,7 +42,7 @@ class Home:
         """Open the home at `path`, making it first if there is none."""
         folder = Path(path).resolve()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(folder / "locks" / "home"):
+        with cls(folder, "").lock(Lock.HOME):
             if not (folder / MARKER).exists():
                 write_marker(folder, {**current_formats(), "id": uuid.uuid4().hex, "created_at": time.time()})
         return cls.open(folder)
@@ -69,8 +69,14 @@ class Home:
         """Which Redis the home uses, and the files of a private one. A backup leaves it out."""
         return self.path / "redis"
 
-    def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
-        return locked(self.path / "locks" / name, shared=shared, wait=wait)
+    def lock(
+        self, lock: Lock | InUse, of: str = "", *, shared: bool = False, wait: bool = True
+    ) -> AbstractContextManager[None]:
+        """Hold one of the home's locks. With `wait=False`, raises BlockingIOError if another has it."""
+        return locked(self.lock_path(lock, of), shared=shared, wait=wait)
+
+    def lock_path(self, lock: Lock | InUse, of: str = "") -> Path:
+        return self.path / "locks" / lock.format(of)
 
 
 def _keep_private(settings_file: Path) -> None:

@@ -2,7 +2,7 @@
 
 home.json has a version for each part of the home. A part's n-th step takes it from version n to n + 1. The
 new version is noted only after the step, so a step that was killed runs again, and must be safe to repeat.
-Redis has its own version and steps, in store/migrations.py, since it may be away when a home is opened.
+Redis has its own version and steps, in redis_store/migrations.py, since it may be away at the time.
 """
 
 import json
@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import check_format, write_json
+from vicino_core.home.locks import InUse, Lock
+from vicino_core.home.versioned_json import check_format, write_json
 
 if TYPE_CHECKING:
     from vicino_core.home.layout import Home
@@ -30,7 +31,10 @@ STEPS: dict[str, list[str]] = {
 }
 
 # Every release's long-running processes hold one of these for as long as they live.
-_LOCKS_OF_PROCESSES = ("up", "running-worker", "running-api", "building", "import", "tidy")
+_LOCKS_OF_PROCESSES: list[tuple[Lock | InUse, str]] = [
+    *((InUse.RUNNING, role) for role in ("worker", "api")),
+    *((lock, "") for lock in (InUse.UP, Lock.BUILDING, Lock.IMPORT, Lock.TIDY)),
+]
 
 logger = logging.getLogger("vicino.home")
 
@@ -58,7 +62,7 @@ def write_marker(folder: Path, marker: Mapping[str, Any]) -> None:
 def migrate(home: "Home") -> None:
     if not _next_part(read_marker(home.path)):
         return
-    with home.lock("migration"):
+    with home.lock(Lock.MIGRATION):
         while part := _next_part(marker := read_marker(home.path)):
             with _alone(home):
                 logger.info("Upgrading %s: %s %d to %d.", home.path, part, marker[part], marker[part] + 1)
@@ -75,8 +79,8 @@ def _alone(home: "Home") -> Iterator[None]:
     """A process of the earlier release would go on writing the earlier format."""
     with ExitStack() as locks:
         try:
-            for name in _LOCKS_OF_PROCESSES:
-                locks.enter_context(home.lock(name, wait=False))
+            for lock, of in _LOCKS_OF_PROCESSES:
+                locks.enter_context(home.lock(lock, of, wait=False))
         except BlockingIOError:
             raise VicinoError(
                 f"An earlier release of Vicino is running on {home.path}. Stop it, and this one will "

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, staged, write_flag, write_json
+from vicino_core.home.atomic import staged, write_flag
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.settings.recipe import keep_recipe_of_live_model
 
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.models.model import Manifest, Model
 from vicino_core.numeric.arrays import read_only
 

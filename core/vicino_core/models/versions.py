@@ -6,7 +6,9 @@ from pathlib import Path
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import move_into_place, read_json, remove_folder, staging_folder, write_json
+from vicino_core.home.atomic import move_into_place, remove_folder, staging_folder
+from vicino_core.home.locks import InUse, Lock
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.model import Manifest
 from vicino_core.settings import load_settings
@@ -50,7 +52,7 @@ class Versions:
 
     def publish(self, version: str, built: Path) -> bool:
         """Take in a built version, and say whether it is live. Safe to call again."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             if not self.folder(version).exists():
                 move_into_place(built, self.folder(version))
             pointer = self.pointer()
@@ -60,7 +62,7 @@ class Versions:
 
     def roll_back(self, version: str | None = None) -> str:
         """Hold `version`, or by default the one before the live one."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             pointer, stored = self.live(), self.all()
             if version is None:
                 version = max((name for name in stored if name < pointer.version), default=None)
@@ -73,7 +75,7 @@ class Versions:
 
     def release(self) -> str:
         """End a hold. A version built since goes live, and those that were rolled back do not."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             pointer, newest = self.live(), self.all()[-1]
             version = newest if newest > pointer.newest_passed else pointer.version
             self._point(Pointer(version, newest_passed=max(version, pointer.newest_passed)))
@@ -90,13 +92,13 @@ class Versions:
 
     def pinning(self, version: str) -> AbstractContextManager[None]:
         """While this is held, the version is not removed."""
-        return self.home.lock(f"pinned-{version}", shared=True)
+        return self.home.lock(InUse.PINNED, version, shared=True)
 
     def is_pinned(self, version: str) -> bool:
         """Whether an experiment needs it: one that a server runs, or one that waits in the settings."""
         try:
-            if (self.home.path / "locks" / f"pinned-{version}").exists():
-                with self.home.lock(f"pinned-{version}", wait=False):
+            if self.home.lock_path(InUse.PINNED, version).exists():
+                with self.home.lock(InUse.PINNED, version, wait=False):
                     pass
             experiment = load_settings(self.home.path).experiment
         except (BlockingIOError, VicinoError):
@@ -106,7 +108,7 @@ class Versions:
 
     def remove(self, versions: list[str]) -> list[str]:
         """Delete these versions, except the live and pinned ones. Servers keep the pages they mapped."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             live = self.live().version if versions else None
             removed = [name for name in versions if name != live and self.folder(name).exists()]
             removed = [name for name in removed if not self.is_pinned(name)]
@@ -121,14 +123,14 @@ class Versions:
 
     def rewrite(self, version: str, built: Path) -> None:
         """The one change that a version undergoes: it forgets erased users. It keeps its name."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             if self.folder(version).exists():
                 move_into_place(built, self.home.models / f"{_NEXT}{version}")
         self.finish_rewrites()
 
     def finish_rewrites(self) -> None:
         """Two folders cannot be swapped in one step, so a crash may leave this to do."""
-        with self.home.lock("models"):
+        with self.home.lock(Lock.MODELS):
             for rewritten in self.home.models.glob(f"{_NEXT}*"):
                 folder = self.folder(rewritten.name.removeprefix(_NEXT))
                 with staging_folder(self.home.models) as scratch:

@@ -11,7 +11,7 @@ import redis
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
-from vicino_core.events.event import ERASE
+from vicino_core.events.erasures import Erasures
 from vicino_core.home import Home
 from vicino_core.redis_store.claim import foreign_keys, is_ours
 from vicino_core.redis_store.connection import UNREACHABLE, connect
@@ -79,7 +79,7 @@ class CatalogueState:
     """The catalogue and the erasures, as of one position in the catalogue stream."""
 
     catalogue: Catalogue
-    erased: dict[str, int]
+    erased: Erasures
     position: bytes
 
 
@@ -91,13 +91,7 @@ def read_catalogue_state(home: Home, settings: Settings, *, may_lag: bool = Fals
         updates, position = read_streams(home, settings, retained_updates) or (updates, position)
     log = Log(home)
     retained = table_of([change for update in updates for change in update.items], ITEM_SCHEMA)
-    erased = erasures_in(log.tombstones())
+    erased = Erasures.of(log.tombstones())
     for update in updates:
-        erased |= update.erased
+        erased.add(update.erased)
     return CatalogueState(Catalogue(join_tables([log.read("items"), retained], "items")), erased, position)
-
-
-def erasures_in(tombstones: pa.Table) -> dict[str, int]:
-    """The arrival of each user's latest erasure, by digest."""
-    rows = tombstones.select(["user_id", "type", "arrival"]).sort_by("arrival").to_pylist()
-    return {row["user_id"]: row["arrival"] for row in rows if row["type"] == ERASE}

@@ -11,6 +11,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.home.atomic import remove_folder, write_flag
 from vicino_core.home.heartbeat import BEAT_SECONDS
+from vicino_core.home.locks import InUse, Lock
 from vicino_core.redis_store.claim import claim, is_ours
 from vicino_core.redis_store.connection import REDIS_ERRORS, connect, reconnect_if_demoted
 from vicino_core.redis_store.copies import CopyWatch
@@ -55,7 +56,7 @@ class Attachment:
         with suppress(*REDIS_ERRORS, OSError):
             if was_attached and self._copies and self._name:
                 self._copies.leave(self._name)
-            with self._home.lock("attached", wait=False):
+            with self._home.lock(InUse.ATTACHED, wait=False):
                 if was_attached and is_all_archived(self._client, self._keys):
                     unarchived_flag(self._home).unlink(missing_ok=True)
 
@@ -92,7 +93,7 @@ class Attachment:
         if self._copies and is_ours(self._client, home, self._keys):
             self._copies.check()
         link = RedisLink(self._address, self._keys.prefix, claim(self._client, home, self._keys))
-        with home.lock("link"):
+        with home.lock(Lock.LINK):
             before = read_link(home)
             if before and not before.is_same_redis(link):
                 self._detach()
@@ -100,14 +101,14 @@ class Attachment:
             if before != link:
                 write_link(home, link)
             if self._instance is None:
-                self._lock.enter_context(home.lock("attached", shared=True))
+                self._lock.enter_context(home.lock(InUse.ATTACHED, shared=True))
                 write_flag(unarchived_flag(home))
         self._instance = link.instance
 
     def _leave(self, before: RedisLink) -> None:
         home = self._home
         try:
-            with home.lock("attached", wait=False):
+            with home.lock(InUse.ATTACHED, wait=False):
                 pass
         except BlockingIOError:
             raise VicinoError(

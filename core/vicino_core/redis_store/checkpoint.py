@@ -17,7 +17,7 @@ import redis
 from vicino_core.errors import VicinoError
 from vicino_core.events.event import ERASE
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.redis_store.cursors import START, read_cursors
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.stream_entries import id_parts

@@ -1,18 +1,14 @@
 """An exposure is one list that a user was given in an experiment. It goes through a stream into the log."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-import numpy as np
-import pyarrow as pa
 import redis
 from pydantic import Field, TypeAdapter
 
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_batches
-from vicino_core.events.columns import DictColumn
-from vicino_core.events.event import owner_digest
 from vicino_core.home import Home
 from vicino_core.redis_store.acknowledged import read_streams
 from vicino_core.redis_store.keys import Keys
@@ -52,16 +48,3 @@ def read_exposures(home: Home, settings: Settings) -> Any:
 def _retained_exposures(client: redis.Redis, keys: Keys) -> list[Any]:
     pages = entries_after(client, keys.exposures)
     return [row for entries in pages for rows in readable(entries, decode_exposures) for row in rows]
-
-
-def erasure_times(user_ids: Sequence[str], erased: Mapping[str, int]) -> np.ndarray:
-    """Up to when, in Unix microseconds, each user's exposures are erased. -1 where none is."""
-    if not erased:
-        return np.full(len(user_ids), -1, np.int64)
-    return np.array([erased.get(owner_digest(user_id), -1) // 1_000 for user_id in user_ids], np.int64)
-
-
-def outlive_erasures(exposures: pa.Table, erased: Mapping[str, int]) -> np.ndarray:
-    users = DictColumn.of(exposures["user_id"])
-    erased_until = erasure_times(users.values.to_pylist(), erased)[users.indices]
-    return exposures["timestamp"].cast(pa.int64()).to_numpy() > erased_until

@@ -5,7 +5,8 @@ from typing import Self
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.locks import Lock
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.redis_store.link import prefix_of
 from vicino_core.settings import Settings
 
@@ -26,7 +27,7 @@ class Keys:
         """The partition count is fixed at first use: another would look for users in the wrong place."""
         path = home.path / "partitions.json"
         if not path.exists():
-            with home.lock("home"):
+            with home.lock(Lock.HOME):
                 if not path.exists():
                     write_json(path, {"partitions": settings.partitions}, PARTITIONS_FORMAT)
         count = read_json(path, PARTITIONS_FORMAT)["partitions"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.settings import Settings
 
 LINK_FORMAT = 1

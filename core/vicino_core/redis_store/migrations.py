@@ -10,7 +10,8 @@ from typing import Any
 import redis
 
 from vicino_core.home import Home
-from vicino_core.home.atomic import check_format
+from vicino_core.home.locks import Lock
+from vicino_core.home.versioned_json import check_format
 from vicino_core.redis_store.cursors import START
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.lua import write_even_if_full
@@ -40,7 +41,7 @@ def stored_format(client: redis.Redis, keys: Keys) -> int:
 
 
 def migrate(client: redis.Redis, home: Home, keys: Keys) -> None:
-    with home.lock("migration"):
+    with home.lock(Lock.MIGRATION):
         while (version := stored_format(client, keys)) < current_format():
             STEPS[version - 1](client, keys)
             write_even_if_full(client, "HSET", keys.meta, "format", version + 1)

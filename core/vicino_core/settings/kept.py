@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.versioned_json import read_json, write_json
 
 KEPT_FORMAT = 1
 KEPT_FOLDER = "kept"

@@ -15,6 +15,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.home import Home
 from vicino_core.home.atomic import staged
 from vicino_core.home.layout import ITEM_KNN_FILE
+from vicino_core.home.locks import Lock
 from vicino_core.settings.declarations import RECIPE, Origin, Settings, make_settings, recipe_of, split_pairs
 from vicino_core.settings.kept import KEPT_FOLDER, NEIGHBORS, KeptSettings, KeptValue
 from vicino_core.settings.knn import KnnSettings
@@ -82,7 +83,7 @@ def keep(home: Home, stated: Values, table: Path | None = None, revision: int | 
     `table` has the rows of the NEIGHBORS that they name.
     """
     keep_recipe_of_live_model(home)
-    with home.lock("recipe"):
+    with home.lock(Lock.RECIPE):
         in_file = _dotted(read_toml(home.path))
         kept = _read_kept(home.path, in_file)
         stale = set() if revision is None else kept.changed_since(revision)
@@ -97,7 +98,7 @@ def keep(home: Home, stated: Values, table: Path | None = None, revision: int | 
 
 def keep_recipe_of_live_model(home: Home) -> None:
     """Give a home that has no record of its recipe the one of its live model. Safe to run again."""
-    with home.lock("recipe"):
+    with home.lock(Lock.RECIPE):
         if KeptSettings.read(home.path) is None and (folder := _live_manifest(home.path)[0]):
             kept = _read_kept(home.path, _dotted(read_toml(home.path)))
             if NEIGHBORS in kept.values and (folder / ITEM_KNN_FILE).exists():

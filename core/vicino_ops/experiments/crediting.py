@@ -13,6 +13,7 @@ from pyarrow import dataset
 
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_batches, row_group_sizes
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import ERASE, MICROSECONDS, RATING
 from vicino_core.events.records import type_code
 from vicino_core.events.snapshot import Snapshot
@@ -20,8 +21,8 @@ from vicino_core.home import Home
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.model import Model
 from vicino_core.models.versions import Versions
-from vicino_core.redis_store.acknowledged import erasures_in, read_retained_events
-from vicino_core.redis_store.exposures import erasure_times, read_exposures
+from vicino_core.redis_store.acknowledged import read_retained_events
+from vicino_core.redis_store.exposures import read_exposures
 from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA
 from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment
@@ -58,7 +59,7 @@ def credit_users(home: Home, settings: Settings, experiment: Experiment) -> pa.T
             groups.add("exposures", EXPOSURE_SCHEMA, reading.exposures())
             groups.add("events", EVENT_SCHEMA, reading.events())
         erasures, event_weights = pa.concat_tables(reading.erasures), _event_weights(home, settings)
-        erased = erasures_in(erasures)
+        erased = Erasures.of(erasures)
         window = round(experiment.window_hours * 3_600 * MICROSECONDS)
         arguments = {"window": window, "any_item": experiment.credit == "any"}
         credited = []
@@ -66,7 +67,7 @@ def credit_users(home: Home, settings: Settings, experiment: Experiment) -> pa.T
             database.execute("SET enable_progress_bar = false")
             for group in groups:
                 user_ids = pc.unique(group["exposures"]["user_id"])
-                erased_until = erasure_times(user_ids.to_pylist(), erased)
+                erased_until = erased.covered_until(user_ids.to_pylist())
                 events = Snapshot.of(pa.concat_tables([group["events"], erasures]))
                 database.register("exposures", group["exposures"])
                 database.register("users", pa.table({"user_id": user_ids, "erased_until": erased_until}))

@@ -10,7 +10,8 @@ from vicino_core.errors import FieldError, VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.events.event import RATING
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.locks import Lock
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.inputs import checked
 from vicino_core.models.loading import read_model
 from vicino_core.models.model import Model
@@ -58,7 +59,7 @@ def register_experiment(home: Home, settings: Settings) -> None:
     if unknown := [kind for kind in experiment.goal if kind not in types]:
         raise VicinoError(f"The experiment's goal {unknown[0]!r} is not one of {', '.join(types)}.")
 
-    with home.lock("experiments"):
+    with home.lock(Lock.EXPERIMENTS):
         known = _registered(home)
         before = known.pop(experiment.name, experiment)
         if before.variants != experiment.variants and _has_exposures(home, settings, experiment.name):

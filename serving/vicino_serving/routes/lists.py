@@ -17,7 +17,7 @@ from vicino_serving.http.endpoints import ForProfiles, ForReaders, Granted, get_
 from vicino_serving.routes.replies import answer
 from vicino_serving.state.batches import predictor_of
 from vicino_serving.state.server_state import ServerState
-from vicino_serving.state.variants import Participant, is_erased
+from vicino_serving.state.variants import Participant
 
 router = new_router("Lists")
 
@@ -70,8 +70,9 @@ async def recommend(server: ForProfiles, query: Annotated[UserQuery, Query()], g
     if granted < Access.PROFILE and _shows_neighbours(loaded.scorer, query):
         require(granted, Access.PROFILE, "user_knn")
     arm = None
-    if loaded.arms and owner and packed is not None and not is_erased(loaded.erased.get(owner), packed):
-        arm, erased_at = loaded.arms.enrol(query.user_id, query), loaded.erased.get(owner)
+    # An exposure would put an erased user's id back on disk.
+    if loaded.arms and owner and packed is not None and not loaded.erased.covers_profile(owner, packed):
+        arm, erased_at = loaded.arms.enrol(query.user_id, query), loaded.erased.arrival_of(owner)
     scorer = (arm or loaded).scorer
     if type(query) is PersonalBody and (query.history or query.candidates is not None):
         entries = await server.batches.recommend_for(scorer, packed or (), query)

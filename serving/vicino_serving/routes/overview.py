@@ -10,7 +10,6 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from vicino_core.errors import VicinoError
-from vicino_core.events.event import owner_digest
 from vicino_core.events.rating_scale import Scale
 from vicino_core.events.records import plain_ratings
 from vicino_core.models.loading import read_manifest
@@ -119,7 +118,7 @@ async def describe_status(server: ForWriters) -> Any:
     if server.loaded:
         loaded, _ = await server.reader.read(None)
         user_ids = loaded.scorer.model.user_ids[: 20 * _USERS_GIVEN].to_pylist()
-        examples = [user_id for user_id in user_ids if owner_digest(user_id) not in loaded.erased]
+        examples = [user_id for user_id in user_ids if not loaded.erased.has_user(user_id)]
     return Status(
         health=await server.metrics.health(),
         traffic=await server.metrics.traffic(),

@@ -7,6 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from vicino_core import limits
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import owner_digest
 from vicino_core.events.records import view_records
 from vicino_core.inputs import Id, Input, OneOrMany
@@ -54,6 +55,6 @@ async def predict(server: ForProfiles, query: Annotated[PredictionQuery, Query()
 async def similar_users(server: ForWriters, query: Annotated[SimilarUsersQuery, Query()]) -> Any:
     """The users most like one user. It gives out user ids, so it needs a write key."""
     loaded, packed = await server.reader.read(owner_digest(query.user_id))
-    asked = view_records(packed or ()), query.user_id, query.n, dict(loaded.erased)
+    asked = view_records(packed or ()), query.user_id, query.n, Erasures(loaded.erased)
     users = await server.batches.aside(loaded.scorer.similar_users, *asked)
     return answer("users", users, loaded, packed)

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import FieldError, VicinoError
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import RATING, Event
 from vicino_core.events.merge import merge
 from vicino_core.events.records import pack_record, view_records
@@ -38,7 +39,7 @@ class LoadedModel:
     """What a request is answered from. It is replaced whole, so each request sees one version."""
 
     scorer: Scorer
-    erased: dict[str, int]
+    erased: Erasures
     position: bytes  # in the catalogue stream
     checked_at: float = field(default_factory=time.monotonic)
     newest: deque[StreamEntry] = field(
@@ -67,7 +68,8 @@ class LoadedModel:
 
     def take_over_from(self, older: "LoadedModel") -> None:
         """Redis may be down now, or have been during the load, and a hidden item must stay hidden."""
-        position, self.erased = self.position, older.erased | self.erased
+        position = self.position
+        self.erased.add(older.erased)
         self.newest.extend(entry for entry in older.newest if id_parts(entry[0]) <= id_parts(position))
         if missed := [entry for entry in older.newest if id_parts(entry[0]) > id_parts(position)]:
             self.catch_up(missed)
@@ -80,7 +82,7 @@ class LoadedModel:
                 scorer.item_index.apply(changes)
             self.titles.note(changes)
         for update in updates:
-            self.erased |= update.erased
+            self.erased.add(update.erased)
         self.newest.extend(entries)
         self.position = entries[-1][0]
 
@@ -126,7 +128,7 @@ def warm(scorer: Scorer) -> None:
     scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
     scorer.new_items(RecommendRequest(tag=["any"]))
     scorer.similar_items(item_ids[0], RecommendRequest())
-    scorer.similar_users(records, None, 1, {})
+    scorer.similar_users(records, None, 1, Erasures())
     with suppress(FieldError):
         scorer.predict(records, None, item_ids)
     scorer.item_index.most_awaited = _ITEMS_WEIGHED_AT_ONCE

@@ -21,7 +21,8 @@ from typing_extensions import TypedDict
 
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
-from vicino_core.home.atomic import read_json, write_json
+from vicino_core.home.locks import Lock
+from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.settings import Settings
 from vicino_engine.results import Entry
 from vicino_ops.health import Health, check_health
@@ -133,7 +134,7 @@ class Metrics:
         self._lists.clear()
 
     def _save(self) -> None:
-        with self._home.lock("metrics"):
+        with self._home.lock(Lock.METRICS):
             totals = self._read()
             totals.update(self._unsaved)
             write_json(self._path, totals, METRICS_FORMAT)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import orjson
 import redis.asyncio
 
-from vicino_core.events.event import MICROSECONDS
-from vicino_core.events.records import is_tombstone, view_records
+from vicino_core.events.erasures import Erasures
 from vicino_core.redis_store.connection import REDIS_ERRORS
 from vicino_core.redis_store.exposures import encode_exposures
 from vicino_core.redis_store.keys import Keys
@@ -45,18 +44,7 @@ class Participant(NamedTuple):
 
     user_id: str
     owner: str
-    erased_at: int | None
-
-
-def is_erased(erased_at: int | None, packed: Sequence[bytes]) -> bool:
-    """Whether a user was erased and has done nothing since. An exposure would put their id back on disk."""
-    if erased_at is None:
-        return False
-    # The profile may still have its old events, if the worker has yet to apply the erasure.
-    records = view_records(packed)
-    second = erased_at // 10**9 * MICROSECONDS
-    is_since = (records["timestamp"] >= second) & (records["arrival"] > erased_at)
-    return not (~is_tombstone(records) & is_since).any()
+    erased_at: int
 
 
 class Arms:
@@ -88,7 +76,7 @@ class ExposureRecorder:
     def __init__(self, client: redis.asyncio.Redis, keys: Keys) -> None:
         self._client, self._stream = client, keys.exposures
         self._id_prefix, self._numbers = secrets.token_hex(8), count()
-        self._waiting: list[tuple[str, int | None, bytes]] = []  # the owner, their `erased_at`, the row
+        self._waiting: list[tuple[str, int, bytes]] = []  # the owner, their `erased_at`, the row
 
     def label(self, body: dict[str, Any], arm: Arm, user: Participant, track: bool) -> None:
         """Name the variant in an answer and, with `track`, note that the user was given it."""
@@ -101,10 +89,10 @@ class ExposureRecorder:
             # As bytes, which the garbage collector need not walk. The copy drops orjson's spare room.
             self._waiting.append((user.owner, user.erased_at, bytes(memoryview(orjson.dumps(row)))))
 
-    async def flush(self, erased: Mapping[str, int]) -> None:
+    async def flush(self, erased: Erasures) -> None:
         """Rows stay until Redis has them. One that is sent twice is counted once, by its id."""
         # A tidy cannot reach the rows that wait here, so a user's go if they have been erased since.
-        self._waiting = [one for one in self._waiting if erased.get(one[0]) == one[1]]
+        self._waiting = [one for one in self._waiting if erased.arrival_of(one[0]) == one[1]]
         if (excess := len(self._waiting) - _MOST_WAITING) > 0:
             logger.error("%d exposures were dropped, because Redis has not taken them.", excess)
             del self._waiting[:excess]

@@ -19,6 +19,7 @@ from vicino_batch.training import parts
 from vicino_core.catalogue.changes import PUT, ItemChange
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import deletion, erasure, owner_digest, stamp_arrivals
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
@@ -151,7 +152,7 @@ def test_deletions_erasures_undos_and_tidies_explain_any_loss(small, has_census)
 def test_the_census_forgets_an_erased_user(small):
     archive(small, erasure("u3"))
     before = Census.load(small.models / CENSUS_FILE).events
-    forget_erased_owners(small, {owner_digest("u3"): 1})
+    forget_erased_owners(small, Erasures({owner_digest("u3"): 1}))
     assert len(before) - len(Census.load(small.models / CENSUS_FILE).events) == 12
 
 

@@ -8,6 +8,7 @@ from vicino.terminal import print_json, print_table, printable
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import UNDONE_DAYS, Import, Log
 from vicino_core.home import Home
+from vicino_core.home.locks import Lock
 from vicino_core.settings import Settings
 
 _SOURCES_SHOWN = 3
@@ -38,7 +39,7 @@ def undo(home: Home, import_id: str | None, settings: Settings, dry_run: bool, a
             )
         typer.confirm(f"Take back {_described(chosen)}?", abort=True, err=True)
     if not dry_run:
-        with home.lock("import"):
+        with home.lock(Lock.IMPORT):
             log.undo_import(_find(log.imports(), chosen.id, "to take back").id)
     if as_json:
         print_json(_as_json(chosen, undone=not dry_run))
@@ -53,7 +54,7 @@ def undo(home: Home, import_id: str | None, settings: Settings, dry_run: bool, a
 
 def redo(home: Home, import_id: str, settings: Settings, dry_run: bool, as_json: bool) -> None:
     log = Log(home)
-    with home.lock("import"):
+    with home.lock(Lock.IMPORT):
         chosen = _find(log.undone_imports(), import_id, "that is undone")
         log.check_can_redo(chosen.id)
         for other in log.imports():

@@ -1,0 +1,77 @@
+"""Every lock of a home, and the order in which to take them.
+
+A lock is a file in locks/, held with `flock`, so a crash releases it.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+
+
+class Lock(StrEnum):
+    """The locks that are waited for. Whoever holds one may wait only for those below it, so none deadlock.
+
+    A value is the file's name, which other releases know it by.
+    """
+
+    TIDY = "tidy"  # one tidy at a time
+    BUILDING = "building"  # shared by builds; a tidy takes it alone, to drop those that know an erased user
+    IMPORT = "import"  # one import, undo or redo at a time
+    EXPERIMENTS = "experiments"  # log/experiments.json
+    RESTORE = "restore"  # one merge of the log into Redis at a time
+    LOG_MAINTENANCE = "log-maintenance"  # the right to remove or rewrite log files
+    LOG = "log"  # shared by readers; taken alone for the moment at which a file is swapped
+    ARCHIVE = "archive"  # moving stream entries to the log, and the checkpoint
+    LINK = "link"  # redis/link.json
+    MODELS = "models"  # the versions, and the pointer to the live one
+    CENSUS = "census"  # models/census.npz
+    METRICS = "metrics"  # the file of a server's totals
+    MIGRATION = "migration"  # one upgrade of the home or of Redis at a time
+    RECIPE = "recipe"  # the kept settings
+    HOME = "home"  # creating home.json and partitions.json
+
+
+class InUse(StrEnum):
+    """The locks that a process holds to show what it is using. Others only try them, so they need no order.
+
+    `{}` stands for the `of` that `Home.lock` is given.
+    """
+
+    UP = "up"  # held alone by whoever runs the private Redis
+    REDIS = "redis"  # held by that Redis itself; only the holder of UP waits for it
+    AIRFLOW = "airflow"  # held alone by whoever runs the private Airflow
+    RUNNING = "running-{}"  # shared by the processes of a role; a migration needs them gone
+    ATTACHED = "attached"  # shared by the processes that write to Redis
+    PINNED = "pinned-{}"  # shared by the servers whose experiment needs a model version
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold a lock file. With `wait=False`, raises BlockingIOError if another holder has it."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+    with locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), mode):
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a process holds this file's exclusive lock."""
+    try:
+        with locked_descriptor(os.open(path, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB):
+            return False
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+
+
+@contextmanager
+def locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
