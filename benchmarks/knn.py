@@ -17,9 +17,10 @@ from scipy import sparse
 from benchmarks import shapes
 from benchmarks.kernel import megabytes
 from vicino_batch.tables.kernel import neighbors
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.ratings import Ratings
 
 AXES = ("user_knn", "item_knn")
@@ -43,7 +44,7 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 
 def as_ratings(matrix: sparse.csr_matrix) -> Ratings:
     undated = np.zeros(matrix.nnz, np.int64)
-    return Ratings(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, undated, matrix.shape[1])
+    return Ratings(Csr.from_scipy(matrix), undated)
 
 
 def beside_surprise(data: Path) -> None:
@@ -64,9 +65,9 @@ def beside_surprise(data: Path) -> None:
 
     def ours(name: str, knn: KnnSettings) -> np.ndarray:
         return (
-            PREDICTORS[name]
+            predictor_class(name)
             .fit(ratings, knn)
-            .predict(ratings, np.arange(ratings.user_count), users, items)[0]
+            .predict(ratings, np.arange(ratings.matrix.row_count), users, items)[0]
         )
 
     def is_tied(model: Any, user: int, item: int) -> bool:
@@ -107,7 +108,7 @@ def tables(data: Path) -> None:
 def on_films(name: str, data: Path) -> str:
     matrix, random = shapes.load("films", data), np.random.default_rng(0)
     ratings = as_ratings(matrix)
-    fit_time, model = timed(partial(PREDICTORS[name].fit, ratings, KnnSettings()))
+    fit_time, model = timed(partial(predictor_class(name).fit, ratings, KnnSettings()))
 
     def ask(user_count: int) -> float:
         """Twenty items per user, drawn by popularity."""

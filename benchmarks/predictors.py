@@ -29,10 +29,11 @@ from tests.support.processes import VICINO, free_port
 from vicino.cli.commands.models import build_if_needed
 from vicino_batch.evaluation.splits import folds
 from vicino_batch.training.predictor_choice import choose_predictor
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings import Settings
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors.holdout import of_some_users
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
 from vicino_engine.ratings import Ratings
 
 COLUMNS = ["user_id", "item_id", "rating", "timestamp"]
@@ -75,7 +76,7 @@ def fit_myfm(train: pd.DataFrame) -> Fitted:
 
 
 _ITEM_KNN = {"sim_options": {"name": "pearson_baseline", "user_based": False}, "verbose": False}
-CONTESTANTS = {name: partial(fit_ours, name) for name in (*PREDICTORS, "auto")} | {
+CONTESTANTS = {name: partial(fit_ours, name) for name in (*PREDICTOR_NAMES, "auto")} | {
     "surprise-baseline": partial(fit_surprise, partial(surprise.BaselineOnly, verbose=False)),
     "surprise-item-knn": partial(fit_surprise, partial(surprise.KNNBaseline, **_ITEM_KNN)),
     "surprise-svd": partial(fit_surprise, partial(surprise.SVD, random_state=0)),
@@ -149,11 +150,11 @@ def http(arguments: argparse.Namespace) -> None:
 def on_films(name: str, data: Path) -> str:
     matrix, knn = shapes.load("films", data), KnnSettings()
     times = (1_600_000_000 + np.random.default_rng(0).integers(YEAR, size=matrix.nnz)) * 10**6
-    ratings = Ratings(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, times, matrix.shape[1])
+    ratings = Ratings(Csr.from_scipy(matrix), times)
     fold = next(folds(ratings, 10, of_some_users(ratings, 500_000)))
     del matrix, times, ratings
     trial, chosen = timed(lambda: choose_predictor(fold.rest, knn)["name"] if name == "auto" else name)
-    seconds, model = timed(partial(PREDICTORS[chosen].fit, fold.rest, knn))
+    seconds, model = timed(partial(predictor_class(chosen).fit, fold.rest, knn))
     peak, error = megabytes("VmHWM"), rmse(fold.predictions(model), fold.values)
     label = f"auto: {chosen}" if name == "auto" else name
     return f"| {label} | {error:.4f} | {trial + seconds:.1f} | {peak:,.0f} |"
@@ -162,7 +163,7 @@ def on_films(name: str, data: Path) -> str:
 def large(arguments: argparse.Namespace) -> None:
     print("| predictor, on 20M ratings | RMSE | fit (s) | peak memory (MB) |\n|---|--:|--:|--:|")
     for name in arguments.predictors:
-        if name in (*PREDICTORS, "auto"):
+        if name in (*PREDICTOR_NAMES, "auto"):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 print(process.submit(on_films, name, arguments.data).result(), flush=True)
 

@@ -35,6 +35,8 @@ from vicino_batch.tables.given import given_matrix, with_items_of
 from vicino_batch.tables.registry import TABLES, tables_for
 from vicino_batch.training.parts import model_of
 from vicino_batch.training.run import Training
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import write_file
@@ -49,7 +51,6 @@ from vicino_core.models.loading import is_whole, read_manifest, read_model
 from vicino_core.models.versions import Versions
 from vicino_core.progress import Progress, silent
 from vicino_core.redis_store.acknowledged import read_catalogue_state
-from vicino_core.schemas import ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings, make_settings
 from vicino_core.settings.declarations import RECIPE
 from vicino_core.settings.kept import NEIGHBORS

@@ -15,6 +15,7 @@ from vicino_core.errors import VicinoError
 from vicino_core.eventlog.compaction import merge_smallest_files
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import mend_file
+from vicino_core.eventlog.schemas import SCHEMAS
 from vicino_core.events.erasures import Erasures
 from vicino_core.home import Home
 from vicino_core.home.atomic import sweep_staging
@@ -29,7 +30,6 @@ from vicino_core.redis_store.connection import REDIS_ERRORS, connect
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.link import has_redis, is_private
 from vicino_core.redis_store.retained import retained_updates
-from vicino_core.schemas import SCHEMAS
 from vicino_core.settings import Settings
 from vicino_core.settings.kept import KEPT_FOLDER
 

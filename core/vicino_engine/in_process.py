@@ -67,7 +67,9 @@ class InProcessRecommender:
         table = pa.table(columns, schema=BULK_SCHEMA)
         if not request.predict:
             return table
-        ratings, _ = self.scorer.rating_models.predict(self.memory.profiles(user_ids), user_ids, rows, items)
+        ratings, _ = self.scorer.rating_models.predict_pairs(
+            self.memory.profiles(user_ids), user_ids, rows, items
+        )
         return table.append_column("rating", pa.array(ratings))
 
     def predict_pairs(
@@ -77,6 +79,6 @@ class InProcessRecommender:
         user_ids = users.values.to_pylist()
         item_indices = self.scorer.item_index.indices(items.values.to_pylist())[items.indices]
         profiles = self.memory.profiles(user_ids)
-        return self.scorer.rating_models.predict(
+        return self.scorer.rating_models.predict_pairs(
             profiles, user_ids, users.indices.astype(np.int64), item_indices, timestamps
         )

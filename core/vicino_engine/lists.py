@@ -1,4 +1,4 @@
-"""Items in order, as compiled code takes them."""
+"""What the steps of the scorer hand each other, in the form that compiled code takes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,6 +7,9 @@ import numpy as np
 
 from vicino_core.numeric.arrays import read_only
 from vicino_engine.preferences import Profiles
+
+# What produced an item of a list.
+PERSONAL, TRENDING, POPULAR = 0, 1, 2
 
 
 class ScoredItems(NamedTuple):
@@ -22,19 +25,26 @@ def scored_items(item_indices: np.ndarray, scores: np.ndarray) -> ScoredItems:
 
 NO_SCORED_ITEMS = scored_items(np.zeros(0), np.zeros(0))
 
-# What produced an item of a list. A place that nothing could fill has the item index -1.
-PERSONAL, TRENDING, POPULAR = 0, 1, 2
-
 
 class Filters(NamedTuple):
-    """Which items a request lets into its lists, and what fills them when scores run out."""
+    """A request's filters and fallbacks: which items its lists may hold, and what fills a short one."""
 
     allowed: np.ndarray  # one flag per item
-    excluded: np.ndarray  # int32 indices
+    excluded: np.ndarray  # int32 indices of a few more to leave out
     exclude_seen: bool
-    ties: np.ndarray
+    ties: np.ndarray  # per item; of two equal scores, the lower of these wins
     trending: ScoredItems
     popular: ScoredItems
+
+    def only(self, allowed: np.ndarray) -> "Filters":
+        """These filters, and a flag per item that must hold as well."""
+        return self._replace(allowed=read_only(self.allowed & allowed))
+
+    def without(self, item_indices: np.ndarray) -> "Filters":
+        """These filters, with a few more items left out. An index of -1 is ignored."""
+        return self._replace(
+            excluded=read_only(np.append(self.excluded, item_indices[item_indices >= 0]), np.int32)
+        )
 
 
 class Scratch(NamedTuple):
@@ -45,18 +55,22 @@ class Scratch(NamedTuple):
     touched: np.ndarray
 
 
+def new_scratch(item_count: int) -> Scratch:
+    return Scratch(
+        np.zeros(item_count, np.float32), np.zeros(item_count, bool), np.zeros(item_count + 1, np.int32)
+    )
+
+
 class Lists(NamedTuple):
-    """One row per profile, best first."""
+    """One row per profile, best first. A place that nothing could fill has the item index -1."""
 
     item_indices: np.ndarray
     scores: np.ndarray
     sources: np.ndarray
 
-
-def new_scratch(item_count: int) -> Scratch:
-    return Scratch(
-        np.zeros(item_count, np.float32), np.zeros(item_count, bool), np.zeros(item_count + 1, np.int32)
-    )
+    def rows(self, first: int, count: int = 1) -> "Lists":
+        """A view of some of the lists."""
+        return Lists(*(column[first : first + count] for column in self))
 
 
 def new_lists(profile_count: int, length: int) -> Lists:
@@ -64,6 +78,8 @@ def new_lists(profile_count: int, length: int) -> Lists:
     return Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(shape, np.uint8))
 
 
-# Writes one list per profile and user id. It holds the scene as it was when it was made, so any thread may
-# call it, with a scratch of its own, while the catalogue and trending change.
+# Writes one list per profile and user id into `Lists`. It holds the context as it was when it was made, so
+# any thread may call it, with a scratch of its own, while the catalogue and trending change.
 Ranking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]
+# Gives a method's ranking of the items that pass some filters.
+RankingFor = Callable[[Filters], Ranking]

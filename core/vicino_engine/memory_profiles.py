@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_core.events.columns import events_in
+from vicino_core.arrow_rows import rows_in
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 from vicino_core.events.merge import merge
@@ -32,7 +32,7 @@ class MemoryProfiles:
         self._new_item_ids: dict[int, str] = {}
         self._unwindowed: set[str] = set()
         self._window: RecentEvents | None = None
-        self.observe(events_in(snapshot.tombstones), already_merged=True)
+        self.observe(rows_in(snapshot.tombstones, Event), already_merged=True)
 
     @cached_property
     def _user_indices(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from vicino_core.events.merge import newest_first
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE, view_records
 from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.hash_table import EMPTY, Lookup, find_slot, new_slots
 from vicino_core.numeric.jit import jit
 from vicino_engine.event_weights import EventWeights, event_strength
@@ -33,6 +34,9 @@ class Profiles(NamedTuple):
     ends: np.ndarray
     records: np.ndarray
 
+    def records_of(self, row: int) -> np.ndarray:
+        return self.records[self.starts[row] : self.ends[row]]
+
 
 class Preferences(NamedTuple):
     """Profiles × items as a CSR matrix, newest first within a row, without unknown items."""
@@ -42,6 +46,10 @@ class Preferences(NamedTuple):
     strengths: np.ndarray
     ratings: np.ndarray  # NaN where the pair has none
     timestamps: np.ndarray
+
+    def matrix(self, values: np.ndarray, item_count: int) -> Csr:
+        """With these `values`, such as the strengths, as its entries."""
+        return Csr.of(self.indptr, self.item_indices, values, item_count)
 
 
 _FROM_THE_START = read_only(np.zeros(1, np.int64))

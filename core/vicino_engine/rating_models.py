@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
 from vicino_core.errors import FieldError
+from vicino_core.events.erasures import Erasures
 from vicino_core.events.rating_scale import Scale
 from vicino_core.models.model import Model
 from vicino_core.settings import Settings
@@ -13,9 +15,10 @@ from vicino_engine.event_weights import EventWeights
 from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.knn.user_neighbors import UserNeighbors
 from vicino_engine.predictors.contract import Predictor
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.preferences import Preferences, Profiles, one_profile, preferences_of
 from vicino_engine.ratings import Ratings
+from vicino_engine.results import Entry, Prediction, SimilarUser
 
 
 def ratings_in(preferences: Preferences, item_count: int) -> Ratings:
@@ -31,9 +34,7 @@ def comparable(preferences: Preferences, item_count: int, rated: bool) -> Rating
 
 
 def _kept(preferences: Preferences, values: np.ndarray, kept: np.ndarray, item_count: int) -> Ratings:
-    return Ratings(
-        preferences.indptr, preferences.item_indices, values, preferences.timestamps, item_count
-    ).only(kept)
+    return Ratings(preferences.matrix(values, item_count), preferences.timestamps).only(kept)
 
 
 class RatingModels:
@@ -68,7 +69,7 @@ class RatingModels:
             self._model.parts["predictor"],
             ratings_in(self.preferences, self._item_index.modelled),
         )
-        return PREDICTORS[self.predictor_name].from_arrays(arrays, ratings, self._settings.knn)
+        return predictor_class(self.predictor_name).from_arrays(arrays, ratings, self._settings.knn)
 
     def require_predictor(self) -> Predictor:
         return self._predictor
@@ -85,9 +86,18 @@ class RatingModels:
             self._live(one_profile(records)), self._item_index.modelled, self._model.manifest.rated
         )
         own_index = self._model.user_indices.get(user_id or "", -1)
-        return self._neighbors.nearest(live.item_indices, live.values, own_index, n)
+        return self._neighbors.nearest(*live.matrix.row(0), own_index, n)
 
-    def predict(
+    def similar_users(
+        self, records: np.ndarray, user_id: str | None, n: int, erased: Erasures
+    ) -> list[SimilarUser]:
+        """The model's users who are most like a live profile, without those who have been erased since."""
+        gone = erased.unknown_to_model(self._model.manifest.last_arrival)
+        indices, scores = self.nearest(records, user_id, n + len(gone))
+        found = map(SimilarUser, self._model.user_ids.take(indices).to_pylist(), scores.tolist())
+        return [user for user in found if not gone.has_user(user.user_id)][:n]
+
+    def predict_pairs(
         self,
         profiles: Profiles,
         user_ids: Sequence[str | None],
@@ -104,6 +114,30 @@ class RatingModels:
         if self._settings.clip:
             ratings = np.minimum(np.maximum(ratings, self._scale.low), self._scale.high)
         return ratings, fell_back
+
+    def predict_each(
+        self, profiles: Profiles, user_ids: Sequence[str | None], wanted: Sequence[Sequence[str]]
+    ) -> list[list[Prediction]]:
+        """For each profile, the ratings of its own `wanted` item ids."""
+        item_ids, counts = [*chain.from_iterable(wanted)], [*map(len, wanted)]
+        rows, item_indices = np.arange(len(counts)).repeat(counts), self._item_index.indices(item_ids)
+        ratings, fell_back = self.predict_pairs(profiles, user_ids, rows, item_indices)
+        sources = map((self.predictor_name, "baseline").__getitem__, fell_back.tolist())
+        predictions = map(Prediction, item_ids, ratings.tolist(), sources)
+        return [[*islice(predictions, count)] for count in counts]
+
+    def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:
+        """One profile's rating of each item."""
+        return self.predict_each(one_profile(records), [user_id], [item_ids])[0]
+
+    def add_ratings(
+        self, pages: list[list[Entry]], profiles: Profiles, user_ids: Sequence[str | None]
+    ) -> None:
+        """Add the predicted `rating` to the entries of each profile's page."""
+        wanted = [[entry["item_id"] for entry in entries] for entries in pages]
+        predictions = self.predict_each(profiles, user_ids, wanted)
+        for entry, prediction in zip(chain(*pages), chain(*predictions), strict=True):
+            entry["rating"] = prediction.rating
 
     def _live(self, profiles: Profiles) -> Preferences:
         return preferences_of(

@@ -6,19 +6,26 @@ from pydantic import BeforeValidator, Field
 
 from vicino_core import limits
 from vicino_core.events.validation import HistoryEvent
-from vicino_core.inputs import Id, Ids, Input, Tags
+from vicino_core.inputs import Id, Ids, Input
 from vicino_core.settings.declarations import Method
+from vicino_engine.rules.registry import Rules
 
 Length = Annotated[int, Field(ge=1, le=limits.LIST_LENGTH, description="How many to return.")]
 Diversity = Annotated[float, Field(ge=0, le=1, description="Trades accuracy for variety inside the list.")]
 
 
-class ListRequest(Input):
+class _Page(Input):
     n: Length = 10
     offset: int = Field(default=0, ge=0, le=limits.LIST_OFFSET, description="How many to skip first.")
-    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
-    tag: Tags = Field(default_factory=list, description="Only items that have all these tags.")
-    not_tag: Tags = Field(default_factory=list, description="Only items that have none of these tags.")
+
+
+class ListRequest(Rules, _Page):
+    """What every list takes: which page of it, and the business rules."""
+
+    @property
+    def length(self) -> int:
+        """How many places must be ranked to give the page."""
+        return self.offset + self.n
 
 
 class RecommendRequest(ListRequest):

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import redis
 
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.compaction import merge_small_files
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.schemas import SCHEMAS, Kind
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.numeric.threads import in_threads
@@ -25,7 +27,6 @@ from vicino_core.redis_store.stream_entries import (
     decode_rows,
     decode_update,
 )
-from vicino_core.schemas import SCHEMAS, Kind, table_of
 from vicino_streaming.dead_letters import keep_dead_letter
 from vicino_streaming.pacing import Pace
 from vicino_streaming.scripts import source_of

@@ -7,8 +7,9 @@ from typing import Any
 
 import redis
 
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.log import Log
-from vicino_core.events.columns import events_in
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import ERASE, Event
 from vicino_core.events.records import view_records
@@ -20,7 +21,6 @@ from vicino_core.redis_store.connection import primary_of
 from vicino_core.redis_store.cursors import read_cursors
 from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
 from vicino_core.redis_store.lua import write_even_if_full
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_streaming.profiles import ProfileWriter
 
 logger = logging.getLogger("vicino.restore")
@@ -50,7 +50,7 @@ def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:
     if missing := [e for e in _erasures_in_redis(client, keys) if e.arrival > erased.arrival_of(e.owner)]:
         log.append("events", table_of(missing, EVENT_SCHEMA))
         logger.info("Took %d erasures that the log lacked from Redis.", len(missing))
-    ProfileWriter(client, keys).merge_events(events_in(tombstones), even_if_full=True)
+    ProfileWriter(client, keys).merge_events(rows_in(tombstones, Event), even_if_full=True)
 
     checkpoint.epoch = uuid.uuid4().hex
     checkpoint.last_erasure_arrival = max([erased.latest_arrival, *(event.arrival for event in missing)])

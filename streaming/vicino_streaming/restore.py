@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow.compute as pc
 import redis
 
+from vicino_core.arrow_rows import rows_in
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.eventlog.parquet import read_batches
-from vicino_core.events.columns import events_in
-from vicino_core.events.event import DELETE, ERASE
+from vicino_core.events.event import DELETE, ERASE, Event
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.progress import Progress, silent
@@ -91,7 +91,7 @@ class Restorer:
         with log.home.lock(Lock.ARCHIVE):
             paths = log.files("events")
         # Tombstones go first, so that nothing deleted is visible even for a moment.
-        self._writer.merge_events(events_in(log.tombstones()))
+        self._writer.merge_events(rows_in(log.tombstones(), Event))
         self._writer.merge_events(sorted(retained, key=lambda event: event.type not in (DELETE, ERASE)))
         return self._merge_files(paths) + len(retained)
 

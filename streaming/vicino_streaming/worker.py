@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +36,19 @@ logger = logging.getLogger("vicino.worker")
 
 
 def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
-    """Run until `stop` is set. A task that fails is tried again, so Redis may come and go."""
+    """Run until `stop` is set."""
+    with working(home, settings, stop):
+        stop.wait()
+
+
+@contextmanager
+def working(
+    home: Home, settings: Settings, stop: threading.Event, *, streams_only: bool = False
+) -> Iterator[None]:
+    """Run the worker's threads beside a block. A task that fails is tried again, so Redis may come and go.
+
+    With `streams_only`, it drains the streams, and neither merges the log nor reads from Kafka.
+    """
     client, keys = connect(home, settings), Keys.of(home, settings)
     with (
         Heartbeat(home, "worker") as heartbeat,
@@ -60,29 +72,42 @@ def run_worker(home: Home, settings: Settings, stop: threading.Event) -> None:
             stay_attached()
         threads, pace = _Threads(client, stop), Pace(client)
         archiver, restorer = Archiver(client, home, keys, pace), Restorer(client, home, keys, pace=pace)
-        kafka = KafkaSource(client, home, keys, settings) if settings.kafka else None
-        tasks: dict[str, Turn] = {
-            "Preparing Redis": partial(_then, _CATCH_UP_SECONDS, prepare, client, home, keys),
-            "Merging the log": partial(_then, _CATCH_UP_SECONDS, restorer.catch_up),
-            "Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS,
-        }
+        kafka = KafkaSource(client, home, keys, settings) if settings.kafka and not streams_only else None
+        tasks: dict[str, Turn] = {"Archiving": lambda: 0 if archiver.step() else _ARCHIVE_SECONDS}
         for partition in keys.partitions:
             step = Applier(client, keys, partition, pace).step
             tasks[f"Applying partition {partition}"] = partial(_then, 0, step)
+        if streams_only:
+            prepare(client, home, keys)
+        else:
+            threads.start(
+                "Preparing Redis",
+                once_attached(partial(_then, _CATCH_UP_SECONDS, prepare, client, home, keys)),
+            )
+            threads.start(
+                "Merging the log", once_attached(partial(_then, _CATCH_UP_SECONDS, restorer.catch_up))
+            )
+            threads.start("Copying the log's files", partial(_keep_spares, Log(home), set()))
         for name, task in tasks.items():
             threads.start(name, once_attached(task))
-        threads.start("Copying the log's files", partial(_keep_spares, Log(home), set()))
         # The others may be cut off at any point, so only these are waited for.
-        awaited = [threads.start("Using Redis", stay_attached)]
+        awaited = [
+            threads.start("Using Redis", stay_attached),
+            threads.start(
+                "The heartbeat", partial(_then, BEAT_SECONDS, lambda: heartbeat.beat(threads.problems()))
+            ),
+        ]
         if kafka:
             awaited.append(threads.start("Reading from Kafka", once_attached(kafka.step), kafka.close))
-
-        while not stop.wait(BEAT_SECONDS):
-            heartbeat.beat(threads.problems())
-        for thread in awaited:
-            thread.join(_CLOSING_SECONDS)
+        try:
+            yield
+        finally:
+            stop.set()
+            for thread in awaited:
+                thread.join(_CLOSING_SECONDS)
+        # Whoever only drains has waited for that, and must not wait for a lock that a hung worker holds.
         with suppress(*REDIS_ERRORS):
-            while is_attached.is_set() and archiver.step():
+            while not streams_only and is_attached.is_set() and archiver.step():
                 pass
 
 

@@ -7,13 +7,13 @@ from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tidy import tidy_home
 from vicino_batch.user_files.exporting import export_events
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.log import Log
-from vicino_core.events.columns import events_in
-from vicino_core.events.event import deletion
+from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import Event, deletion
 from vicino_core.home import Home
 from vicino_core.models.loading import read_model
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
 
 LINES = [("first", "bread"), ("first", "milk"), ("second", "eggs"), ("second", "milk")]
@@ -21,7 +21,7 @@ UNDATED, AT_ONCE = {"first": "", "second": ""}, {"first": "2024-01-04", "second"
 
 
 def lines_in(home):
-    return sorted((e.session_id, e.item_id) for e in events_in(Log(home).read("events")) if e.session_id)
+    return sorted((e.session_id, e.item_id) for e in rows_in(Log(home).read("events"), Event) if e.session_id)
 
 
 def import_orders(home, path, times):
@@ -44,7 +44,7 @@ def test_both_baskets_stay_in_the_log_and_in_builds(home, tmp_path, times, memor
     model = read_model(Versions(home).folder(steps.build(home, Settings(memory_gb=memory_gb)).version))
     names, table = model.item_ids.to_pylist(), model.table("next")
     span = slice(*table.indptr[names.index("milk") :][:2])
-    assert {names[index] for index in table.item_indices[span]} == {"bread", "eggs"}
+    assert {names[index] for index in table.indices[span]} == {"bread", "eggs"}
 
 
 @pytest.mark.parametrize("times", [UNDATED, AT_ONCE, {"first": "2024-01-04", "second": "2024-02-04"}])

@@ -7,10 +7,11 @@ from tests.support import data
 from vicino import Recommender
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_ops.strays import describe_strays
 

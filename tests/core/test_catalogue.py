@@ -2,9 +2,9 @@ import json
 
 import pyarrow as pa
 
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
-from vicino_core.schemas import ITEM_SCHEMA, table_of
 
 FIRST = ItemChange("x", PUT, "Cat", ["Drama"], None, '{"price":1,"size":2}', 1)
 

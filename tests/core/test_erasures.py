@@ -3,10 +3,11 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vicino_core.arrow_rows import table_of
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import SNAPSHOT_BLUR_SECONDS, Erasures
 from vicino_core.events.event import ERASE, Event, owner_digest
 from vicino_core.events.records import pack_record
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 
 ADA, SECOND = owner_digest("ada"), 1_700_000_000 * 10**6
 ERASED_AT = SECOND + 500_000

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.histories import standing
 from vicino_batch.importing import ImportOptions, read_tables
+from vicino_core.arrow_rows import rows_in
 from vicino_core.errors import FieldError
-from vicino_core.events.columns import events_in
 from vicino_core.events.event import DELETE, Event, now
 from vicino_core.events.validation import EventInput, accept_events
 from vicino_core.inputs import checked, checked_list
@@ -20,7 +20,7 @@ VIEW = {"user_id": "ada", "item_id": "x"}
 )
 def test_a_time_is_read_as_an_import_reads_it(spelling):
     row = {**VIEW, "timestamp": spelling}
-    [imported] = events_in(read_tables([row], None, ImportOptions(), Settings())[0])
+    [imported] = rows_in(read_tables([row], None, ImportOptions(), Settings())[0], Event)
     assert checked(EventInput, row).timestamp == imported.timestamp
 
 

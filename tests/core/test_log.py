@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.data import event
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.compaction import merge_small_files
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import mend_file, read_batches, write_file
 from vicino_core.eventlog.spares import spare_of
-from vicino_core.events.columns import events_in
-from vicino_core.events.event import deletion, erasure
+from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import Event, deletion, erasure
 from vicino_core.home import Home, listing
 from vicino_core.home.atomic import staging_folder, sweep_staging
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 
 
 def append(log, *events):
@@ -42,7 +42,7 @@ def test_tombstones_are_read_without_the_events(home):
     log, tombstones = Log(home), [deletion("a", "x"), erasure("b")]
     append(log, event("a", "x"))
     append(log, event("a", "y"), *tombstones)
-    assert events_in(log.tombstones()) == tombstones
+    assert rows_in(log.tombstones(), Event) == tombstones
 
 
 def test_the_number_of_live_files_levels_off(home):
@@ -51,7 +51,7 @@ def test_the_number_of_live_files_levels_off(home):
         append(log, one)
         merge_small_files(log, "events")
     assert len(log.live_files("events")) < 20
-    assert sorted(events_in(log.read("events")), key=lambda e: e.arrival) == events
+    assert sorted(rows_in(log.read("events"), Event), key=lambda e: e.arrival) == events
 
 
 def flip_a_byte(path):
@@ -65,11 +65,11 @@ def test_a_damaged_or_lost_file_is_mended_from_its_spare_and_named_without_one(h
     append(log, *events)
     (path,) = log.files("events")
     flip_a_byte(path)
-    assert events_in(log.read("events")) == events
+    assert rows_in(log.read("events"), Event) == events
     path.unlink()
     log.pair_files()
     flip_a_byte(path)
-    assert [one for rows in read_batches(path, 100) for one in events_in(rows)] == events
+    assert [one for rows in read_batches(path, 100) for one in rows_in(rows, Event)] == events
 
     backup = path.read_bytes()
     flip_a_byte(path)
@@ -128,7 +128,7 @@ def test_a_file_of_which_only_the_spare_is_left_is_still_read(home):
     log, sent = Log(home), event("a", "x")
     append(log, sent)
     log.files("events")[0].unlink()
-    assert events_in(log.read("events")) == [sent]
+    assert rows_in(log.read("events"), Event) == [sent]
 
 
 def test_a_settled_folder_is_listed_once_and_a_change_shows_at_once(tmp_path, monkeypatch):

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from tests.support.data import event
 from tests.support.histories import SECOND, USERS, baskets, histories, standing
-from vicino_core.events.columns import events_in
+from vicino_core.arrow_rows import rows_in, table_of
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 from vicino_core.events.merge import newest_first
 from vicino_core.events.records import RECORD, type_code
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.numeric.arrays import read_only
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_engine.memory_profiles import MemoryProfiles, memory_for
 
 
@@ -20,7 +20,7 @@ def snapshot_of(events):
 
 
 def current(snapshot):
-    events = events_in(snapshot.to_table(np.flatnonzero(snapshot.current)))
+    events = rows_in(snapshot.to_table(np.flatnonzero(snapshot.current)), Event)
     return sorted(events, key=lambda event: (event.timestamp, event.arrival))
 
 
@@ -72,7 +72,7 @@ def test_a_replaced_event_stays_in_the_snapshot_once():
 
 @given(histories())
 def test_a_snapshot_has_each_basket_whole_and_no_event_twice(events):
-    kept = events_in(snapshot_of(events).to_table())
+    kept = rows_in(snapshot_of(events).to_table(), Event)
     assert baskets(kept) == baskets(events)
     assert len({(e.user_id, e.session_id, e.item_id, e.type, e.timestamp) for e in kept}) == len(kept)
 
@@ -109,4 +109,4 @@ def test_a_saved_snapshot_loads_whole(tmp_path):
     snapshot_of(events).save(tmp_path / "snapshot")
     loaded = Snapshot.load(tmp_path / "snapshot")
     assert current(loaded) == standing(events)
-    assert events_in(loaded.tombstones) == [events[1]]
+    assert rows_in(loaded.tombstones, Event) == [events[1]]

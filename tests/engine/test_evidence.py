@@ -7,9 +7,10 @@ from tests.support import data
 from vicino import Recommender
 from vicino_batch.training.parts import model_of
 from vicino_batch.training.run import Training
+from vicino_core.arrow_rows import table_of
 from vicino_core.catalogue.items import Catalogue
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_engine.in_process import InProcessRecommender
 from vicino_engine.memory_profiles import MemoryProfiles

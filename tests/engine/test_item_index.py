@@ -5,10 +5,10 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.events.records import item_keys
-from vicino_core.schemas import ITEM_SCHEMA, table_of
 from vicino_engine.items.item_index import ItemIndex
 
 MODELLED = [f"m{number}" for number in range(70)]

@@ -4,9 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from tests.support import data
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import erasure
-from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
 from vicino_core.settings.experiment import Experiment
 from vicino_ops.experiments import crediting, grouping
 

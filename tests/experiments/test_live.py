@@ -12,10 +12,12 @@ from tests.support.processes import eventually, free_port, run, run_json
 from tests.support.tiers import item_ids, running_api, running_worker
 from vicino_batch import steps
 from vicino_batch.tidy import tidy_home
+from vicino_core.arrow_rows import table_of
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
 from vicino_core.settings import make_settings
 from vicino_ops.experiments.analysis import experiment_results
 from vicino_ops.experiments.crediting import credit_users

@@ -16,13 +16,14 @@ from vicino.supervisor import scheduler, watchdog
 from vicino.supervisor.children import Child, Supervisor
 from vicino.supervisor.growth import Growth
 from vicino.supervisor.scheduler import Scheduler
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import processes
 from vicino_core.home.last_tidy import note_tidy
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 
 
 def live_manifest(home_path):

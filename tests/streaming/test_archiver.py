@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support.data import event
+from vicino_core.arrow_rows import rows_in
 from vicino_core.eventlog.log import Log
-from vicino_core.events.columns import events_in
+from vicino_core.events.event import Event
 from vicino_core.redis_store.stream_entries import encode_events
 from vicino_streaming.applier import Applier
 from vicino_streaming.archiver import Archiver
@@ -36,7 +37,7 @@ def test_an_entry_is_trimmed_only_when_both_applied_and_archived(home, client, k
     apply_all(client, keys)
     archiver.step()
     assert client.xlen(stream) == 0
-    assert events_in(Log(home).read("events")) == events
+    assert rows_in(Log(home).read("events"), Event) == events
 
 
 def test_a_failed_write_acknowledges_nothing(home, client, keys, stream):
@@ -49,7 +50,7 @@ def test_a_failed_write_acknowledges_nothing(home, client, keys, stream):
     assert client.xlen(stream) == 1
     log.live_folder.unlink()
     Archiver(client, home, keys).step()
-    assert events_in(log.read("events")) == [sent]
+    assert rows_in(log.read("events"), Event) == [sent]
 
 
 @pytest.mark.parametrize(
@@ -62,5 +63,5 @@ def test_a_poison_entry_becomes_a_dead_letter_and_holds_nothing_up(home, client,
     apply_all(client, keys)
     Archiver(client, home, keys).step()
     assert client.hkeys(keys.profile(sent.owner)) == [b"view|x"]
-    assert events_in(Log(home).read("events")) == [sent]
+    assert rows_in(Log(home).read("events"), Event) == [sent]
     assert (client.xlen(stream), client.xlen(keys.dead_letters)) == (0, 1)

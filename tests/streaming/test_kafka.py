@@ -12,9 +12,9 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from tests.support.processes import VICINO, eventually
 from tests.support.tiers import events_of, running_api, running_worker
 from vicino_batch import steps
+from vicino_core.arrow_rows import rows_in
 from vicino_core.eventlog.log import Log
-from vicino_core.events.columns import events_in
-from vicino_core.events.event import owner_digest
+from vicino_core.events.event import Event, owner_digest
 from vicino_core.settings import Settings
 from vicino_core.settings.recipe import EVENT_SETTINGS_SECONDS
 
@@ -112,7 +112,7 @@ def test_the_events_of_records_in_one_millisecond_keep_their_order(home, setting
     assert producer.flush(30) == 0
     with worker(home, settings, producer):
         eventually(lambda: len(Log(home).read("events")) == 6, 60)
-    events = sorted(events_in(Log(home).read("events")), key=lambda event: event.item_id)
+    events = sorted(rows_in(Log(home).read("events"), Event), key=lambda event: event.item_id)
     assert [event.timestamp - 10**15 for event in events] == [0, 1, 2, 3, 4, 5]
 
 

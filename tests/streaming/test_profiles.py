@@ -11,6 +11,8 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.support.data import event
 from tests.support.histories import SECOND, USERS, histories
+from vicino_core.arrow_rows import table_of
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 from vicino_core.events.records import view_records
 from vicino_core.events.snapshot import Snapshot
@@ -19,7 +21,6 @@ from vicino_core.redis_store.connection import connect_async
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.recent_window import read_recent
 from vicino_core.redis_store.stream_entries import encode_events
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_engine.memory_profiles import MemoryProfiles
 from vicino_streaming.applier import Applier
 from vicino_streaming.profiles import ProfileWriter

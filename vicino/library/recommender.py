@@ -15,9 +15,9 @@ from vicino.library.thread_safety import new_lock, synchronized
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_batch.training.parts import model_of
 from vicino_batch.training.run import Training
+from vicino_core.arrow_rows import rows_in
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
-from vicino_core.events.columns import events_in
 from vicino_core.events.event import Event
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.events.validation import EventInput, accept_events, entry_times
@@ -102,7 +102,7 @@ class Recommender:
             accepted = accept_events(inputs, self.settings)
         else:
             table, _ = read_tables(events, None, self._options, self.settings)
-            read = events_in(table)
+            read = rows_in(table, Event)
             accepted = [
                 event._replace(timestamp=event.timestamp or moment)
                 for event, moment in zip(read, entry_times(len(read)), strict=True)
@@ -148,7 +148,9 @@ class Recommender:
     def similar_users(self, user_id: AnyId, n: int = 10) -> Results[SimilarUser]:
         name, memory = checked_id("user_id", user_id), self._local.memory
         length = checked(ListRequest, {"n": n}).n
-        return Results(self._local.scorer.similar_users(memory.profile(name), name, length, memory.erased))
+        return Results(
+            self._local.scorer.rating_models.similar_users(memory.profile(name), name, length, memory.erased)
+        )
 
     def predict(self, user_id: AnyId, item_ids: Sequence[AnyId] | AnyId) -> list[float]:
         """One rating per item."""
@@ -159,7 +161,9 @@ class Recommender:
         """Like `predict`, with each rating's `source`, which shows a fallback."""
         name = checked_id("user_id", user_id)
         items = id_column("item_ids", [item_ids] if isinstance(item_ids, str | int) else item_ids)
-        return Results(self._local.scorer.predict(self._local.memory.profile(name), name, items.to_list()))
+        return Results(
+            self._local.scorer.rating_models.predict(self._local.memory.profile(name), name, items.to_list())
+        )
 
     @synchronized
     def predict_pairs(

@@ -8,15 +8,18 @@ import tomli_w
 
 from vicino_batch.build.census import LogContents, store_census
 from vicino_batch.build.model_files import write_model
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import write_file
+from vicino_core.eventlog.schemas import join_tables
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import Event
 from vicino_core.home import Home
 from vicino_core.home.atomic import staged, staging_folder
 from vicino_core.home.layout import SETTINGS_FILE
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, join_tables, table_of
 from vicino_core.settings import Settings
 from vicino_core.settings.declarations import recipe_of
 from vicino_core.settings.recipe import keep_recipe_of_live_model

@@ -8,15 +8,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from vicino.supervisor.children import Supervisor
 from vicino.supervisor.redis_server import start_private_redis
 from vicino_core.home import Home
-from vicino_core.home.heartbeat import Heartbeat, is_working
+from vicino_core.home.heartbeat import is_working
 from vicino_core.home.locks import InUse
 from vicino_core.redis_store.attachment import Attachment
-from vicino_core.redis_store.connection import REDIS_ERRORS, UNREACHABLE, connect
+from vicino_core.redis_store.connection import UNREACHABLE, connect
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.link import PRIVATE, has_private_data, is_private, read_link, unarchived_flag
 from vicino_core.settings import Settings
-
-_PAUSE_SECONDS, _JOIN_SECONDS = 0.1, 10.0
 
 
 def open_complete_home(path: str | os.PathLike[str], settings: Settings) -> Home:
@@ -66,42 +64,8 @@ def standing_in(home: Home, settings: Settings) -> Iterator[None]:
                 stack.enter_context(home.lock(InUse.UP, wait=False))
                 start_private_redis(stack.enter_context(Supervisor()), home)
         if (has_private_redis or not is_private(settings)) and not is_working(home, "worker"):
+            from vicino_streaming.worker import working
+
             with suppress(*UNREACHABLE):
-                stack.enter_context(_draining(home, settings))
+                stack.enter_context(working(home, settings, threading.Event(), streams_only=True))
         yield
-
-
-@contextmanager
-def _draining(home: Home, settings: Settings) -> Iterator[None]:
-    """Only the streams are seen to. A whole worker would also restore, and read from Kafka."""
-    from vicino_streaming.applier import Applier
-    from vicino_streaming.archiver import Archiver
-    from vicino_streaming.epochs import prepare
-
-    stop, keys = threading.Event(), Keys.of(home, settings)
-    with (
-        connect(home, settings) as client,
-        Attachment(client, home, settings) as attachment,
-        Heartbeat(home, "worker") as heartbeat,
-    ):
-        attachment.renew()
-        prepare(client, home, keys)
-        appliers = [Applier(client, keys, partition) for partition in keys.partitions]
-        archiver = Archiver(client, home, keys)
-
-        def drain() -> None:
-            while not stop.is_set():
-                heartbeat.beat()
-                with suppress(*REDIS_ERRORS):
-                    if sum(applier.step(block_ms=None) for applier in appliers) or archiver.step():
-                        continue
-                stop.wait(_PAUSE_SECONDS)
-
-        thread = threading.Thread(target=drain, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            # It may be waiting for a lock that a hung worker holds.
-            thread.join(_JOIN_SECONDS)

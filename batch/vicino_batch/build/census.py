@@ -16,11 +16,11 @@ from zipfile import BadZipFile
 import numpy as np
 import pyarrow as pa
 
+from vicino_core.arrow_rows import rows_in
 from vicino_core.catalogue.changes import ItemChange
 from vicino_core.eventlog.log import Import, Log
-from vicino_core.events.columns import events_in
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import owner_digest
+from vicino_core.events.event import Event, owner_digest
 from vicino_core.events.records import item_key, item_keys
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
@@ -82,7 +82,7 @@ class LogContents:
         self._owners = _owner_numbers(digests)
         tombstones = (
             (_owner_number(event.owner), item_key(event.item_id), event.timestamp, event.arrival)
-            for event in events_in(snapshot.tombstones)
+            for event in rows_in(snapshot.tombstones, Event)
         )
         self._tombstones = np.fromiter(tombstones, FACT)
         self._items = np.fromiter(((0, item_key(c.item_id), c.arrival, c.arrival) for c in changes), FACT)

@@ -16,7 +16,8 @@ from vicino_batch.training.run import Training
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.events.recent import RecentEvents
 from vicino_core.models.loading import read_model
-from vicino_core.models.model import Model, Table
+from vicino_core.models.model import Model
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import Method
 from vicino_engine.event_weights import strengths
 from vicino_engine.lists import Lists
@@ -77,15 +78,13 @@ def _defects(model: Model, training: Training, table_part: TablePart) -> Iterato
     yield from _list_defects(model, training)
 
 
-def _matrix_of(table: Table, item_count: int) -> sparse.csr_matrix | None:
+def _matrix_of(table: Csr, item_count: int) -> sparse.csr_matrix | None:
     try:
-        matrix = sparse.csr_matrix(
-            (table.values, table.item_indices, table.indptr), (item_count,) * 2, copy=True
-        )
+        matrix = table.to_scipy(copy=True)
         matrix.check_format()
     except ValueError:
         return None
-    return matrix if np.isfinite(matrix.data).all() else None
+    return matrix if table.row_count == item_count and np.isfinite(matrix.data).all() else None
 
 
 def _had_together(training: Training, items: np.ndarray) -> sparse.csr_matrix:

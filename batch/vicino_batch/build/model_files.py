@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 
 from vicino_batch.build.predictor_files import write_predictor
 from vicino_core.models.loading import checksum_of, write_manifest
-from vicino_core.models.model import TABLE_PREFIX, Model, Table
+from vicino_core.models.model import TABLE_PREFIX, Model
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.threads import even_spans
 
 _ROWS_PER_GROUP = 2**23
@@ -32,7 +33,7 @@ def write_model(model: Model, folder: Path) -> None:
     write_manifest(model.manifest.model_copy(update={"checksums": checksums}), folder)
 
 
-def _write_table(table: Table, item_ids: pa.Array, path: Path) -> None:
+def _write_table(table: Csr, item_ids: pa.Array, path: Path) -> None:
     """The ids go in as a dictionary, so each is written once per row group. Readers get plain strings."""
     coded = pa.dictionary(pa.int32(), item_ids.type)
     schema, lengths = (
@@ -50,7 +51,7 @@ def _write_table(table: Table, item_ids: pa.Array, path: Path) -> None:
             sources = np.repeat(np.arange(last - first, dtype=np.int32), lengths[first:last])
             columns = [
                 pa.DictionaryArray.from_arrays(sources, pa.concat_arrays([item_ids[first:last]])),
-                pa.DictionaryArray.from_arrays(table.item_indices[span], item_ids),
+                pa.DictionaryArray.from_arrays(table.indices[span].view(np.int32), item_ids),
                 table.values[span],
             ]
             writer.write_table(pa.table(columns, schema=schema), row_group_size=max(1, len(sources)))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vicino_engine.predictors.blend import TREES
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 
 _PARAMETERS = pa.schema(
     {"name": pa.string(), "shape": pa.list_(pa.int64()), "values": pa.list_(pa.float64())}
@@ -19,7 +19,7 @@ def write_predictor(name: str, arrays: Mapping[str, np.ndarray], item_ids: pa.Ar
     """items.parquet has a row per item, and a last one without an id that stands for unmet items."""
     folder.mkdir()
     by_item, parameters = {"item_id": pa.concat_arrays([item_ids, pa.nulls(1, item_ids.type)])}, []
-    for key, array in PREDICTORS[name].readable(arrays).items():
+    for key, array in predictor_class(name).readable(arrays).items():
         flat = array.ravel()
         if key == TREES:
             (folder / "trees.txt").write_bytes(flat.tobytes())

@@ -11,9 +11,9 @@ from vicino_batch.training.parts import model_of
 from vicino_batch.training.run import Training
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.inputs import checked
 from vicino_core.numeric.hash_table import lookup_of
-from vicino_core.schemas import EVENT_SCHEMA
 from vicino_core.settings import Settings, make_settings
 from vicino_core.settings.declarations import recipe_of
 from vicino_engine.in_process import InProcessRecommender

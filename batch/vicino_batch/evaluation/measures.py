@@ -11,6 +11,7 @@ from vicino_batch.evaluation.querying import TestQueries
 from vicino_batch.training.run import Training
 from vicino_core.numeric.hash_table import look_up, lookup_of
 from vicino_engine.long_tail import HEAD_SHARE
+from vicino_engine.ndcg import ndcg
 
 _LISTS_FOR_DIVERSITY = 1_000
 _PLACES_FOR_DIVERSITY = 20
@@ -46,10 +47,8 @@ def accuracy(queries: TestQueries, name: str) -> dict[str, np.ndarray]:
     """Per question."""
     lists = queries.lists[name]
     hits, wanted_counts = _hits(queries, lists)
-    discounts = 1 / np.log2(np.arange(lists.shape[1]) + 2)
-    ideal = np.cumsum(discounts)[np.minimum(wanted_counts, len(discounts)) - 1]
     measures = {
-        "ndcg": hits @ discounts / ideal,
+        "ndcg": ndcg(hits, wanted_counts),
         "recall": hits.sum(1) / wanted_counts,
         "precision": hits.mean(1),
     }
@@ -74,9 +73,7 @@ class BeyondAccuracy:
         self._in_tail[np.argsort(-counts, kind="stable")[: int(HEAD_SHARE * self._item_count)]] = False
 
         ones = np.ones(len(preferences.item_indices), np.float32)
-        had = sparse.csr_matrix(
-            (ones, preferences.item_indices, preferences.indptr), (owner_count, len(counts))
-        )
+        had = preferences.matrix(ones, len(counts)).to_scipy()
         had = had[:: 1 + len(ones) // _EVENTS_FOR_DIVERSITY].T.tocsr()
         self._unit_rows = sparse.diags(1 / np.sqrt(np.diff(had.indptr).clip(1))) @ had
 

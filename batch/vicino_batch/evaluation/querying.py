@@ -8,7 +8,9 @@ import numpy as np
 
 from vicino_batch.evaluation.contestants import RankingContestant
 from vicino_batch.evaluation.splits import Split
-from vicino_core.events.columns import DictColumn, events_in
+from vicino_core.arrow_rows import rows_in
+from vicino_core.events.columns import DictColumn
+from vicino_core.events.event import Event
 from vicino_core.progress import Progress, silent
 from vicino_engine.event_weights import EventWeights, strengths
 from vicino_engine.in_process import InProcessRecommender
@@ -66,7 +68,7 @@ def ask(
         now, rated_now = (slice(*np.searchsorted(rows, [start, end])) for rows in (starts, rated))
         if now.start == now.stop and rated_now.start == rated_now.stop:
             continue
-        memory.observe(events_in(table.slice(observed, start - observed)))
+        memory.observe(rows_in(table.slice(observed, start - observed), Event))
         observed = start
         users, list_of = np.unique(owners[starts[now]], return_inverse=True)
         for name, ranker in rankers.items() if len(users) else ():

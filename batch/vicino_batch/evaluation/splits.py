@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from vicino_core.errors import VicinoError
+from vicino_core.eventlog.schemas import join_tables
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.schemas import join_tables
 
 _LEAST_REPEATS = 0.05
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vicino_batch.importing.options import ImportOptions
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 _USER = "user|customer|cust|client|reviewer|visitor|member|account|buyer|shopper|reader|listener|viewer|rater"
 _ITEM = (

@@ -20,7 +20,8 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import EVENT_SCHEMA, Kind
+from vicino_core.eventlog.schemas import Kind
+from vicino_core.events.columns import EVENT_SCHEMA
 
 BLOCK_BYTES = 2**23
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -63,8 +64,10 @@ def delimited_sheet(
 
 def _is_own_header(cells: list[str], quote: str) -> bool:
     """Whether these are the columns of an export, or of bulk recommendations."""
-    export = [quote + name + quote for name in EVENT_SCHEMA.names[:-1]]
-    return cells == export or {quote + name + quote for name in ("item_id", "score", "source")} <= set(cells)
+    export = [quote + name + quote for name in EVENT_SCHEMA.names if name != "arrival"]
+    # An earlier release's export lacks the newest columns.
+    is_export = quote + "timestamp" + quote in cells and cells == export[: len(cells)]
+    return is_export or {quote + name + quote for name in ("item_id", "score", "source")} <= set(cells)
 
 
 def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:

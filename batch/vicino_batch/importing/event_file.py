@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vicino_batch.importing.cells import rarely_repeats
-from vicino_batch.importing.event_rows import SCHEMA
-from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.eventlog.schemas import FILE_METADATA
+from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA, ID_COLUMNS, REPEATING_COLUMNS
 
 _SMALLEST_ROW_GROUP = 2**17
 
@@ -63,18 +63,21 @@ def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
     """Takes ids that are dictionary-encoded already, and makes a file that reads as plain strings."""
-    plain = [name for name in SCHEMA.names[:3] if rarely_repeats(first[name])]
+    plain = [name for name in ID_COLUMNS if rarely_repeats(first[name])]
     writer = pq.ParquetWriter(
         path,
-        pa.schema(EVENT_SCHEMA.field(column.name) if column.name in plain else column for column in SCHEMA),
-        compression={name: "snappy" if name in plain else "zstd" for name in SCHEMA.names},
+        pa.schema(
+            EVENT_SCHEMA.field(column.name) if column.name in plain else column
+            for column in COMPACT_EVENT_SCHEMA
+        ),
+        compression={name: "snappy" if name in plain else "zstd" for name in COMPACT_EVENT_SCHEMA.names},
         write_page_checksum=True,
         store_schema=False,
-        use_dictionary=[name for name in SCHEMA.names[:5] if name not in plain],
+        use_dictionary=[name for name in (*REPEATING_COLUMNS, "rating") if name not in plain],
         dictionary_pagesize_limit=2**26,
         column_encoding=dict.fromkeys(["timestamp", "arrival"], "DELTA_BINARY_PACKED"),
         write_statistics=["type", "timestamp", "arrival"],
         write_batch_size=2**14,
     )
-    writer.add_key_value_metadata(EVENT_SCHEMA.metadata)
+    writer.add_key_value_metadata(FILE_METADATA)
     return writer

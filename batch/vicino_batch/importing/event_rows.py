@@ -1,4 +1,4 @@
-"""Rows into events, under the rules that `vicino_core.inputs` has for one event at a time."""
+"""Rows into events, under the rules that `accept_events` has for one event at a time."""
 
 import time
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
 from vicino_core import limits
+from vicino_core.arrow_rows import TIMESTAMP, table_by_name
 from vicino_core.errors import VicinoError
+from vicino_core.events.columns import COMPACT_EVENT_SCHEMA
 from vicino_core.events.event import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, now, stamp_arrivals
-from vicino_core.schemas import compact_schema
 from vicino_core.settings import Settings
 
-SCHEMA = compact_schema("events")
 _ID_ROLES = ("user_column", "session_column", "item_column")
 _RETURN = r"^[-−(].*\d|\d-$|^0+([.,]0*)?$"
 _UNSTATED, _UNKNOWN = -1, -2
@@ -75,20 +75,20 @@ class EventReader:
         types = self._read_types(chunk, faults, ratings, unrated)
         timestamps = self._read_times(chunk, faults)
 
-        coded = [users, sessions, items, types]
+        coded = {"user_id": users, "session_id": sessions, "item_id": items, "type": types}
         if not faults.good.all():
-            coded = [keep_rows(column, faults.good) for column in coded]
+            coded = {name: keep_rows(column, faults.good) for name, column in coded.items()}
             ratings, timestamps = ratings[faults.good], timestamps[faults.good]
         if self.is_for_the_log:
             _wait_until_none_is_prompt(timestamps)
         first = stamp_arrivals(len(ratings))
         missing = np.isnan(ratings)
-        plain = [
-            pa.array(ratings, mask=missing if missing.any() else None),
-            pa.array(timestamps).view(SCHEMA.field("timestamp").type),
-            pa.array(np.arange(first, first + len(ratings))),
-        ]
-        return Converted(pa.record_batch(coded + plain, schema=SCHEMA), faults)
+        columns = coded | {
+            "rating": pa.array(ratings, mask=missing if missing.any() else None),
+            "timestamp": pa.array(timestamps).view(TIMESTAMP),
+            "arrival": pa.array(np.arange(first, first + len(ratings))),
+        }
+        return Converted(table_by_name(columns, COMPACT_EVENT_SCHEMA, pa.record_batch), faults)
 
     def notes(self) -> Iterator[str]:
         """The choices made in reading, which the user should see."""
@@ -103,7 +103,7 @@ class EventReader:
 
     def _read_ids(self, chunk: Chunk, faults: Faults) -> list[pa.DictionaryArray]:
         read = {role: column.read(chunk) for role, column in self.ids.items()}
-        absent = pa.nulls(len(chunk), SCHEMA.field("user_id").type)
+        absent = pa.nulls(len(chunk), COMPACT_EVENT_SCHEMA.field("user_id").type)
         users, sessions, items = (read[role][0] if role in read else absent for role in _ID_ROLES)
         faults.skip_fillers(items, self.mapping["item_column"])
         if (position := self.mapping.get("quantity_column")) is not None:

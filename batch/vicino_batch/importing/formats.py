@@ -14,7 +14,7 @@ from vicino_batch.importing.sources import File, first_bytes
 from vicino_batch.importing.text import Text, is_filled
 from vicino_batch.importing.typed_sources import json_sheet, parquet_sheet, workbook_sheets
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

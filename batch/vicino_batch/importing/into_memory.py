@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from vicino_batch.importing.event_rows import SCHEMA
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.reading import SourceReader
 from vicino_batch.importing.sources import is_path
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_batch.user_files.scratch import temporary_folder
+from vicino_core.events.columns import COMPACT_EVENT_SCHEMA
 from vicino_core.settings import Settings
 
 
@@ -43,6 +43,6 @@ def read_tables(
     if reader.rejects.count:
         first = reader.rejects.examples[0]
         warnings.warn(f"Skipped {reader.rejects.count:,} bad rows. The first: {first}", stacklevel=2)
-    return pa.Table.from_batches(batches or [pa.RecordBatch.from_pylist([], SCHEMA)]), pa.concat_tables(
-        changes
-    )
+    return pa.Table.from_batches(
+        batches or [pa.RecordBatch.from_pylist([], COMPACT_EVENT_SCHEMA)]
+    ), pa.concat_tables(changes)

@@ -17,9 +17,9 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, json_of, text_of
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core import limits
-from vicino_core.catalogue.changes import PATCH
+from vicino_core.arrow_rows import table_by_name
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH
 from vicino_core.events.event import stamp_arrivals
-from vicino_core.schemas import ITEM_SCHEMA
 
 # Fewer than for ids, since there are films called `None` and `NaN`.
 NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
@@ -72,7 +72,13 @@ class ItemReader:
             )
             available = [word and _availability(word) for word in words]
 
-        changes = patches(ids.dictionary_decode(), titles, tags, available, self._read_fields(chunk))
+        changes = patches(
+            ids.dictionary_decode(),
+            title=titles,
+            tags=tags,
+            available=available,
+            fields=self._read_fields(chunk),
+        )
         return changes.filter(faults.good), faults
 
     def notes(self) -> Iterator[str]:
@@ -94,11 +100,15 @@ class ItemReader:
         return [json_of(row) if row else None for row in rows]
 
 
-def patches(item_ids: Sequence[Any], *values: Sequence[Any]) -> pa.Table:
+def patches(item_ids: Sequence[Any], **values: Sequence[Any]) -> pa.Table:
     """Changes that leave alone what they do not state, such as that an item was hidden over HTTP."""
-    first = stamp_arrivals(len(item_ids))
-    columns = [item_ids, pa.repeat(PATCH, len(item_ids)), *values, np.arange(first, first + len(item_ids))]
-    return pa.table(columns, schema=ITEM_SCHEMA)
+    first, count = stamp_arrivals(len(item_ids)), len(item_ids)
+    columns = {
+        "item_id": item_ids,
+        "action": pa.repeat(PATCH, count),
+        "arrival": np.arange(first, first + count),
+    }
+    return table_by_name(columns | values, ITEM_SCHEMA)
 
 
 def read_tags(values: list[Any], name: str) -> list[list[str] | None]:

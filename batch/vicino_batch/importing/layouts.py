@@ -13,7 +13,7 @@ from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 _BLOCK_CHARACTERS = 2**22
 _SPACES = " "

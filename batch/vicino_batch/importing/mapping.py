@@ -8,7 +8,7 @@ from vicino_batch.importing.column_names import NUMBER, USUAL_NAMES, count_known
 from vicino_batch.importing.options import ImportOptions, flag
 from vicino_batch.importing.sheets import Sheet
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 # Each role's position, by the name of its option.
 ColumnRoles = dict[str, int]

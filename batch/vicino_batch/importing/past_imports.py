@@ -18,7 +18,7 @@ from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.eventlog.parquet import read_batches
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 from vicino_core.settings import Settings
 from vicino_core.settings.declarations import BUILT_IN_WEIGHTS
 from vicino_core.settings.recipe import stated_by

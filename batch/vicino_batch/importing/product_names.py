@@ -9,7 +9,7 @@ from vicino_batch.importing.column_names import positions_named
 from vicino_batch.importing.event_rows import Converted, EventReader
 from vicino_batch.importing.item_rows import NO_VALUE, patches, read_tags, too_many_tags
 from vicino_core import limits
-from vicino_core.schemas import ITEM_SCHEMA
+from vicino_core.catalogue.changes import ITEM_SCHEMA
 
 
 class ProductNames:
@@ -53,9 +53,8 @@ class ProductNames:
         ]
         return patches(
             names["item_id"],
-            pc.utf8_slice_codeunits(names["title"], 0, limits.TITLE_LENGTH),
-            pa.array(tags, ITEM_SCHEMA.field("tags").type).take(genres.indices),
-            *[pa.nulls(len(names))] * 2,
+            title=pc.utf8_slice_codeunits(names["title"], 0, limits.TITLE_LENGTH),
+            tags=pa.array(tags, ITEM_SCHEMA.field("tags").type).take(genres.indices),
         )
 
 

@@ -22,8 +22,8 @@ from vicino_batch.importing.sources import File, Sources
 from vicino_batch.importing.summary import ImportSummary, Reading
 from vicino_batch.importing.tally import Distinct
 from vicino_batch.importing.typed_sources import table_sheet
+from vicino_core.eventlog.schemas import Kind
 from vicino_core.progress import Progress, silent
-from vicino_core.schemas import Kind
 from vicino_core.settings import Settings
 
 T = TypeVar("T")

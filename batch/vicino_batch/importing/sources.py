@@ -19,7 +19,7 @@ from typing import IO, Any
 from vicino_batch.user_files.s3 import download, is_s3, objects_under, size_of
 from vicino_batch.user_files.scratch import Allowance
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 _COMPRESSED: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vicino_batch.importing.tally import Tally
+from vicino_core.eventlog.schemas import Kind
 from vicino_core.events.event import MICROSECONDS
-from vicino_core.schemas import Kind
 
 _NAMES_SHOWN = 3
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from vicino_batch.importing.cells import spread
+from vicino_core.events.columns import ID_COLUMNS
 
 EXACT_UP_TO = 2**21
 EXACT_IDS = 2**18  # lower, since sorting the ids of every chunk would slow a large import
@@ -110,7 +111,7 @@ class Tally:
     def add(self, events: pa.RecordBatch) -> None:
         if not len(events):
             return
-        users, sessions, items, types = events.columns[:4]
+        users, sessions, items, types = (events[name] for name in (*ID_COLUMNS, "type"))
         self.events += len(events)
         self.anonymous += users.null_count
         for name, sample in self.samples.items():

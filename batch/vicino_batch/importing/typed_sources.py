@@ -24,7 +24,7 @@ from vicino_batch.importing.sheets import (
 from vicino_batch.importing.sources import File
 from vicino_batch.importing.text import Text
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import Kind
+from vicino_core.eventlog.schemas import Kind
 
 # A JSON document is parsed whole, unlike JSON Lines.
 JSON_DOCUMENT_BYTES = 2**28

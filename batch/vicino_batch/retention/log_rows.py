@@ -1,6 +1,6 @@
 """Takes out of the log the rows that can never count again. It reads a part of one file at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +8,19 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_core.catalogue.changes import PATCH, ItemChange
+from vicino_core.arrow_rows import rows_in
+from vicino_core.catalogue.changes import PATCH, ItemChange, ItemInput
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import open_writer, read_batches
+from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.events.columns import EventColumns
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE, ERASE, owner_digest
 from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE
-from vicino_core.schemas import Kind, join_tables
 
 _EVERYTHING = "everything"
+_PLAIN_FIELDS = [name for name in ItemInput.model_fields if name not in ("item_id", "fields")]
 
 
 def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
@@ -58,7 +60,9 @@ def drop_overwritten_changes(log: Log) -> int:
     """Catalogue changes of which later ones left nothing. Imports may be undone, so they are left out."""
     paths = log.live_files("items")
     last_set: dict[tuple[str, str], int] = {}
-    for change in (change for path in paths for rows in read_batches(path) for change in _changes(rows)):
+    for change in (
+        change for path in paths for rows in read_batches(path) for change in rows_in(rows, ItemChange)
+    ):
         for aspect in _aspects(change):
             last_set[change.item_id, aspect] = max(change.arrival, last_set.get((change.item_id, aspect), 0))
 
@@ -69,20 +73,16 @@ def drop_overwritten_changes(log: Log) -> int:
         )
 
     def standing(rows: pa.Table) -> np.ndarray:
-        return np.fromiter(map(still_counts, _changes(rows)), bool)
+        return np.fromiter(map(still_counts, rows_in(rows, ItemChange)), bool)
 
     return sum(_keep_only(log, path, "items", standing) for path in paths)
-
-
-def _changes(rows: pa.Table) -> Iterator[ItemChange]:
-    return map(ItemChange._make, zip(*rows.to_pydict().values(), strict=True))
 
 
 def _aspects(change: ItemChange) -> list[str]:
     """What of an item a change sets."""
     if change.action != PATCH:
         return [_EVERYTHING]
-    given = [name for name in ("title", "tags", "available") if getattr(change, name) is not None]
+    given = [name for name in _PLAIN_FIELDS if getattr(change, name) is not None]
     fields = [f"fields.{name}" for name in orjson.loads(change.fields or "{}")]
     return ["listed", *given, *fields, *(["removed"] if change.available else [])]
 

@@ -14,7 +14,7 @@ from vicino_core.models.model import Arrays, Model
 from vicino_core.models.versions import Versions
 from vicino_core.settings import Settings, make_settings
 from vicino_engine.knn.user_neighbors import UserNeighbors
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.preferences import Preferences
 from vicino_engine.rating_models import comparable, ratings_in
 from vicino_engine.ratings import Ratings
@@ -56,7 +56,7 @@ def forget_erased(versions: Versions, model: Model, erased: Erasures) -> bool:
 def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -> Arrays:
     """A blend has its members' arrays under their names."""
     for prefix in [key.removesuffix(_RATERS) for key in arrays if key.rpartition(".")[2] == _RATERS]:
-        fitted = PREDICTORS[prefix.rstrip(".") or name].fit(ratings, settings.knn).arrays()
+        fitted = predictor_class(prefix.rstrip(".") or name).fit(ratings, settings.knn).arrays()
         others = {key: array for key, array in arrays.items() if not key.startswith(prefix)}
         arrays = others | {prefix + key: array for key, array in fitted.items()}
     return arrays

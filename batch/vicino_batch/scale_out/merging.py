@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from vicino_batch.engines import Engine
 from vicino_batch.scale_out.joining import join_snapshots
 from vicino_core.eventlog.parquet import read_batches, row_group_sizes
-from vicino_core.events.columns import DictColumn
+from vicino_core.eventlog.schemas import join_tables
+from vicino_core.events.columns import EVENT_SCHEMA, DictColumn
 from vicino_core.events.event import ERASE
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home.atomic import staged
-from vicino_core.schemas import EVENT_SCHEMA, join_tables
 
 RowGroups = list[tuple[Path, int]]  # row groups of log files
 

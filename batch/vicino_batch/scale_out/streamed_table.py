@@ -13,7 +13,7 @@ from vicino_batch.tables.kernel.api import weighing_for, weighted_for
 from vicino_batch.tables.kernel.streamed import row_length, spans_of, stream_table
 from vicino_batch.training.run import Training
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings import Settings
 from vicino_engine.knn.similarity import SimilarityParameters
 
@@ -57,9 +57,9 @@ def streamed_item_knn(folder: Path, training: Training, rows: np.ndarray | None)
     )
 
 
-def _read_matrix(folder: Path, item_count: int) -> Rows:
+def _read_matrix(folder: Path, item_count: int) -> Csr:
     indices, values = _mapped(folder / "indices", np.int32, "r"), _mapped(folder / "values", np.float32, "r")
-    return Rows.of(np.load(folder / "indptr.npy"), indices, values, item_count)
+    return Csr.of(np.load(folder / "indptr.npy"), indices, values, item_count)
 
 
 def _mapped(path: Path, dtype: type, mode: Literal["r", "r+"]) -> np.ndarray:

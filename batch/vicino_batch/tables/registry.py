@@ -2,25 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 
 import numpy as np
 from scipy import sparse
 
 from vicino_batch.tables.item_knn import item_knn_table
-from vicino_batch.tables.next import next_table
-from vicino_batch.tables.ridge import ridge_table
-from vicino_batch.tables.walk import walk_table
 from vicino_batch.training.interactions import Interactions
 from vicino_batch.training.run import Training
-from vicino_core.models.model import Table
-from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import kept_indptr
+from vicino_core.numeric.csr import Csr, kept_indptr
+from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
 
-# These are also built for each fold of the ranker's training, so they take a history and a row length.
+# The ranker's tables: the function `<name>_table` of the file `<name>.py`, for each that its registry names.
+# They are also built for each fold of its training, so they take interactions and a row length.
 INTERACTION_TABLES: dict[str, Callable[[Interactions, int, np.ndarray | None], sparse.csr_matrix]] = {
-    "walk": walk_table,
-    "ridge": ridge_table,
-    "next": next_table,
+    name: resolve_name(f"{__package__}.{name}:{name}_table") for name in TABLE_NAMES
 }
 
 
@@ -55,7 +51,7 @@ def tables_for(method: str) -> list[str]:
     return [name for name in TABLES if method == "auto" or name in ("item_knn", method)]
 
 
-def best_first(table: sparse.csr_matrix, size: int) -> Table:
+def best_first(table: sparse.csr_matrix, size: int) -> Csr:
     """With each row in order of falling weight, so that a reader may stop early. Weights must be positive."""
     table = table.sorted_indices()
     values = table.data.astype(np.float32)
@@ -66,7 +62,7 @@ def best_first(table: sparse.csr_matrix, size: int) -> Table:
     if lengths.max(initial=0) > _LONGEST_ROW * size:
         kept = np.arange(len(order)) < np.repeat(indptr[:-1] + _LONGEST_ROW * size, lengths)
         indptr, order = kept_indptr(indptr, kept), order[kept]
-    return Table(read_only(indptr), read_only(table.indices[order], np.int32), read_only(values[order]))
+    return Csr.of(indptr, table.indices[order], values[order], table.shape[1])
 
 
 def whole_table(training: Training, name: str) -> sparse.csr_matrix:
@@ -75,7 +71,7 @@ def whole_table(training: Training, name: str) -> sparse.csr_matrix:
     return training.tables[name]
 
 
-def served_table(training: Training, name: str) -> Table:
+def served_table(training: Training, name: str) -> Csr:
     """One of the HISTORY_TABLES, in the order in which the ranker reads it."""
     if name not in training.served:
         training.served[name] = best_first(whole_table(training, name), training.settings.table_size)

@@ -27,8 +27,7 @@ class Interactions:
         """Owners × items. Having met an item says much, however it was rated; liking it says more."""
         preferences = self.preferences
         values = np.clip(0.75 - 0.5 * preferences.strengths / np.float32(MOST_DISLIKED), 0.25, 1)
-        shape = len(self.starts), self.item_count
-        return sparse.csr_matrix((values, preferences.item_indices.copy(), preferences.indptr.copy()), shape)
+        return preferences.matrix(values, self.item_count).to_scipy(copy=True)
 
     @cached_property
     def audiences(self) -> np.ndarray:

@@ -12,12 +12,13 @@ from vicino_batch.training.ranker.item_arrays import item_arrays_of
 from vicino_batch.training.ranker.learning import learn
 from vicino_batch.training.run import Training
 from vicino_batch.training.truncated_svd import audience_factors
-from vicino_core.models.model import TABLE_PREFIX, Arrays, Manifest, Model, Table
+from vicino_core.models.model import TABLE_PREFIX, Arrays, Manifest, Model, table_arrays
 from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import recipe_of
 from vicino_engine.knn.user_neighbors import UserNeighbors
-from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.methods.learned.feature_registry import FEATURES, TABLE_NAMES
+from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.rating_models import ratings_in
 
 
@@ -36,10 +37,8 @@ def _items(training: Training) -> Arrays:
 
 def _table(name: str, training: Training) -> Arrays:
     if name in INTERACTION_TABLES:
-        return served_table(training, name)._asdict()
-    table = whole_table(training, name).sorted_indices()
-    columns = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data.astype(np.float32)
-    return Table(*columns)._asdict()
+        return table_arrays(served_table(training, name))
+    return table_arrays(Csr.from_scipy(whole_table(training, name).sorted_indices()))
 
 
 def _auto(training: Training) -> Arrays:
@@ -70,7 +69,7 @@ def _predictor(training: Training) -> Arrays:
     notes = choose_predictor(ratings, knn, training.progress) if name == "auto" else {"name": name}
     training.notes["predictor"] = notes
     training.progress("Predictor", 0, 1)
-    arrays = PREDICTORS[notes["name"]].fit(ratings, knn).arrays()
+    arrays = predictor_class(notes["name"]).fit(ratings, knn).arrays()
     training.progress("Predictor", 1, 1)
     return arrays
 
@@ -129,6 +128,7 @@ def model_of(training: Training, version: str, *, learns: bool = True) -> Model:
         users=len(snapshot.user_ids),
         items=training.item_count,
         last_arrival=int(max(arrivals)),
+        features=list(FEATURES),
     )
     manifest.notes = training.notes  # shared, since a part adds its notes when it is trained
     return Model(manifest, snapshot.item_ids, snapshot.user_ids, TrainedParts(training, learns))

@@ -9,7 +9,7 @@ from vicino_core.progress import Progress, silent
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors.holdout import rating_folds, sample
 from vicino_engine.predictors.latent import Units
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.ratings import Ratings
 
 _FEWEST_RATINGS, _MOST_TRIAL_RATINGS, _FOLDS = 120, 1_000_000, 6
@@ -26,15 +26,18 @@ BUDGET = {
 
 def choose_predictor(ratings: Ratings, knn: KnnSettings, progress: Progress = silent) -> dict[str, Any]:
     """The choice as `name`, and what was measured."""
-    count = len(ratings.values)
+    count = len(ratings.matrix.values)
     if count < _FEWEST_RATINGS:
         return {"name": "baseline", "reason": f"A trial needs {_FEWEST_RATINGS} ratings."}
-    fold, units = next(rating_folds(sample(ratings, _MOST_TRIAL_RATINGS), _FOLDS)), Units.of(ratings.values)
+    fold, units = (
+        next(rating_folds(sample(ratings, _MOST_TRIAL_RATINGS), _FOLDS)),
+        Units.of(ratings.matrix.values),
+    )
     truth = fold.values.clip(units.low, units.high).astype(np.float64)
     names, errors = [name for name, most in BUDGET.items() if count <= most], {}
     for done, name in enumerate(names):
         progress("Choosing a predictor", done, len(names))
-        predictions = fold.predictions(PREDICTORS[name].fit_roughly(fold.rest, knn))
+        predictions = fold.predictions(predictor_class(name).fit_roughly(fold.rest, knn))
         errors[name] = np.square(predictions.clip(truth.min(), truth.max()) - truth)
     progress("Choosing a predictor", len(names), len(names))
     return cheapest_within_noise(errors, fold.rows)

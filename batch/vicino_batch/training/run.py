@@ -12,8 +12,8 @@ from vicino_core.catalogue.items import Catalogue
 from vicino_core.events.rating_scale import Scale
 from vicino_core.events.records import item_keys
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.models.model import Table
 from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.hash_table import lookup_of
 from vicino_core.progress import Progress, silent
 from vicino_core.settings import Settings
@@ -43,7 +43,7 @@ class Training:
         self.catalogue = catalogue or Catalogue()
         self.item_count = len(snapshot.item_ids)
         self.tables: dict[str, sparse.csr_matrix] = {}  # those computed so far, here or by shards
-        self.served: dict[str, Table] = {}  # those that have been put in order, and have left `tables`
+        self.served: dict[str, Csr] = {}  # those that have been put in order, and have left `tables`
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the matrices, which are made again if they are needed."""
@@ -101,6 +101,4 @@ class Training:
 
     def owner_items(self) -> sparse.csr_matrix:
         """Owners × items, of the values that textbook similarities compare."""
-        values = self.comparable(self.preferences)
-        shape = values.user_count, self.item_count
-        return sparse.csr_matrix((values.values, values.item_indices, values.indptr), shape)
+        return self.comparable(self.preferences).matrix.to_scipy()

@@ -5,9 +5,10 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from vicino_batch.training.interactions import Interactions
+from vicino_core.numeric.subspace import leading_subspace
 from vicino_engine.pipeline.variety.item_similarity import AUDIENCE_FACTORS
 
-_MOST_EVENTS, _POWER_STEPS, _SPARE_AXES = 4_000_000, 3, 8
+_MOST_EVENTS, _ROUNDS, _SPARE_AXES = 4_000_000, 4, 8
 _MOST_ITEMS_WITH_AXES = 30_000
 
 
@@ -15,16 +16,11 @@ def truncated_svd(matrix: sparse.csr_matrix, count: int) -> tuple[np.ndarray, np
     """Items × axes, orthonormal and weakest first, and about their eigenvalues."""
     step = 1 + matrix.nnz // _MOST_EVENTS
     matrix = matrix[::step]
-    if not matrix.nnz:
-        return np.zeros((matrix.shape[1], count), np.float32), np.zeros(count)
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + _SPARE_AXES), np.float32)
     # With BLAS threads the result would depend on the machine.
     with threadpool_limits(1, "blas"):
-        for _ in range(_POWER_STEPS + 1):
-            image = (matrix.T @ (matrix @ basis)).astype(np.float64)
-            squares, axes = np.linalg.eigh(image.T @ image)
-            strengths = np.sqrt(np.maximum(squares, 1e-8 * squares[-1]))
-            basis = (image @ (axes / strengths)).astype(np.float32)
+        basis, strengths = leading_subspace(
+            lambda columns: matrix.T @ (matrix @ columns), matrix.shape[1], count + _SPARE_AXES, _ROUNDS
+        )
     return basis[:, -count:], step * strengths[-count:]
 
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_batch.user_files.writing import write_rows
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
 from vicino_core.redis_store.acknowledged import read_events
-from vicino_core.schemas import EVENT_SCHEMA
 from vicino_core.settings import Settings
 
 _SCHEMA = pa.schema([column for column in EVENT_SCHEMA if column.name != "arrival"])

@@ -1,12 +1,13 @@
 """A change to the catalogue: as a caller sends it, and as it is stored."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 from pydantic import Field, field_validator
 
 from vicino_core import limits
+from vicino_core.arrow_rows import schema_of
 from vicino_core.inputs import Id, Input, Tag
 
 
@@ -37,19 +38,31 @@ class ItemInput(Input):
         return fields
 
 
-PUT, PATCH, REMOVE = "put", "patch", "remove"
+Action = Literal["put", "patch", "remove"]
+PUT: Action = "put"
+PATCH: Action = "patch"
+REMOVE: Action = "remove"
 
 
 class ItemChange(NamedTuple):
+    """A change as it is stored. The log's columns and the checks of stream entries come from these fields.
+
+    A new one goes before `arrival`, with the default None, which in a patch leaves a value as it is.
+    """
+
     item_id: str
-    action: str
+    action: Action
     title: str | None = None
     tags: list[str] | None = None
     available: bool | None = None
     fields: str | None = None  # a JSON object
-    arrival: int = 0
+    arrival: int = 0  # last, since a stream entry leaves it out
 
     @classmethod
-    def of(cls, given: ItemInput, action: str, arrival: int = 0) -> Self:
+    def of(cls, given: ItemInput, action: Action, arrival: int = 0) -> Self:
         fields = None if given.fields is None else orjson.dumps(given.fields).decode()
-        return cls(given.item_id, action, given.title, given.tags, given.available, fields, arrival)
+        values: dict[str, Any] = vars(given) | {"fields": fields}
+        return cls(action=action, arrival=arrival, **values)
+
+
+ITEM_SCHEMA = schema_of(ItemChange)

@@ -1,4 +1,4 @@
-"""What is known of items besides their events: titles, tags, availability and free fields."""
+"""The catalogue as it stands after its changes."""
 
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
@@ -77,11 +77,11 @@ class Catalogue:
             ItemChange(
                 item_id,
                 REMOVE if item.removed else PUT,
-                item.title,
-                list(item.tags),
-                item.available,
-                item.fields,
-                item.arrival,
+                title=item.title,
+                tags=list(item.tags),
+                available=item.available,
+                fields=item.fields,
+                arrival=item.arrival,
             )
             for item_id, item in self.items.items()
         ]
@@ -89,7 +89,7 @@ class Catalogue:
 
 def _by_arrival(changes: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
     """The rows in order, some at a time. Arrow cannot sort a table with over 2 GiB in one column."""
-    batches = changes.to_batches()
+    batches = changes.select(ItemChange._fields).to_batches()
     starts = np.cumsum([0, *map(len, batches)])
     order = np.argsort(changes["arrival"].to_numpy(), kind="stable")
     for first in range(0, len(order), _ROWS_AT_ONCE):
@@ -99,7 +99,7 @@ def _by_arrival(changes: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
         for number in np.unique(numbers):
             some = batches[number].take(positions[numbers == number] - starts[number])
             rows += zip(*some.to_pydict().values(), strict=True)
-        yield sorted(rows, key=itemgetter(-1))
+        yield sorted(rows, key=itemgetter(ItemChange._fields.index("arrival")))
 
 
 def _patched(item: Item, fields: str) -> str:

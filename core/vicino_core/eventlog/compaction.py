@@ -7,8 +7,8 @@ from pathlib import Path
 
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_file
+from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.eventlog.spares import remove_with_spare
-from vicino_core.schemas import Kind, join_tables
 
 _FAN_IN = 16
 _SMALLEST_BYTES, _LARGEST_BYTES = 2**12, 2**23

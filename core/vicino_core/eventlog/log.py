@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.parquet import is_readable, read_file, write_file
+from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.eventlog.spares import damaged_files, files_in, mend, staged_with_spare, unpaired_files
 from vicino_core.home import Home
 from vicino_core.home.atomic import move_into_place, staged
@@ -23,13 +24,9 @@ from vicino_core.home.listing import names_in
 from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import sortable_name
 from vicino_core.home.versioned_json import read_json, write_json
-from vicino_core.schemas import (
-    LOG_FORMAT,
-    Kind,
-    join_tables,
-)
 
 UNDONE_DAYS = 7
+_MANIFEST_FORMAT = 1
 _MANIFEST, _UNDONE_AT = "import.json", "undone-at"
 
 
@@ -97,7 +94,7 @@ class Log:
         with staged(self.imports_folder / manifest.id) as folder:
             folder.mkdir()
             yield manifest, folder
-            write_json(folder / _MANIFEST, asdict(manifest), LOG_FORMAT)
+            write_json(folder / _MANIFEST, asdict(manifest), _MANIFEST_FORMAT)
 
     def undo_import(self, import_id: str) -> None:
         """Set an import aside. Its rows stay for `UNDONE_DAYS`, and its manifest for good."""
@@ -182,9 +179,9 @@ class Log:
 
 
 def _imports_in(folder: Path) -> list[Import]:
-    return [Import(**read_json(folder / name / _MANIFEST, LOG_FORMAT)) for name in names_in(folder)]
+    return [Import(**read_json(folder / name / _MANIFEST, _MANIFEST_FORMAT)) for name in names_in(folder)]
 
 
 @lru_cache(maxsize=4)
 def _last_arrival(import_folder: Path) -> int:
-    return int(read_json(import_folder / _MANIFEST, LOG_FORMAT)["last_arrival"])
+    return int(read_json(import_folder / _MANIFEST, _MANIFEST_FORMAT)["last_arrival"])

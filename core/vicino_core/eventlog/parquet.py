@@ -9,15 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from vicino_core.errors import VicinoError
+from vicino_core.eventlog.schemas import FILE_METADATA, FORMAT_KEY, LOG_FORMAT, SCHEMAS, Kind
 from vicino_core.eventlog.spares import mend
+from vicino_core.events.columns import REPEATING_COLUMNS
 from vicino_core.home.versioned_json import check_format
-from vicino_core.schemas import (
-    FORMAT_KEY,
-    LOG_FORMAT,
-    REPEATING_COLUMNS,
-    SCHEMAS,
-    Kind,
-)
 
 _DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
 T = TypeVar("T")
@@ -30,20 +25,21 @@ def write_file(path: Path, rows: pa.Table, kind: Kind) -> None:
 
 
 def open_writer(path: Path, kind: Kind) -> pq.ParquetWriter:
-    return pq.ParquetWriter(path, SCHEMAS[kind], compression="zstd", write_page_checksum=True)
+    return pq.ParquetWriter(
+        path, SCHEMAS[kind].with_metadata(FILE_METADATA), compression="zstd", write_page_checksum=True
+    )
 
 
 def read_file(path: Path, kind: Kind, filters: list[tuple[str, str, Any]] | None = None) -> pa.Table:
-    return _mending(
+    """A whole file, or its rows that pass Arrow's `filters`."""
+    coded = REPEATING_COLUMNS if kind == "events" and not filters else None
+    rows = _mending(
         path,
         lambda: pq.read_table(
-            path,
-            filters=filters,
-            read_dictionary=None if filters else REPEATING_COLUMNS[kind],
-            page_checksum_verification=True,
-            partitioning=None,
+            path, filters=filters, read_dictionary=coded, page_checksum_verification=True, partitioning=None
         ),
     )
+    return _with_new_columns(rows, SCHEMAS[kind])
 
 
 def row_group_sizes(path: Path) -> list[int]:
@@ -86,13 +82,14 @@ def _mending(path: Path, read: Callable[[], T]) -> T:
 def _batches(
     path: Path, rows: int, row_groups: list[int] | None = None, columns: list[str] | None = None
 ) -> Iterator[pa.Table]:
-    _check_footer(path)
+    schema = _check_footer(path)
     coded = columns and ["item_id"]
     with pq.ParquetFile(
         path, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False
     ) as file:
         for batch in file.iter_batches(rows, row_groups, columns):
-            yield pa.Table.from_batches([batch])
+            table = pa.Table.from_batches([batch])
+            yield table if columns else _with_new_columns(table, schema)
 
 
 def is_readable(path: Path) -> bool:
@@ -102,12 +99,21 @@ def is_readable(path: Path) -> bool:
         return False
 
 
-def _check_footer(path: Path) -> None:
-    """Pages have checksums, but the footer has none."""
+def _check_footer(path: Path) -> pa.Schema:
+    """Today's schema of the file's kind. Pages have checksums, but the footer has none."""
     metadata = pq.read_metadata(path)
     found = (metadata.metadata or {}).get(FORMAT_KEY.encode(), b"")
-    if found.isdigit():
-        check_format(int(found), LOG_FORMAT, path)
-    names = metadata.schema.to_arrow_schema().names
-    if not found.isdigit() or all(names != schema.names for schema in SCHEMAS.values()):
-        raise pa.ArrowInvalid("the footer is not that of a log file")
+    version, names = int(found) if found.isdigit() else 0, metadata.schema.to_arrow_schema().names
+    check_format(max(version, LOG_FORMAT), LOG_FORMAT, path)
+    for schema in SCHEMAS.values() if version else ():
+        if names == [name for name in schema.names if version == LOG_FORMAT or name in names]:
+            return schema
+    raise pa.ArrowInvalid("the footer is not that of a log file")
+
+
+def _with_new_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """With nulls in the columns that a file of an earlier format lacks."""
+    for position, column in enumerate(schema):
+        if column.name not in rows.schema.names:
+            rows = rows.add_column(position, column, pa.nulls(len(rows), column.type))
+    return rows

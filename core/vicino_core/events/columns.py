@@ -1,4 +1,4 @@
-"""A table of events as NumPy columns, with each distinct id handled once."""
+"""Events as columns: their Arrow schema, and NumPy columns in which each distinct id is handled once."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,8 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vicino_core.arrow_rows import schema_of
 from vicino_core.events.event import Event, owner_digest
 from vicino_core.events.records import ERASE_CODE, RECORD, item_keys, type_code
+
+EVENT_SCHEMA = schema_of(Event)
+ID_COLUMNS = ["user_id", "session_id", "item_id"]
+REPEATING_COLUMNS = [*ID_COLUMNS, "type"]
+# With repeating strings dictionary-encoded, which saves most of the memory.
+COMPACT_EVENT_SCHEMA = pa.schema(
+    c.with_type(pa.dictionary(pa.int32(), pa.string())) if c.name in REPEATING_COLUMNS else c
+    for c in EVENT_SCHEMA
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class EventColumns:
 
     @classmethod
     def of(cls, events: pa.Table) -> Self:
-        users, sessions, items, types = (DictColumn.of(events[name]) for name in events.column_names[:4])
+        users, sessions, items, types = (DictColumn.of(events[name]) for name in (*ID_COLUMNS, "type"))
         records = np.empty(len(events), RECORD)
         records["key"] = item_keys(items.values.to_pylist())[items.indices]
         records["timestamp"] = events["timestamp"].cast(pa.int64()).to_numpy()
@@ -64,8 +74,3 @@ class EventColumns:
             by_digest = {owner_digest(user_id): index for index, user_id in enumerate(user_ids)}
             owners[erasures] = [by_digest.get(user_ids[index], index) for index in owners[erasures]]
         return owners
-
-
-def events_in(table: pa.Table) -> list[Event]:
-    plain = table.set_column(5, "timestamp", table["timestamp"].cast(pa.int64()))
-    return list(map(Event._make, zip(*plain.to_pydict().values(), strict=True)))

@@ -3,7 +3,11 @@
 import hashlib
 import threading
 import time
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from vicino_core.limits import RATING_MAGNITUDE
 
 MICROSECONDS = 1_000_000
 RATING, VIEW = "rating", "view"
@@ -15,14 +19,24 @@ DELETE = "$delete"
 ERASE = "$erase"
 
 
+Timestamp = Annotated[int, Field(ge=0, lt=2**53)]  # Unix microseconds
+Arrival = Annotated[int, Field(ge=0, lt=2**63)]  # Unix nanoseconds at entry
+
+
 class Event(NamedTuple):
+    """One thing that an owner did with an item.
+
+    The log's columns and the checks of stream entries come from these fields. A new one goes last, with the
+    default None, which is what it has in the events that were stored before.
+    """
+
     user_id: str | None  # in an erasure, the user's digest: the id itself must not outlive the user
     session_id: str | None
     item_id: str  # empty in an erasure
-    type: str
-    rating: float | None
-    timestamp: int  # Unix microseconds; 0 is undated
-    arrival: int  # Unix nanoseconds at entry
+    type: Annotated[str, Field(pattern=r"^(\$delete|\$erase|\w[^|]*)$")]
+    rating: Annotated[float, Field(ge=-RATING_MAGNITUDE, le=RATING_MAGNITUDE)] | None
+    timestamp: Timestamp  # 0 is undated
+    arrival: Arrival
 
     @property
     def owner(self) -> str:

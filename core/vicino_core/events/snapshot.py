@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from vicino_core.events.columns import EventColumns
+from vicino_core.arrow_rows import TIMESTAMP, table_by_name
+from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA, EventColumns
 from vicino_core.events.merge import CURRENT, SUPERSEDED, TOMBSTONE, merge_owners
 from vicino_core.events.records import is_tombstone, plain_ratings, type_code
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import kept_indptr
-from vicino_core.schemas import EVENT_SCHEMA, compact_schema
 
 _NO_EVENTS = EVENT_SCHEMA.empty_table()
 
@@ -102,19 +102,20 @@ class Snapshot:
         records, owners = self.records[rows], self.owner_indices()[rows]
         codes = np.array([*map(type_code, self.type_names.to_pylist())], np.uint32)
         by_code = np.argsort(codes)
-        coded = [
-            (np.where(owners < len(self.user_ids), owners, -1), self.user_ids),
-            (self.session_indices[rows], self.session_ids),
-            (self.item_indices[rows], self.item_ids),
-            (by_code[np.searchsorted(codes[by_code], records["type"])], self.type_names),
-        ]
-        columns = [
-            *(pa.DictionaryArray.from_arrays(pa.array(i, pa.int32(), mask=i < 0), ids) for i, ids in coded),
-            pa.array(plain_ratings(records["rating"]), from_pandas=True),
-            pa.array(records["timestamp"], EVENT_SCHEMA.field("timestamp").type),
-            pa.array(records["arrival"]),
-        ]
-        return pa.table(columns, schema=compact_schema("events"))
+
+        def coded(indices: np.ndarray, values: pa.Array) -> pa.Array:
+            return pa.DictionaryArray.from_arrays(pa.array(indices, pa.int32(), mask=indices < 0), values)
+
+        columns = {
+            "user_id": coded(np.where(owners < len(self.user_ids), owners, -1), self.user_ids),
+            "session_id": coded(self.session_indices[rows], self.session_ids),
+            "item_id": coded(self.item_indices[rows], self.item_ids),
+            "type": coded(by_code[np.searchsorted(codes[by_code], records["type"])], self.type_names),
+            "rating": pa.array(plain_ratings(records["rating"]), from_pandas=True),
+            "timestamp": pa.array(records["timestamp"], TIMESTAMP),
+            "arrival": pa.array(records["arrival"]),
+        }
+        return table_by_name(columns, COMPACT_EVENT_SCHEMA)
 
     def subset(self, rows: np.ndarray) -> Self:
         """The snapshot that would have been taken if only these events had happened."""

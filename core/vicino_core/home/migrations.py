@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 MARKER = "home.json"
 
 # By the part's key in home.json; `format` is the home's own layout. A step is a function of the home, named
-# so that it is imported only when it has work to do.
-STEPS: dict[str, list[str]] = {
+# so that it is imported only when it has work to do. None only raises the version, which is all that a new
+# column of the log needs: it keeps earlier releases away.
+STEPS: dict[str, list[str | None]] = {
     "format": ["vicino_core.migration_steps.home_2:upgrade"],
     "log": [],
     "models": [],
@@ -66,7 +67,8 @@ def migrate(home: "Home") -> None:
         while part := _next_part(marker := read_marker(home.path)):
             with _alone(home):
                 logger.info("Upgrading %s: %s %d to %d.", home.path, part, marker[part], marker[part] + 1)
-                pkgutil.resolve_name(STEPS[part][marker[part] - 1])(home)
+                if step := STEPS[part][marker[part] - 1]:
+                    pkgutil.resolve_name(step)(home)
                 write_marker(home.path, marker | {part: marker[part] + 1})
 
 

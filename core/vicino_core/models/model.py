@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from vicino_core.events.rating_scale import Scale
 from vicino_core.home.layout import ITEM_KNN_FILE
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings import Settings, make_settings
 from vicino_core.settings.declarations import RECIPE
 
@@ -31,6 +32,7 @@ class Manifest(BaseModel):
     items: int
     last_arrival: int  # the model knows nothing that entered later
     imports: list[str] = []
+    features: list[str] = []  # the names of the ranker's inputs, in the order of its weights
     notes: dict[str, Any] = {}  # what was learned and measured, for people to read
     checksums: dict[str, str] = {}
 
@@ -40,14 +42,6 @@ class Manifest(BaseModel):
         return self.checksums.get(ITEM_KNN_FILE) if "given_table" in self.notes else None
 
 
-class Table(NamedTuple):
-    """Weighted item lists as a CSR matrix: an item's neighbours, or a user's items."""
-
-    indptr: np.ndarray  # int64
-    item_indices: np.ndarray  # int32
-    values: np.ndarray  # float32
-
-
 @dataclass(frozen=True)
 class Model:
     manifest: Manifest
@@ -55,8 +49,10 @@ class Model:
     user_ids: pa.Array
     parts: Mapping[str, Arrays]  # read-only arrays; in the library a part is trained when first read
 
-    def table(self, name: str) -> Table:
-        return Table(**self.parts[TABLE_PREFIX + name])
+    def table(self, name: str) -> Csr:
+        """An item-to-item table: a row of neighbours per item."""
+        part = self.parts[TABLE_PREFIX + name]
+        return Csr.of(part["indptr"], part["item_indices"], part["values"], len(self.item_ids))
 
     def overrides(self, settings: Settings) -> dict[str, Any]:
         """What someone has set since this model was built. A recipe that was read before then is stale."""
@@ -71,3 +67,8 @@ class Model:
     @cached_property
     def user_indices(self) -> dict[str, int]:
         return {user_id: index for index, user_id in enumerate(self.user_ids.to_pylist())}
+
+
+def table_arrays(table: Csr) -> Arrays:
+    """A table as the part of a model that `Model.table` reads."""
+    return {"indptr": table.indptr, "item_indices": table.indices.view(np.int32), "values": table.values}

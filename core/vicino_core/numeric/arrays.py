@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+SIMD_WIDTH = 16  # floats in a SIMD vector; the rows that vector code reads are multiples of it
+
 
 def read_only(array: Any, dtype: Any = None) -> np.ndarray:
     """A contiguous, read-only view. Numba compiles anew for each mix of writable and read-only arguments."""

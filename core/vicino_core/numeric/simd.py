@@ -11,9 +11,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from vicino_core.numeric.arrays import SIMD_WIDTH
 from vicino_core.numeric.intrinsics import INT32, element_pointer
 
-SIMD_WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), SIMD_WIDTH)
 
 

@@ -8,9 +8,13 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import redis
 
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.schemas import join_tables
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
 from vicino_core.home import Home
 from vicino_core.redis_store.claim import foreign_keys, is_ours
@@ -21,7 +25,6 @@ from vicino_core.redis_store.link import RedisLink, address_of, has_redis, read_
 from vicino_core.redis_store.migrations import stored_format
 from vicino_core.redis_store.retained import retained_events, retained_updates
 from vicino_core.redis_store.stream_entries import CatalogueUpdate
-from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, join_tables, table_of
 from vicino_core.settings import Settings
 
 T = TypeVar("T")

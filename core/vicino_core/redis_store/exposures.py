@@ -2,31 +2,37 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import redis
-from pydantic import Field, TypeAdapter
 
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_batches
+from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA, Exposure
 from vicino_core.home import Home
 from vicino_core.redis_store.acknowledged import read_streams
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.retained import entries_after
-from vicino_core.redis_store.stream_entries import FORMAT_FIELD, StreamEntry, content_of, readable
-from vicino_core.schemas import EXPOSURE_SCHEMA, table_of
+from vicino_core.redis_store.stream_entries import (
+    FORMAT_FIELD,
+    StreamEntry,
+    content_of,
+    readable,
+    rows_reader,
+)
 from vicino_core.settings import Settings
 
-_ROWS = TypeAdapter(list[tuple[str, str, str, str, str, list[str], Annotated[int, Field(ge=0, lt=2**53)]]])
+_read_exposures = rows_reader(Exposure)
 
 
 def encode_exposures(rows: Sequence[bytes]) -> dict[Any, Any]:
-    """Each row is a JSON list in the order of `EXPOSURE_SCHEMA`."""
+    """Each row is a JSON list of the fields of an `Exposure`."""
     return {FORMAT_FIELD: b"[" + b",".join(rows) + b"]"}
 
 
 def decode_exposures(entry: StreamEntry) -> list[Any]:
-    return _ROWS.validate_json(content_of(entry))
+    return _read_exposures(content_of(entry))
 
 
 def read_exposures(home: Home, settings: Settings) -> Any:

@@ -4,15 +4,15 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from types import GenericAlias
+from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
 
 import orjson
 from pydantic import Field, Json, TypeAdapter
 
 from vicino_core.catalogue.changes import ItemChange
-from vicino_core.events.event import ERASE, Event
+from vicino_core.events.event import ERASE, Arrival, Event
 from vicino_core.events.records import pack_record
-from vicino_core.limits import RATING_MAGNITUDE
 from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
 
 FORMAT_FIELD = b"v1"
@@ -23,18 +23,27 @@ EVENTS_PER_ENTRY = 100
 StreamEntry = tuple[bytes, Sequence[bytes]]
 T = TypeVar("T")
 
-_Count = Annotated[int, Field(ge=0, lt=2**63)]
-_Timestamp = Annotated[int, Field(ge=0, lt=2**53)]
-_Rating = Annotated[float, Field(ge=-RATING_MAGNITUDE, le=RATING_MAGNITUDE)]
-_Type = Annotated[str, Field(pattern=r"^(\$delete|\$erase|\w[^|]*)$")]
-_EVENTS = TypeAdapter(list[tuple[str | None, str | None, str, _Type, _Rating | None, _Timestamp, _Count]])
-_validate_events = _EVENTS.validator.validate_json
+_USER, _SESSION, _TYPE = map(Event._fields.index, ("user_id", "session_id", "type"))
 _DIGEST = re.compile("[0-9a-f]{32}")
 _pack_head = struct.Struct("<32s32sH").pack
-_Action = Literal["put", "patch", "remove"]
-_ItemRow = tuple[str, _Action, str | None, list[str] | None, bool | None, str | None]
-_UPDATE = TypeAdapter(tuple[list[_ItemRow], dict[str, _Count]])
+_UPDATE = TypeAdapter(tuple[list[ItemChange], dict[str, Arrival]])
 _FIELDS = TypeAdapter(Json[dict[str, Any]])
+
+
+def rows_reader(row_type: type) -> Callable[[bytes], list[Any]]:
+    """A function that checks a JSON list of rows of a named tuple.
+
+    Plain tuples are read much faster. The named tuple itself takes the rows of an earlier release, which lack
+    the newest fields.
+    """
+    plain = GenericAlias(tuple, tuple(get_type_hints(row_type, include_extras=True).values()))
+    either: Any = Annotated[
+        GenericAlias(list, plain) | GenericAlias(list, row_type), Field(union_mode="left_to_right")
+    ]
+    return TypeAdapter(either).validate_json
+
+
+_read_events = rows_reader(Event)
 
 
 class CatalogueUpdate(NamedTuple):
@@ -68,11 +77,11 @@ def encode_events(events: Iterable[Event], keys: Keys) -> Iterator[tuple[int, di
 
 def decode_rows(entry: StreamEntry) -> list[Any]:
     """The fields of each event, in the order of `Event`."""
-    rows = _validate_events(content_of(entry))
+    rows = _read_events(content_of(entry))
     for row in rows:
-        if row[0] is None and row[1] is None:
+        if row[_USER] is None and row[_SESSION] is None:
             raise ValueError("an event has neither a user nor a session")
-        if row[3] == ERASE and not _DIGEST.fullmatch(row[0] or ""):
+        if row[_TYPE] == ERASE and not _DIGEST.fullmatch(row[_USER] or ""):
             raise ValueError("an erasure has no digest")
     return rows
 
@@ -89,7 +98,7 @@ def decode_update(entry: StreamEntry) -> CatalogueUpdate:
     """An item change takes its arrival from the entry's id, so that all readers order changes alike."""
     rows, erased = _UPDATE.validate_json(content_of(entry))
     milliseconds, sequence = id_parts(entry[0])
-    changes = [ItemChange(*row, milliseconds * 10**6 + sequence) for row in rows]
+    changes = [row._replace(arrival=milliseconds * 10**6 + sequence) for row in rows]
     for change in changes:
         _FIELDS.validate_python(change.fields or "{}")
     return CatalogueUpdate(changes, erased)

@@ -24,6 +24,7 @@ from vicino_core.settings.kafka_options import read_kafka_options
 from vicino_core.settings.knn import KnnSettings
 
 Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
+# Each but `auto` is a file in vicino_engine/predictors/. Stored blends rely on their order.
 PredictorName = Literal[
     "auto", "baseline", "item_knn", "user_knn", "svd", "mmmf", "asymmetric", "rbm", "blend"
 ]

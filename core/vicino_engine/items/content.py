@@ -11,12 +11,11 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from vicino_core.catalogue.items import Item
 from vicino_core.garbage_collection import without_collections
-from vicino_core.models.model import Table
 from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 
 WORD, TAG = 0, 1  # a term's kind is its index modulo 2
 _MOST_PIECES, _MOST_WORDS_PER_PIECE = 24, 8  # a piece is a tag, or what stands between spaces in a title
@@ -28,8 +27,8 @@ _WORDS = re.compile(r"\w{2,}")
 class Content(NamedTuple):
     """An item's words, and its tags, each make a TF-IDF vector of length 1."""
 
-    terms: Table  # a row per item
-    holders: Table  # a row per term
+    terms: Csr  # a row per item
+    holders: Csr  # a row per term
 
     def widened(self, item_count: int) -> Self:
         """With empty rows for the items that have come since."""
@@ -91,17 +90,8 @@ def _weighed(items: np.ndarray, hashes: np.ndarray, order: np.ndarray) -> Conten
     # A term of one item matches nothing, so it only weakens that item's other matches a little.
     shared, vectors = counts > 1, 2 * items + kinds
     weights /= np.sqrt(np.bincount(vectors, np.where(shared, 1, 0.1) * weights**2))[vectors]
-    terms = _table(items[shared], (2 * numbers + kinds)[shared], weights[shared], len(order))
-    shape = len(order), terms.item_indices.max(initial=0) + 1
-    holders = sparse.csr_matrix((terms.values, terms.item_indices, terms.indptr), shape)[order].tocsc()
-    columns = (
-        read_only(holders.indptr, np.int64),
-        read_only(order[holders.indices], np.int32),
-        read_only(holders.data),
-    )
-    return Content(terms, Table(*columns))
-
-
-def _table(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, least_rows: int) -> Table:
-    indptr = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=least_rows))])
-    return Table(read_only(indptr), read_only(columns.astype(np.int32)), read_only(values.astype(np.float32)))
+    indptr = np.concatenate([[0], np.cumsum(np.bincount(items[shared], minlength=len(order)))])
+    columns = (2 * numbers + kinds)[shared]
+    terms = Csr.of(indptr, columns, weights[shared], columns.max(initial=0) + 1)
+    holders = terms.to_scipy()[order].tocsc()
+    return Content(terms, Csr.of(holders.indptr, order[holders.indices], holders.data, len(order)))

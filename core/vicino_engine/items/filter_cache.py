@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from vicino_core.numeric.arrays import read_only
-from vicino_engine.lists import ScoredItems, scored_items
+from vicino_engine.lists import Filters, ScoredItems, scored_items
 
 if TYPE_CHECKING:
     from vicino_engine.items.item_index import ItemIndex
@@ -84,11 +84,19 @@ class FilterCache:
         listed[item_index.modelled :] &= item_index.arrivals[item_index.modelled :] >= 0
         return self._filtered(flags, item_index.by_likes[listed[item_index.by_likes]]), flags
 
-    def among(self, filtered: AllowedItems, candidates: Iterable[str]) -> AllowedItems:
-        """Only those of the `candidates` that are on the shelf and pass the filter."""
+    def with_tags(self, filters: Filters, tags: Sequence[str], not_tags: Sequence[str]) -> Filters:
+        """`filters`, narrowed to the items that have all of `tags` and none of `not_tags`."""
+        allowed, popular = self.passing(tags, not_tags)
+        # Usually nothing else has narrowed them, and then the kept flags will do.
+        is_plain = filters.allowed is self.passing().allowed
+        return filters._replace(allowed=allowed, popular=popular) if is_plain else filters.only(allowed)
+
+    def among(self, filters: Filters, candidates: Iterable[str]) -> Filters:
+        """`filters`, narrowed to those of the `candidates` that have an index."""
         indices = np.unique(self._item_index.indices(candidates))
         indices = indices[indices >= 0]
-        return self._only(indices[filtered.allowed[indices]])[0]
+        allowed, popular = self._only(indices[filters.allowed[indices]])[0]
+        return filters._replace(allowed=allowed, popular=popular)
 
     def _only(self, indices: np.ndarray) -> tuple[AllowedItems, np.ndarray]:
         item_index, flags = self._item_index, np.zeros(len(self._item_index), bool)

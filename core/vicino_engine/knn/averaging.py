@@ -10,7 +10,7 @@ import numpy as np
 from numba import int64, uint64
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
 from vicino_core.numeric.threads import core_count, even_spans, in_threads
 from vicino_core.numeric.top_k import keep_greatest
@@ -25,7 +25,7 @@ _TASKS_PER_THREAD = 8
 class NeighborRatings(NamedTuple):
     """A deviation is (rating − feature offset − subject offset) / subject scale."""
 
-    ratings: Rows  # features × subjects
+    ratings: Csr  # features × subjects
     feature_offsets: np.ndarray
     subject_offsets: np.ndarray
     subject_scales: np.ndarray
@@ -110,7 +110,7 @@ def _average(
 
 @jit_inner
 def _compare(
-    space: Space, queries: Queries, query: int, candidates: Rows, features: np.ndarray, scratch: _Scratch
+    space: Space, queries: Queries, query: int, candidates: Csr, features: np.ndarray, scratch: _Scratch
 ) -> None:
     """Find the query's similarity to the candidates of `features`, or to all subjects if that is less."""
     starts, subjects, _, _ = candidates

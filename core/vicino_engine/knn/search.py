@@ -2,21 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import Centring, Normalization
 from vicino_engine.knn.averaging import NeighborRatings, StoredRows, mean_deviations
 from vicino_engine.knn.centring import feature_offsets, subject_offsets
 from vicino_engine.knn.space import Queries, Space
 from vicino_engine.knn.statistics import Side, Statistics, pick
-
-if TYPE_CHECKING:
-    from vicino_engine.ratings import Ratings
+from vicino_engine.ratings import Ratings
 
 _CENTRING: dict[Normalization, Centring] = {
     "none": "none",
@@ -26,14 +24,10 @@ _CENTRING: dict[Normalization, Centring] = {
 }
 
 
-def rows_of(ratings: "Ratings") -> Rows:
-    return Rows.of(ratings.indptr, ratings.item_indices, ratings.values, ratings.item_count)
-
-
 class Party(NamedTuple):
     """The users, or the items, of a batch of pairs."""
 
-    ratings: Rows
+    ratings: Csr
     side: Side
     of_pair: np.ndarray  # rows of `ratings`; -1 for one that is not there
 
@@ -41,13 +35,13 @@ class Party(NamedTuple):
 class Search(ABC):
     """What the two axes share. A subclass says which side is compared, in `_space_with`."""
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], ratings: "Ratings", knn: KnnSettings) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> None:
         self._arrays = dict(arrays)
         self.knn = knn
         self.statistics = Statistics.from_arrays(arrays)
         self.stored_users = Side(*np.asarray(arrays["user_statistics"]))
-        self.by_user = rows_of(ratings)
-        self.by_item = Rows.of(
+        self.by_user = ratings.matrix
+        self.by_item = Csr.of(
             arrays["rater_starts"], arrays["raters"], arrays["rater_values"], self.by_user.row_count
         )
         self.space = self._space_with(arrays.get("sizes"))
@@ -57,8 +51,8 @@ class Search(ABC):
     def _space_with(self, sizes: np.ndarray | None) -> Space: ...
 
     @classmethod
-    def fit(cls, ratings: "Ratings", knn: KnnSettings) -> Self:
-        by_user = rows_of(ratings)
+    def fit(cls, ratings: Ratings, knn: KnnSettings) -> Self:
+        by_user = ratings.matrix
         statistics, by_item = Statistics.of(by_user), by_user.transposed()
         arrays = statistics.arrays() | {
             "user_statistics": np.stack(statistics.users(by_user)),
@@ -72,11 +66,11 @@ class Search(ABC):
         return dict(self._arrays)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: "Ratings", knn: KnnSettings) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> Self:
         return cls(arrays, ratings, knn)
 
-    def parties(self, profiles: "Ratings", rows: np.ndarray, item_indices: np.ndarray) -> tuple[Party, Party]:
-        live, users = self.statistics.live(rows_of(profiles))
+    def parties(self, profiles: Ratings, rows: np.ndarray, item_indices: np.ndarray) -> tuple[Party, Party]:
+        live, users = self.statistics.live(profiles.matrix)
         items = Party(self.by_item, self.statistics.items, np.asarray(item_indices, np.int64))
         return Party(live, users, np.asarray(rows, np.int64)), items
 

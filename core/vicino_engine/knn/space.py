@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from vicino_core.numeric.arrays import read_only, zeroed_sums
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
 from vicino_core.settings.knn import KnnSettings
@@ -22,7 +22,7 @@ _FEATURES_AHEAD = 2
 
 
 class Space(NamedTuple):
-    by_feature: Rows  # features × subjects, as rated
+    by_feature: Csr  # features × subjects, as rated
     subject_offsets: np.ndarray
     feature_offsets: np.ndarray
     roots: np.ndarray
@@ -33,7 +33,7 @@ class Space(NamedTuple):
     @classmethod
     def of(
         cls,
-        by_feature: Rows,
+        by_feature: Csr,
         subjects: Side,
         features: Side,
         overall: Overall,
@@ -60,12 +60,12 @@ class Space(NamedTuple):
 class Queries(NamedTuple):
     """Subjects to compare with a space: stored items, or live users."""
 
-    ratings: Rows  # queries × features
+    ratings: Csr  # queries × features
     offsets: np.ndarray
     own_indices: np.ndarray  # the subject that each is, which is not its neighbour; or -1
 
     @classmethod
-    def of(cls, ratings: Rows, side: Side, own_indices: np.ndarray, knn: KnnSettings) -> "Queries":
+    def of(cls, ratings: Csr, side: Side, own_indices: np.ndarray, knn: KnnSettings) -> "Queries":
         offsets = subject_offsets(SIMILARITIES[knn.similarity].centring, side)
         return cls(ratings, read_only(offsets, np.float64), read_only(own_indices, np.int64))
 

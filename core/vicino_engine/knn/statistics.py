@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_engine.knn.totals import totals_of
 
@@ -43,7 +43,7 @@ class Overall(NamedTuple):
     median: float  # of a sample; always an actual rating
 
     @classmethod
-    def of(cls, ratings: Rows) -> "Overall":
+    def of(cls, ratings: Csr) -> "Overall":
         values = ratings.values
         if len(values) == 0:
             return cls(0.0, 1.0, 0.0)
@@ -66,7 +66,7 @@ class Statistics(NamedTuple):
     items: Side
 
     @classmethod
-    def of(cls, by_user: Rows) -> "Statistics":
+    def of(cls, by_user: Csr) -> "Statistics":
         overall = Overall.of(by_user)
         counts, totals = totals_of(by_user, 0).by_column, totals_of(by_user, 1)
         means = overall.means(totals.by_column, counts)
@@ -81,14 +81,14 @@ class Statistics(NamedTuple):
             biases = unexplained / (ITEM_PENALTY + counts)
         return cls(overall, Side(counts, means, spreads, biases))
 
-    def users(self, profiles: Rows) -> Side:
+    def users(self, profiles: Csr) -> Side:
         counts = np.diff(profiles.indptr).astype(np.float64)
         means = self.overall.means(totals_of(profiles, 1).by_row, counts)
         spreads = self.overall.spreads(totals_of(profiles, 2, means).by_row, counts)
         biases = totals_of(profiles, 1, self.overall.mean, self.items.biases).by_row / (USER_PENALTY + counts)
         return Side(counts, means, spreads, biases)
 
-    def live(self, profiles: Rows) -> tuple[Rows, Side]:
+    def live(self, profiles: Csr) -> tuple[Csr, Side]:
         """Live profiles without the items that the snapshot has no rating of, and their statistics."""
         counts = self.items.counts
         known = profiles._replace(column_count=len(counts)).only_columns(counts > 0)
@@ -104,7 +104,7 @@ class Statistics(NamedTuple):
 
 @jit_noalloc
 def _take_out_user_biases(
-    by_user: Rows, user_surpluses: np.ndarray, item_biases: np.ndarray, unexplained: np.ndarray
+    by_user: Csr, user_surpluses: np.ndarray, item_biases: np.ndarray, unexplained: np.ndarray
 ) -> None:
     """Fit each user's bias to the items' biases, and subtract it from each of that user's items."""
     indptr, items, _, _ = by_user

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 
 
@@ -21,7 +21,7 @@ def _each(value: Any, count: int) -> np.ndarray:
 
 @jit_noalloc
 def _add_up(
-    rows: Rows,
+    rows: Csr,
     power: int,
     row_offsets: np.ndarray,
     column_offsets: np.ndarray,
@@ -41,7 +41,7 @@ def _add_up(
 
 
 def totals_of(
-    ratings: Rows, power: int, row_offsets: Any = 0.0, column_offsets: Any = 0.0, row_weights: Any = 1.0
+    ratings: Csr, power: int, row_offsets: Any = 0.0, column_offsets: Any = 0.0, row_weights: Any = 1.0
 ) -> Totals:
     """Σ row weight × (rating − row offset − column offset) ** power, for a power of 0, 1 or 2."""
     rows, columns = ratings.row_count, ratings.column_count

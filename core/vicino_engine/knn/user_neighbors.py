@@ -3,7 +3,7 @@
 import numpy as np
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_engine.knn.search import Search
 from vicino_engine.knn.space import Queries, Space, fill_similarities
 
@@ -22,7 +22,7 @@ class UserNeighbors(Search):
 
         `own_index` is the user's row in the snapshot, which is left out, or -1.
         """
-        profile = Rows.of([0, len(item_indices)], item_indices, values, self.by_user.column_count)
+        profile = Csr.of([0, len(item_indices)], item_indices, values, self.by_user.column_count)
         query = Queries.of(*self.statistics.live(profile), np.array([own_index]), self.knn)
         row = np.empty((1, self.by_user.row_count))
         fill_similarities(self.space, query, read_only([0], np.int64), self.space.new_sums(), row)

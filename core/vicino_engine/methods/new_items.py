@@ -3,12 +3,30 @@
 import numpy as np
 
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import ScoredItems, scored_items
+from vicino_engine.lists import NO_SCORED_ITEMS, Filters, ScoredItems, scored_items
 
 _NEVER = np.iinfo(np.int64).max
+_LEAST_KEPT = 1_000
 
 
-def newest_items(context: RankingContext, allowed: np.ndarray, most: int) -> ScoredItems:
+class NewItems:
+    """Lists the newest items. That takes a pass over the catalogue, so the last list is kept."""
+
+    def __init__(self, context: RankingContext) -> None:
+        self._context, self._newest = context, NO_SCORED_ITEMS
+        self._made_for: tuple[object, np.ndarray | None] = None, None
+
+    def newest(self, filters: Filters, length: int) -> ScoredItems:
+        """Enough of the allowed items to fill a list of this length, newest first."""
+        context, most = self._context, max(_LEAST_KEPT, length + len(filters.excluded))
+        state = context.trending, context.item_index.changes, most
+        if self._made_for[0] != state or self._made_for[1] is not filters.allowed:
+            self._made_for = state, filters.allowed
+            self._newest = _newest_items(context, filters.allowed, most)
+        return self._newest
+
+
+def _newest_items(context: RankingContext, allowed: np.ndarray, most: int) -> ScoredItems:
     """By the time of an item's first event or, while it has none, of its last change in the catalogue."""
     item_index, trending = context.item_index, context.trending
     firsts = np.full(len(item_index), _NEVER)

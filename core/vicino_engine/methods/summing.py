@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.limits import SCORED_PROFILE_LENGTH
-from vicino_core.models.model import Table
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.hash_table import Lookup
 from vicino_core.numeric.intrinsics import prefetch
-from vicino_core.numeric.jit import jit, jit_noalloc
+from vicino_core.numeric.jit import jit, jit_noalloc, typed_once
+from vicino_engine.context import RankingContext
 from vicino_engine.event_weights import EventWeights
-from vicino_engine.lists import Filters, Lists, Scratch
+from vicino_engine.lists import Filters, Lists, Ranking, Scratch
 from vicino_engine.pipeline.top_n import choose_best, fill, mark_unwanted
 from vicino_engine.preferences import Profiles, condense_profile
 
@@ -31,9 +31,17 @@ def weighted_rows(rows: np.ndarray, weights: np.ndarray, floor: float = 0.0) -> 
 
 NO_ROWS_TO_SUM = weighted_rows(np.zeros(0), np.zeros(0))
 PROFILE_ROWS = NO_ROWS_TO_SUM._replace(from_profile=True)
-EMPTY_TABLE = Table(
-    read_only(np.zeros(1, np.int64)), read_only(np.zeros(0, np.int32)), read_only(np.zeros(0, np.float32))
-)
+
+
+class SumRanking:
+    """Makes the ranking that adds up some rows of a table, for the context as it is now."""
+
+    def __init__(self, context: RankingContext) -> None:
+        self._context, self.rank_by_sums = context, typed_once(rank_by_sums)
+
+    def __call__(self, table: Csr, summed: WeightedRows, filters: Filters) -> Ranking:
+        known = self._context.event_weights, self._context.item_index.lookup, table, summed, filters
+        return lambda profiles, _, scratch, lists: self.rank_by_sums(profiles, *known, scratch, lists)
 
 
 @jit
@@ -41,7 +49,7 @@ def rank_by_sums(
     profiles: Profiles,
     event_weights: EventWeights,
     lookup: Lookup,
-    table: Table,
+    table: Csr,
     summed: WeightedRows,
     filters: Filters,
     scratch: Scratch,
@@ -69,7 +77,7 @@ def rank_by_sums(
 
 
 @jit
-def _newest_rows(preferences: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
+def _newest_rows(preferences: np.ndarray, table: Csr) -> tuple[np.ndarray, np.ndarray]:
     rows, weights = np.empty(SCORED_PROFILE_LENGTH, np.int32), np.empty(SCORED_PROFILE_LENGTH, np.float32)
     count = 0
     for preference in preferences:
@@ -84,10 +92,10 @@ def _newest_rows(preferences: np.ndarray, table: Table) -> tuple[np.ndarray, np.
 
 
 @jit_noalloc
-def _add_rows(rows: np.ndarray, weights: np.ndarray, table: Table, scratch: Scratch) -> int:
+def _add_rows(rows: np.ndarray, weights: np.ndarray, table: Csr, scratch: Scratch) -> int:
     """Add the rows into `scratch.scores`, list their items in `scratch.touched`, and return how many."""
     scores, marked, touched = scratch
-    items, values = table.item_indices, table.values
+    items, values = table.indices, table.values
     work = 0
     for row in rows:
         work += table.indptr[row + 1] - table.indptr[row]

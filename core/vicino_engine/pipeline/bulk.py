@@ -19,7 +19,7 @@ def rank_in_threads(
         for first in tasks:
             rows = slice(first, first + PROFILES_PER_TASK)
             some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
-            ranking(some, user_ids[rows], scratch, Lists(*(column[rows] for column in lists)))
+            ranking(some, user_ids[rows], scratch, lists.rows(first, PROFILES_PER_TASK))
 
     scratches = [new_scratch(item_count) for _ in range(core_count())]
     list(in_threads(work, scratches, len(scratches)))

@@ -1,14 +1,15 @@
 """`explain`: the items of a profile that contributed most to each item of its list."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_engine.context import RankingContext
+from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.lists import PERSONAL, Lists, Scratch
-from vicino_engine.preferences import condense_profile
+from vicino_engine.preferences import Profiles, condense_profile, with_evidence
 from vicino_engine.requests import RecommendRequest
 from vicino_engine.results import Entry, Reason
 
@@ -30,36 +31,44 @@ Contributions = Callable[[ExplainedProfile, np.ndarray, Scratch], np.ndarray]
 
 
 def explain(
-    entries: list[Entry],
-    ranked: Lists,
+    pages: list[list[Entry]],
+    lists: Lists,
+    profiles: Profiles,
+    user_ids: Sequence[str | None],
+    request: RecommendRequest,
     context: RankingContext,
     contributions: Contributions,
-    records: np.ndarray,
-    user_id: str | None,
-    request: RecommendRequest,
     scratch: Scratch,
 ) -> None:
-    """Adds `because` to the entries of one profile's list. Only what the user liked can be a reason."""
-    item_index, items = context.item_index, ranked.item_indices[request.offset :]
-    places = np.flatnonzero((items >= 0) & (ranked.sources[request.offset :] == PERSONAL))
-    preferences = condense_profile(records, context.event_weights, item_index.lookup)
-    preferences = preferences[preferences["strength"] != 0]
+    """Add `because` to the entries of each profile's page. Only what the user liked can be a reason."""
+    for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
+        items, sources = lists.item_indices[row, request.offset :], lists.sources[row, request.offset :]
+        places = np.flatnonzero((items >= 0) & (sources == PERSONAL))
+        profile = _explained(profiles.records_of(row), user_id, request.exclude_seen, context)
+        added = np.maximum(contributions(profile, items[places], scratch).T, 0)
+        reasons = _reasons(added, profile.preferences["item"][profile.reasons], context.item_index)
+        by_place = dict(zip(places.tolist(), reasons, strict=True))
+        for place, entry in enumerate(entries):
+            entry["because"] = by_place.get(place, [])
+
+
+def _explained(
+    records: np.ndarray, user_id: str | None, exclude_seen: bool, context: RankingContext
+) -> ExplainedProfile:
+    preferences = with_evidence(condense_profile(records, context.event_weights, context.item_index.lookup))
     scored = np.flatnonzero(preferences["item"] >= 0)[:SCORED_PROFILE_LENGTH]
     liked = scored[preferences["strength"][scored] > 0]
-    asked = ExplainedProfile(records, user_id, preferences, liked, request.exclude_seen)
-    added = np.maximum(contributions(asked, items[places], scratch).T, 0)
+    return ExplainedProfile(records, user_id, preferences, liked, exclude_seen)
+
+
+def _reasons(added: np.ndarray, liked_items: np.ndarray, item_index: ItemIndex) -> Iterator[list[Reason]]:
+    """The greatest few of each row of `added`, which is listed items × liked items."""
     shares = added / np.maximum(added.sum(1, keepdims=True), 1e-30)
     best = np.argsort(-shares, kind="stable")[:, :_MOST_REASONS]
-    reasons = preferences["item"][liked[best]].tolist(), shares[np.arange(len(best))[:, None], best].tolist()
-
-    for entry in entries:
-        entry["because"] = []
-    for place, indices, own_shares in zip(places.tolist(), *reasons, strict=True):
-        for index, share in zip(indices, own_shares, strict=True):
-            if share >= _LEAST_SHARE:
-                reason: Reason = {
-                    "item_id": item_index.item_ids[index],
-                    "share": share,
-                    "title": item_index.items[index].title,
-                }
-                entries[place]["because"].append(reason)
+    best_shares = shares[np.arange(len(best))[:, None], best]
+    for indices, own_shares in zip(liked_items[best].tolist(), best_shares.tolist(), strict=True):
+        yield [
+            {"item_id": item_index.item_ids[index], "share": share, "title": item_index.items[index].title}
+            for index, share in zip(indices, own_shares, strict=True)
+            if share >= _LEAST_SHARE
+        ]

@@ -1,13 +1,14 @@
 """Requests that bring their own candidates, such as search results to be put in order."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from vicino_core.events.records import item_keys
 from vicino_core.numeric.hash_table import lookup_of
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import Lists
+from vicino_engine.lists import Filters
 from vicino_engine.preferences import condense_profile
 from vicino_engine.requests import PersonalRequest, RecommendRequest
 from vicino_engine.results import Entry
@@ -17,7 +18,7 @@ class _Reordering(RecommendRequest):
     """A request for which the profile orders the candidates, and takes none away."""
 
 
-def for_candidates(request: PersonalRequest) -> RecommendRequest:
+def with_candidate_defaults(request: PersonalRequest) -> RecommendRequest:
     """All the candidates come back, unless the caller gave `n` or `exclude_seen`."""
     if request.candidates is None:
         return request
@@ -32,35 +33,34 @@ def for_candidates(request: PersonalRequest) -> RecommendRequest:
     return kind.model_construct(**values)
 
 
-def unranked(
+def unranked_candidates(
     context: RankingContext,
     candidates: Sequence[str],
     records: np.ndarray,
     request: RecommendRequest,
-    lists: Lists,
+    filters: Filters,
+    ranked_count: int,
 ) -> list[Entry]:
-    """What follows the ranked candidates, in the order given: the unknown ones, and then the disliked."""
-    item_index, taken = context.item_index, int(np.count_nonzero(lists.item_indices >= 0))
-    if taken == request.offset + request.n:
+    """The entries after the ranked candidates, in the order given: the unknown, and then the disliked."""
+    if ranked_count == request.length:
         return []
-    excluded = set(request.exclude)
-    item_ids = [item_id for item_id in dict.fromkeys(candidates) if item_id not in excluded]
+    item_index, item_ids = context.item_index, list(dict.fromkeys(candidates))
     preferences = condense_profile(records, context.event_weights, lookup_of(item_keys(item_ids)))
     preferences = preferences[preferences["item"] >= 0]
     is_seen, is_disliked = np.zeros((2, len(item_ids)), bool)
     is_seen[preferences["item"]], is_disliked[preferences["item"]] = True, preferences["strength"] < 0
 
     indices = item_index.indices(item_ids)
-    is_known, passes = indices >= 0, np.full(len(item_ids), not request.tag)
-    passes[is_known] = item_index.filter_cache.passing(request.tag, request.not_tag).allowed[
-        indices[is_known]
-    ]
+    is_known = indices >= 0
+    admitted = set(request.restrict_unknown([*compress(item_ids, ~is_known)]))
+    passes = np.array([item_id in admitted for item_id in item_ids], bool)
+    passes[is_known] = filters.allowed[indices[is_known]] & ~np.isin(indices[is_known], filters.excluded)
     places = np.flatnonzero(passes & ~is_known & ~(is_seen if request.exclude_seen else is_disliked)).tolist()
     if isinstance(request, _Reordering):
         places += np.flatnonzero(passes & is_disliked).tolist()
 
     entries: list[Entry] = []
-    for place in places[max(0, request.offset - taken) : request.offset + request.n - taken]:
+    for place in places[max(0, request.offset - ranked_count) : request.length - ranked_count]:
         item = item_index.catalogue.get(item_ids[place])
         entries.append(
             {"item_id": item_ids[place], "score": 0.0, "source": "candidates", "title": item.title}

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors.factors.gibbs import Plan, draws
@@ -15,7 +14,6 @@ from vicino_engine.predictors.factors.implicit import Implicit
 from vicino_engine.predictors.factors.least_squares import add_row, dots
 from vicino_engine.predictors.factors.posterior import posterior_of
 from vicino_engine.predictors.factors.timing import Timing, fit_timing
-from vicino_engine.predictors.latent import Standard
 from vicino_engine.predictors.svd import Svd
 from vicino_engine.ratings import Ratings
 
@@ -32,12 +30,11 @@ class Asymmetric(Svd):
         self._shortest, self._longest = arrays["length_range"].tolist()
 
     @classmethod
-    def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
-        rows = ratings.rows
-        ones = np.ones(len(rows.values), np.float32), rows.indices.view(np.int32), rows.indptr
-        pattern = sparse.csr_matrix(ones, shape=(rows.row_count, rows.column_count))
+    def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
+        rows = ratings.matrix
+        pattern = rows._replace(values=np.ones(len(rows.values), np.float32)).to_scipy()
         users, items = Implicit.of(pattern), Implicit.of(pattern.T)
-        del ones, pattern
+        del pattern
         posterior = posterior_of(draws(rows, users.features, items.features, Plan.of(rows, effort)))
         to_vector = np.pad(posterior.coefficients, ((0, 0), (0, 1)))
         lengths = np.diff(rows.indptr) if rows.row_count else np.ones(1, np.int64)
@@ -56,17 +53,17 @@ class Asymmetric(Svd):
         return model
 
     def score(
-        self, live: Standard, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
+        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
     ) -> np.ndarray:
-        users = self.fold_in(live.rows)
+        users = self.fold_in(live.matrix)
         scores = dots(users, rows, self.vectors, item_indices)
         if timestamps is None or "time_coefficients" not in self._arrays:
             return scores
         timing = Timing(*(self._arrays[name] for name in Timing._fields))
-        residuals = self.residuals(live.rows, users)
+        residuals = self.residuals(live.matrix, users)
         return scores + timing.shifts(live, residuals, rows, item_indices, timestamps, scores)
 
-    def expected(self, live: Rows) -> np.ndarray:
+    def expected(self, live: Csr) -> np.ndarray:
         vectors = super().expected(live)
         _add_implicit(
             live.indptr, live.indices, self._implicit, self._by_length, self._shortest, self._longest, vectors

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.knn.search import rows_of
 from vicino_engine.knn.statistics import Statistics, pick
 from vicino_engine.predictors.contract import Predictor
 from vicino_engine.ratings import Ratings
@@ -32,7 +31,7 @@ class Baseline(OnStatistics):
 
     @classmethod
     def fit(cls, ratings: Ratings, knn: KnnSettings) -> Self:
-        return cls(Statistics.of(rows_of(ratings)))
+        return cls(Statistics.of(ratings.matrix))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self._statistics.arrays()
@@ -49,7 +48,7 @@ class Baseline(OnStatistics):
         item_indices: np.ndarray,
         timestamps: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        _, users = self._statistics.live(rows_of(profiles))
+        _, users = self._statistics.live(profiles.matrix)
         overall, items = self._statistics
         predictions = overall.mean + pick(users.biases, rows, 0.0) + pick(items.biases, item_indices, 0.0)
         return predictions, ~(users.has_ratings(rows) & items.has_ratings(item_indices))

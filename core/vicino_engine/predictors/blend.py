@@ -10,18 +10,16 @@ import numpy as np
 
 from vicino_core.errors import VicinoError
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.knn.search import rows_of
 from vicino_engine.knn.statistics import Statistics, pick
 from vicino_engine.predictors.contract import Predictor
 from vicino_engine.predictors.holdout import of_some_users, rating_folds
 from vicino_engine.predictors.latent import Units
-from vicino_engine.predictors.members import MEMBERS
+from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
 from vicino_engine.ratings import Ratings
 
 TREES = "trees"  # the array that holds LightGBM's own text
 _ANCHOR = "asymmetric"  # the blend learns corrections to it, so with few ratings it is this predictor
-_CORRECTED = [name for name in MEMBERS if name != _ANCHOR]
-_LINEAR = len(_CORRECTED) + 1  # the first features: the members' disagreements, and the time's shift
+_MEMBERS = {name: predictor_class(name) for name in PREDICTOR_NAMES if name != "blend"}
 _FOLDS, _MOST_PAIRS, _FEWEST_PAIRS_FOR_TREES = 10, 150_000, 1_000
 _PENALTY = 10.0
 _BOOSTING = {
@@ -53,32 +51,32 @@ class Blend(Predictor):
     @classmethod
     def fit(cls, ratings: Ratings, knn: KnnSettings) -> Self:
         _lightgbm()
-        own = {"units": np.array(Units.of(ratings.values))}
+        own = {"units": np.array(Units.of(ratings.matrix.values))}
         # Large data gives enough pairs from one fold of some of its users.
         among = of_some_users(ratings, _FOLDS * _MOST_PAIRS)
         needed = math.ceil(_FOLDS * _MOST_PAIRS / max(int(among.sum()), 1))
         tables, misses = [], []
         for fold in islice(rating_folds(ratings, _FOLDS, among), needed):
-            trial = cls({name: kind.fit_roughly(fold.rest, knn) for name, kind in MEMBERS.items()}, own)
-            anchor, features, _ = trial._features(fold.rest, np.arange(ratings.user_count), *fold[1:4])
+            trial = cls({name: kind.fit_roughly(fold.rest, knn) for name, kind in _MEMBERS.items()}, own)
+            anchor, features, _ = trial._features(fold.rest, np.arange(ratings.matrix.row_count), *fold[1:4])
             tables.append(features)
             misses.append(trial._units.standard(fold.values) - anchor)
             del trial, fold
         own |= _learn_correction(np.vstack(tables), np.concatenate(misses))
-        return cls({name: kind.fit(ratings, knn) for name, kind in MEMBERS.items()}, own)
+        return cls({name: kind.fit(ratings, knn) for name, kind in _MEMBERS.items()}, own)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self._own | _joined({name: member.arrays() for name, member in self._members.items()})
 
     @classmethod
     def readable(cls, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        members = {name: kind.readable(_part(arrays, name)) for name, kind in MEMBERS.items()}
+        members = {name: _MEMBERS[name].readable(own) for name, own in _members_in(arrays).items()}
         return _part(arrays, "") | _joined(members)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> Self:
         members = {
-            name: kind.from_arrays(_part(arrays, name), ratings, knn) for name, kind in MEMBERS.items()
+            name: _MEMBERS[name].from_arrays(own, ratings, knn) for name, own in _members_in(arrays).items()
         }
         return cls(members, _part(arrays, ""))
 
@@ -95,7 +93,7 @@ class Blend(Predictor):
         timestamps: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         scores, features, fell_back = self._features(profiles, user_indices, rows, item_indices, timestamps)
-        scores += (features[:, :_LINEAR] * self._own["linear"]).sum(axis=1)
+        scores += (features[:, : len(self._members)] * self._own["linear"]).sum(axis=1)
         if TREES in self._own and len(scores):
             scores += self._trees.predict(features, num_threads=1)
         return self._units.mean + self._units.spread * scores, fell_back
@@ -112,10 +110,10 @@ class Blend(Predictor):
         pairs, standard = (profiles, user_indices, rows, item_indices), self._units.standard
         timeless, fell_back = self._members[_ANCHOR].predict(*pairs)
         timed = timeless if timestamps is None else self._members[_ANCHOR].predict(*pairs, timestamps)[0]
-        others = [self._members[name].predict(*pairs)[0] for name in _CORRECTED]
+        others = [member.predict(*pairs)[0] for name, member in self._members.items() if name != _ANCHOR]
         anchor = standard(timeless)
         columns = [standard(ratings) - anchor for ratings in (*others, timed)] + [anchor]
-        users = self._statistics.live(rows_of(profiles))[1]
+        users = self._statistics.live(profiles.matrix)[1]
         for side, indices in (users, rows), (self._statistics.items, item_indices):
             counts, means, spreads, biases = (pick(column, indices, 0.0) for column in side)
             scaled = spreads / self._units.spread, biases / self._units.spread
@@ -124,14 +122,17 @@ class Blend(Predictor):
 
 
 def _learn_correction(features: np.ndarray, misses: np.ndarray) -> dict[str, np.ndarray]:
+    """A linear correction and, with enough pairs, trees for what that leaves."""
+    # The first features: each other member's disagreement with the anchor, and then the time's shift.
+    count = len(_MEMBERS)
     checks = np.arange(len(misses)) >= 0.8 * len(misses)
-    if features[:, _LINEAR - 1].any():
+    if features[:, count - 1].any():
         # A request may come without a time, so each pair is learned both ways.
         timeless = features.copy()
-        timeless[:, _LINEAR - 1] = 0
+        timeless[:, count - 1] = 0
         features, misses, checks = np.vstack([features, timeless]), np.tile(misses, 2), np.tile(checks, 2)
-    terms = features[:, :_LINEAR]
-    gram = np.einsum("pi,pj->ij", terms, terms) + _PENALTY * np.eye(_LINEAR)
+    terms = features[:, :count]
+    gram = np.einsum("pi,pj->ij", terms, terms) + _PENALTY * np.eye(count)
     linear = np.linalg.solve(gram, np.einsum("pi,p->i", terms, misses))
     if len(misses) < _FEWEST_PAIRS_FOR_TREES:
         return {"linear": linear}
@@ -160,3 +161,8 @@ def _part(arrays: Mapping[str, np.ndarray], member: str) -> dict[str, np.ndarray
     """A member's arrays, or with "" the blend's own."""
     named = ((name.rpartition("."), array) for name, array in arrays.items())
     return {name: array for (owner, _, name), array in named if owner == member}
+
+
+def _members_in(arrays: Mapping[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+    """Each member's arrays. A stored blend lacks the predictors that have been added since."""
+    return {name: own for name in _MEMBERS if (own := _part(arrays, name))}

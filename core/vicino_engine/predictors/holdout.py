@@ -20,13 +20,13 @@ class Fold(NamedTuple):
     values: np.ndarray
 
     def predictions(self, predictor: Predictor) -> np.ndarray:
-        users = np.arange(self.rest.user_count)
+        users = np.arange(self.rest.matrix.row_count)
         return predictor.predict(self.rest, users, self.rows, self.item_indices, self.timestamps)[0]
 
 
 def of_some_users(ratings: Ratings, most: int) -> np.ndarray:
     """Marks the entries of random users, who together have about `most` ratings."""
-    lengths = np.diff(ratings.indptr)
+    lengths = np.diff(ratings.matrix.indptr)
     order = np.random.default_rng(0).permutation(len(lengths))
     chosen = np.empty(len(lengths), bool)
     chosen[order] = np.cumsum(lengths[order]) - lengths[order] < most
@@ -40,17 +40,17 @@ def sample(ratings: Ratings, most: int) -> Ratings:
 
 def rating_folds(ratings: Ratings, count: int, among: np.ndarray | None = None) -> Iterator[Fold]:
     """Deal the ratings, or those marked in `among`, into `count` folds at random."""
-    positions = np.arange(len(ratings.values)) if among is None else np.flatnonzero(among)
+    positions = np.arange(len(ratings.matrix.values)) if among is None else np.flatnonzero(among)
     # Seeded by the count, so that a split inside another is unrelated to it.
     dealt = np.random.default_rng(count).permutation(positions)
     for fold in range(count):
-        held = np.zeros(len(ratings.values), bool)
+        held = np.zeros(len(ratings.matrix.values), bool)
         held[dealt[fold::count]] = True
         pairs = ratings.only(held)
         yield Fold(
             ratings.only(~held),
-            rows_of_entries(pairs.indptr),
-            pairs.item_indices,
+            rows_of_entries(pairs.matrix.indptr),
+            pairs.matrix.indices,
             pairs.timestamps,
-            pairs.values,
+            pairs.matrix.values,
         )

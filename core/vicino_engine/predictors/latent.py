@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors.contract import Predictor
@@ -37,13 +37,6 @@ class Units(NamedTuple):
         return (ratings.astype(np.float64).clip(self.low, self.high) - self.mean) / self.spread
 
 
-class Standard(NamedTuple):
-    """Ratings in standard units, of items that the model has ratings of."""
-
-    rows: Rows
-    timestamps: np.ndarray
-
-
 class LatentModel(Predictor):
     """Arrays named `item_*` have a row per item, and a last row for every item without ratings."""
 
@@ -54,28 +47,28 @@ class LatentModel(Predictor):
 
     @classmethod
     @abstractmethod
-    def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
-        """Every row has a rating, and so has every column but the last. There may be no row."""
+    def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
+        """From ratings in standard units. Every row has one, and so has every column but the last."""
 
     @abstractmethod
     def score(
-        self, live: Standard, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
+        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
     ) -> np.ndarray:
         """Each pair's rating, in standard units."""
 
     @classmethod
     def fit(cls, ratings: Ratings, knn: KnnSettings, effort: float = 1.0) -> Self:
         """`effort` scales the number of passes over the ratings."""
-        units = Units.of(ratings.values)
-        counts = np.bincount(ratings.item_indices, minlength=ratings.item_count + 1)
+        units = Units.of(ratings.matrix.values)
+        counts = np.bincount(ratings.matrix.indices, minlength=ratings.matrix.column_count + 1)
         rated = int(np.count_nonzero(counts))
         slots = np.where(counts > 0, np.cumsum(counts > 0) - 1, rated).astype(np.int32)
         rows, timestamps = _standardised(ratings, units, read_only(counts, np.int64))
-        packed = Rows.of(np.unique(rows.indptr), slots[rows.indices], rows.values, rated + 1)
+        packed = Csr.of(np.unique(rows.indptr), slots[rows.indices], rows.values, rated + 1)
         del rows
         # The matrices are small, and BLAS threads would spin beside ours and sum in an order of their own.
         with threadpool_limits(1, "blas"):
-            learned = cls.learn(Standard(packed, timestamps), effort)
+            learned = cls.learn(Ratings(packed, timestamps), effort)
         by_item = {name: array[slots] for name, array in learned.items() if name.startswith("item_")}
         return cls(learned | by_item | {"units": np.array(units), "item_count": counts})
 
@@ -94,7 +87,7 @@ class LatentModel(Predictor):
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> Self:
         return cls(arrays)
 
-    def standardised(self, ratings: Ratings) -> Standard:
+    def standardised(self, ratings: Ratings) -> Ratings:
         return _standardised(ratings, self.units, self._counts)
 
     def predict(
@@ -113,19 +106,17 @@ class LatentModel(Predictor):
             np.empty(len(rows), bool),
         )
         _place_pairs(
-            live.rows.indptr, self._counts, rows, read_only(item_indices, np.int64), items, fell_back
+            live.matrix.indptr, self._counts, rows, read_only(item_indices, np.int64), items, fell_back
         )
         return self.units.mean + self.units.spread * self.score(live, rows, items, timestamps), fell_back
 
 
-def _standardised(ratings: Ratings, units: Units, counts: np.ndarray) -> Standard:
-    size = len(ratings.values)
-    indptr, timestamps = np.zeros(len(ratings.indptr), np.int64), np.empty(size, np.int64)
+def _standardised(ratings: Ratings, units: Units, counts: np.ndarray) -> Ratings:
+    size = len(ratings.matrix.values)
+    indptr, timestamps = np.zeros(len(ratings.matrix.indptr), np.int64), np.empty(size, np.int64)
     items, values = np.empty(size, np.int32), np.empty(size, np.float32)
     kept = _fill_standard(
-        read_only(ratings.indptr, np.int64),
-        read_only(ratings.item_indices, np.int32),
-        read_only(ratings.values, np.float32),
+        *ratings.matrix[:3],
         read_only(ratings.timestamps, np.int64),
         counts,
         *units,
@@ -134,7 +125,7 @@ def _standardised(ratings: Ratings, units: Units, counts: np.ndarray) -> Standar
         values,
         timestamps,
     )
-    return Standard(Rows.of(indptr, items[:kept], values[:kept], len(counts)), timestamps[:kept])
+    return Ratings(Csr.of(indptr, items[:kept], values[:kept], len(counts)), timestamps[:kept])
 
 
 @jit_noalloc

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
-from vicino_core.numeric.simd import SIMD_WIDTH
 from vicino_engine.predictors.factors.least_squares import (
     PIN,
     Weights,
@@ -18,8 +17,9 @@ from vicino_engine.predictors.factors.least_squares import (
     pinned,
     solve_rows,
 )
-from vicino_engine.predictors.latent import LatentModel, Standard
+from vicino_engine.predictors.latent import LatentModel
 from vicino_engine.predictors.levels import levels_of
+from vicino_engine.ratings import Ratings
 
 # Penalties are per unit of a rating's usual curvature, so that they suit any number of levels.
 _FACTOR_PENALTY, _BIAS_PENALTY, _THRESHOLD_PENALTY = 12.0, 4.0, 20.0
@@ -48,8 +48,8 @@ class Mmmf(LatentModel):
         self._precision = _precision(arrays["penalties"], pin=-1)
 
     @classmethod
-    def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
-        rows = ratings.rows
+    def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
+        rows = ratings.matrix
         cuts, levels = levels_of(rows.values)
         above = np.array([np.count_nonzero(rows.values > cut) for cut in cuts]) / max(len(rows.values), 1)
         # With no model yet, these thresholds are the best, and each counts while it is within the margin.
@@ -81,11 +81,13 @@ class Mmmf(LatentModel):
         return learned | {"item_vector": items}
 
     def score(
-        self, live: Standard, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
+        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
     ) -> np.ndarray:
-        users = _new_users(live.rows.row_count, self._thresholds)
+        users = _new_users(live.matrix.row_count, self._thresholds)
         for _ in range(_FOLD_IN_ROUNDS):
-            users = _improved(users, live.rows, self._vectors, self._cuts, self._thresholds, self._precision)
+            users = _improved(
+                users, live.matrix, self._vectors, self._cuts, self._thresholds, self._precision
+            )
         margins = dots(users.vectors, rows, self._vectors, item_indices)[:, None] - users.thresholds[rows]
         return self._levels[0] + ((1 + margins.clip(-1, 1)) / 2 * np.diff(self._levels)).sum(axis=1)
 
@@ -103,7 +105,7 @@ def _new_users(count: int, thresholds: np.ndarray) -> _Users:
 
 
 def _improved(
-    users: _Users, rows: Rows, items: np.ndarray, cuts: np.ndarray, usual: np.ndarray, precision: np.ndarray
+    users: _Users, rows: Csr, items: np.ndarray, cuts: np.ndarray, usual: np.ndarray, precision: np.ndarray
 ) -> _Users:
     targets, weights = _newton_step(users, rows, items, cuts, usual)
     pulls = np.zeros_like(users.vectors)
@@ -114,7 +116,7 @@ def _improved(
 
 
 def _newton_step(
-    users: _Users, rows: Rows, items: np.ndarray, cuts: np.ndarray, usual: np.ndarray
+    users: _Users, rows: Csr, items: np.ndarray, cuts: np.ndarray, usual: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Moves the users' thresholds, and gives each rating's target and weight in the next regression."""
     targets, weights = np.empty((2, len(rows.values)), np.float32)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows, rows_of_entries
+from vicino_core.numeric.csr import Csr, rows_of_entries
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
 from vicino_engine.knn.statistics import Statistics
 from vicino_engine.predictors.factors.least_squares import add_row, dot, dots
-from vicino_engine.predictors.latent import LatentModel, Standard
+from vicino_engine.predictors.latent import LatentModel
 from vicino_engine.predictors.levels import levels_of
+from vicino_engine.ratings import Ratings
 
 _HIDDEN = 64
 _RATE, _BIAS_RATE, _LEVEL_RATE = 0.001, 0.005, 0.0005
@@ -44,8 +45,8 @@ class Rbm(LatentModel):
         self._levels, self._level_biases = arrays["levels"], arrays["level_biases"]
 
     @classmethod
-    def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
-        rows, random = ratings.rows, np.random.default_rng(0)
+    def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
+        rows, random = ratings.matrix, np.random.default_rng(0)
         cuts, levels = levels_of(rows.values)
         level_of = np.searchsorted(cuts, rows.values).astype(np.uint8)
         counts = np.bincount(level_of, minlength=len(levels)) + 1
@@ -75,11 +76,11 @@ class Rbm(LatentModel):
         }
 
     def score(
-        self, live: Standard, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
+        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
     ) -> np.ndarray:
-        surprises, user_biases = _surprises(live.rows, self._arrays["item_base"])
-        inputs = np.repeat(self._arrays["hidden_biases"], live.rows.row_count, axis=0)
-        _add_inputs(live.rows.indptr, live.rows.indices, surprises, self._weights, inputs)
+        surprises, user_biases = _surprises(live.matrix, self._arrays["item_base"])
+        inputs = np.repeat(self._arrays["hidden_biases"], live.matrix.row_count, axis=0)
+        _add_inputs(live.matrix.indptr, live.matrix.indices, surprises, self._weights, inputs)
         fields = dots(np.tanh(inputs), rows, self._weights, item_indices)
         fields += self._arrays["item_bias"][item_indices] + _BIAS_GAIN * user_biases[rows]
         logits = self._level_biases + fields[:, None] * self._levels
@@ -87,7 +88,7 @@ class Rbm(LatentModel):
         return (odds * self._levels).sum(axis=1) / odds.sum(axis=1)
 
 
-def _surprises(rows: Rows, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _surprises(rows: Csr, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each rating less its baseline, which keeps long profiles from saturating; and the users' biases."""
     lengths, rests = np.diff(rows.indptr), rows.values - bases[rows.indices]
     owners = rows_of_entries(rows.indptr)

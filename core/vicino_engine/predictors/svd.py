@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows, rows_of_entries
+from vicino_core.numeric.csr import Csr, rows_of_entries
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_engine.predictors.factors.gibbs import Plan, draws
 from vicino_engine.predictors.factors.least_squares import PIN, Weights, dots, pinned, solve_rows
 from vicino_engine.predictors.factors.posterior import Posterior, posterior_of
-from vicino_engine.predictors.latent import LatentModel, Standard
+from vicino_engine.predictors.latent import LatentModel
+from vicino_engine.ratings import Ratings
 
 
 class Svd(LatentModel):
@@ -29,8 +30,8 @@ class Svd(LatentModel):
         self._precision = read_only(pinned(np.eye(len(self._doubt_shares)), -1), np.float32)
 
     @classmethod
-    def learn(cls, ratings: Standard, effort: float) -> dict[str, np.ndarray]:
-        rows = ratings.rows
+    def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
+        rows = ratings.matrix
         users, items = (np.zeros((count, 0), np.float32) for count in (rows.row_count, rows.column_count))
         return cls.stored(posterior_of(draws(rows, users, items, Plan.of(rows, effort))))
 
@@ -43,24 +44,24 @@ class Svd(LatentModel):
             "doubt_shares": posterior.doubt_shares,
         }
 
-    def expected(self, live: Rows) -> np.ndarray:
+    def expected(self, live: Csr) -> np.ndarray:
         """Each user's vector before any rating's value is known."""
         return np.zeros((live.row_count, self.vectors.shape[1]), np.float32)
 
-    def fold_in(self, live: Rows) -> np.ndarray:
+    def fold_in(self, live: Csr) -> np.ndarray:
         pulls = self.expected(live)
         ridges = np.zeros(pulls.shape, np.float32)
         _add_doubt(live.indptr, live.indices, self._weights, self._doubts, self._doubt_shares, pulls, ridges)
         weights = Weights(np.ones(len(pulls), np.float32), self._weights)
         return solve_rows(live, self.vectors, weights, self._precision, pulls, ridges=ridges).means
 
-    def residuals(self, live: Rows, users: np.ndarray) -> np.ndarray:
+    def residuals(self, live: Csr, users: np.ndarray) -> np.ndarray:
         return live.values - dots(users, rows_of_entries(live.indptr), self.vectors, live.indices)
 
     def score(
-        self, live: Standard, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
+        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
     ) -> np.ndarray:
-        return dots(self.fold_in(live.rows), rows, self.vectors, item_indices)
+        return dots(self.fold_in(live.matrix), rows, self.vectors, item_indices)
 
 
 @jit_noalloc

@@ -21,5 +21,5 @@ class UserKnn(UserNeighbors, OnStatistics):
     ) -> tuple[np.ndarray, np.ndarray]:
         users, items = self.parties(profiles, rows, item_indices)
         return self.estimate(
-            users, items, user_indices, self.stored_users, StoredRows.none(profiles.user_count)
+            users, items, user_indices, self.stored_users, StoredRows.none(profiles.matrix.row_count)
         )

@@ -13,6 +13,8 @@ from pyarrow import dataset
 
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_batches, row_group_sizes
+from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import ERASE, MICROSECONDS, RATING
 from vicino_core.events.records import type_code
@@ -23,7 +25,6 @@ from vicino_core.models.model import Model
 from vicino_core.models.versions import Versions
 from vicino_core.redis_store.acknowledged import read_retained_events
 from vicino_core.redis_store.exposures import read_exposures
-from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA
 from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment
 from vicino_engine.event_weights import EventWeights, event_weights_of, strengths

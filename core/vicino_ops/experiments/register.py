@@ -32,7 +32,7 @@ def request_changes(variant: Variant, model: Model | None) -> dict[str, Any]:
         request = checked(RecommendRequest, given)
         if "offset" in given:
             raise FieldError("offset", "paging is the caller's")
-        if model and request.method and RANKERS[request.method][1] not in model.parts:
+        if model and request.method and RANKERS[request.method].part not in model.parts:
             raise FieldError("method", f"model {model.manifest.version} was built without {request.method}")
         if model and request.predict and "predictor" not in model.parts:
             raise FieldError("predict", f"model {model.manifest.version} predicts no ratings")

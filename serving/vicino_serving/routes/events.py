@@ -57,7 +57,7 @@ async def add_events(
     server: ForWriters, query: Annotated[WriteQuery, Query()], body: EventInput | list[EventInput]
 ) -> Any:
     """Add one event or a list. If one is invalid, none is taken."""
-    events = accept_events(body if isinstance(body, list) else [body], server.event_settings)
+    events = accept_events(body if isinstance(body, list) else [body], server.accepted_events.settings)
     return await _store(server, events, query.wait)
 
 
@@ -65,7 +65,7 @@ async def add_events(
 async def list_events(server: ForWriters, query: Annotated[UserQuery, Query()]) -> Any:
     """A user's current events, one per item and type, newest first."""
     profile: Any = None
-    if server.loaded:
+    if server.models.loaded:
         # This finds out whether the server that was checked is still the one at the address.
         await server.reader.read(None)
     if server.reader.is_up:
@@ -95,7 +95,7 @@ async def list_events(server: ForWriters, query: Annotated[UserQuery, Query()]) 
                     else timestamp // MICROSECONDS,
                 )
             )
-    if server.is_restoring:
+    if server.redis.is_restoring:
         return StoredEvents(
             events=events, degraded="Redis is being filled from the log, so some may be missing."
         )
@@ -107,7 +107,7 @@ async def delete_events(server: ForWriters, query: Annotated[DeleteQuery, Query(
     """Take an item out of a user's profile. Events dated up to now stay out, however they come again."""
     tombstone = deletion(query.user_id, query.item_id)
     # A site that closes an account may go on to delete its ratings, which must not store the id again.
-    is_erased = server.loaded and tombstone.owner in (await server.reader.read(None))[0].erased
+    is_erased = server.models.loaded and tombstone.owner in (await server.reader.read(None))[0].erased
     if is_erased and await server.writer.has_no_events(tombstone.owner):
         return written(1, query.wait)
     return await _store(server, [tombstone], query.wait)
@@ -129,5 +129,6 @@ async def _store(
     if update:
         await server.writer.add_catalogue_update(update)
     applied = wait and await server.writer.wait_until_applied(receipt)
-    server.applied_writes += applied
+    if applied:
+        server.trending.note_applied_write()
     return written(len(events), applied)

@@ -29,8 +29,8 @@ async def healthz(server: ForAnyone) -> Any:
 @router.get("/readyz", response_model=Ready)
 async def readyz(server: ForAnyone) -> Any:
     """200 once a model is loaded and Redis has the profiles. It stays so if Redis goes: lists still work."""
-    version = server.current().scorer.version
-    if not server.has_profiles:
+    version = server.models.current().scorer.version
+    if not server.redis.has_profiles:
         raise HttpError(503, "Redis does not have all the profiles yet. The worker merges them from the log.")
     return Ready(status="ok", model=version, redis=server.reader.is_up)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from vicino_core import limits
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange, ItemInput
+from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, Action, ItemChange, ItemInput
 from vicino_core.errors import FieldError
 from vicino_core.inputs import Id, Ids, Input
 from vicino_core.redis_store.stream_entries import CatalogueUpdate
@@ -99,7 +99,7 @@ async def find_items(server: ForReaders, query: Annotated[ItemsQuery, Query()]) 
     return found
 
 
-def _changes(body: ItemInput | list[ItemInput], action: str) -> list[ItemChange]:
+def _changes(body: ItemInput | list[ItemInput], action: Action) -> list[ItemChange]:
     items = body if isinstance(body, list) else [body]
     for item_id, count in Counter(item.item_id for item in items).most_common(1):
         if count > 1:

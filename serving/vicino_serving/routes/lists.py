@@ -102,7 +102,7 @@ async def similar_items(server: ForReaders, query: Annotated[SimilarQuery, Query
 @get_or_post(router, "/v1/trending", ItemList)
 async def trending(server: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """What the most users have liked lately."""
-    await server.settle_trending()
+    await server.trending.settle()
     return await _for_nobody(server, query, "trending")
 
 
@@ -115,7 +115,7 @@ async def popular(server: ForReaders, query: Annotated[PopularQuery, Query()]) -
 @get_or_post(router, "/v1/new-items", ItemList)
 async def new_items(server: ForReaders, query: Annotated[ListRequest, Query()]) -> Any:
     """The items that appeared last, in events or in the catalogue."""
-    await server.settle_trending()
+    await server.trending.settle()
     loaded, packed = await server.reader.read(None)
     return answer("items", loaded.scorer.new_items(query), loaded, packed)
 

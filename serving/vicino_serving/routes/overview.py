@@ -79,7 +79,7 @@ class Experiments(TypedDict):
 @router.get("/v1/model", response_model=ServedModel)
 async def describe_model(server: ForReaders) -> Any:
     """The model that is served: its size, its rating scale, and how likes are spread over its items."""
-    scorer = server.current().scorer
+    scorer = server.models.current().scorer
     manifest, items = (
         scorer.model.manifest,
         islice(scorer.item_index.catalogue.items.values(), _ITEMS_SAMPLED),
@@ -115,7 +115,7 @@ def _rating_scale(scorer: Scorer) -> RatingScale:
 async def describe_status(server: ForWriters) -> Any:
     """What `vicino status` and `vicino models` say, and this server's traffic."""
     examples = []
-    if server.loaded:
+    if server.models.loaded:
         loaded, _ = await server.reader.read(None)
         user_ids = loaded.scorer.model.user_ids[: 20 * _USERS_GIVEN].to_pylist()
         examples = [user_id for user_id in user_ids if not loaded.erased.has_user(user_id)]
@@ -150,6 +150,6 @@ def _stored_versions(versions: Versions) -> list[StoredVersion]:
 async def list_experiments(server: ForWriters) -> Any:
     """What `vicino experiments` says. It reads the log, so it is for people, and not for polling."""
     try:
-        return Experiments(experiments=await server.experiment_reports.results())
+        return Experiments(experiments=await server.experiment_results())
     except VicinoError as error:
         raise HttpError(503, str(error)) from None

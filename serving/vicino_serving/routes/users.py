@@ -56,5 +56,5 @@ async def similar_users(server: ForWriters, query: Annotated[SimilarUsersQuery, 
     """The users most like one user. It gives out user ids, so it needs a write key."""
     loaded, packed = await server.reader.read(owner_digest(query.user_id))
     asked = view_records(packed or ()), query.user_id, query.n, Erasures(loaded.erased)
-    users = await server.batches.aside(loaded.scorer.similar_users, *asked)
+    users = await server.batches.aside(loaded.scorer.rating_models.similar_users, *asked)
     return answer("users", users, loaded, packed)

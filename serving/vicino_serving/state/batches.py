@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 from vicino_core.events.records import view_records
-from vicino_engine.lists import Lists, new_lists, new_scratch
+from vicino_engine.lists import new_lists, new_scratch
 from vicino_engine.pipeline.explain import explain
 from vicino_engine.preferences import Profiles, grouped_profiles, one_profile
 from vicino_engine.requests import PersonalRequest, RecommendRequest
@@ -57,7 +57,7 @@ class Batches:
     def recommend(
         self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: RecommendRequest
     ) -> asyncio.Future[list[Entry]]:
-        options = orjson.dumps(_list_options(vars(request)))
+        options = orjson.dumps(_list_options(vars(request)), default=vars)
         return self._join((self._recommend, scorer, options), user_id, packed, request)
 
     async def recommend_for(
@@ -134,7 +134,7 @@ class Batches:
         """
         by_users = (request.method or scorer.method) == "user_knn"
         if by_users:
-            lists = new_lists(len(user_ids), request.offset + request.n)
+            lists = new_lists(len(user_ids), request.length)
             if len(self._scratch.scores) != len(scorer.item_index):
                 self._scratch = new_scratch(len(scorer.item_index))
             await self.aside(scorer.ranking(request, candidates), profiles, user_ids, self._scratch, lists)
@@ -143,25 +143,10 @@ class Batches:
         rest = request.model_copy(update={"explain": request.explain and not by_users, "predict": False})
         pages = scorer.pages(lists, profiles, user_ids, rest, candidates)
         if request.explain and by_users:
-            for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
-                own, ranker = Lists(*(column[row] for column in lists)), scorer.ranker("user_knn")
-                records = profiles.records[profiles.starts[row] : profiles.ends[row]]
-                await self.aside(
-                    explain,
-                    entries,
-                    own,
-                    scorer,
-                    ranker.contributions,
-                    records,
-                    user_id,
-                    request,
-                    self._scratch,
-                )
+            explained = scorer, scorer.ranker("user_knn").contributions, self._scratch
+            await self.aside(explain, pages, lists, profiles, user_ids, request, *explained)
         if request.predict:
-            wanted = [[entry["item_id"] for entry in entries] for entries in pages]
-            predictions = await self._predict(scorer, profiles, user_ids, wanted)
-            for entry, prediction in zip(chain(*pages), chain(*predictions), strict=True):
-                entry["rating"] = prediction.rating
+            await self.aside(scorer.rating_models.add_ratings, pages, profiles, user_ids)
         return pages
 
     async def _predict(
@@ -172,5 +157,5 @@ class Batches:
         wanted: Sequence[Sequence[str]],
     ) -> list[list[Prediction]]:
         if predictor_of(scorer) in _SEARCHING_PREDICTORS:
-            return await self.aside(scorer.predict_each, profiles, user_ids, wanted)
-        return scorer.predict_each(profiles, user_ids, wanted)
+            return await self.aside(scorer.rating_models.predict_each, profiles, user_ids, wanted)
+        return scorer.rating_models.predict_each(profiles, user_ids, wanted)

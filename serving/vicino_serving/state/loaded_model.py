@@ -13,6 +13,7 @@ from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import RATING, Event
 from vicino_core.events.merge import merge
+from vicino_core.events.recent import RecentEvents
 from vicino_core.events.records import pack_record, view_records
 from vicino_core.home import Home
 from vicino_core.models.loading import read_model
@@ -56,6 +57,12 @@ class LoadedModel:
     @cached_property
     def titles(self) -> TitleSearch:
         return TitleSearch(self.scorer.item_index)
+
+    def set_recent(self, recent: RecentEvents) -> None:
+        """Update trending, and prepare the default method now, so that no request pays for that."""
+        for scorer in self.scorers:
+            scorer.set_recent(recent)
+            scorer.ranker(scorer.method)
 
     async def reweigh_terms(self) -> None:
         """Weighing takes every item, so in a large catalogue new titles and tags wait for a thread."""
@@ -122,13 +129,13 @@ def warm(scorer: Scorer) -> None:
     item_ids = scorer.item_index.item_ids[:3] or [""]
     events = [Event("", None, item_id, RATING, scorer.event_weights.high, 1, 1) for item_id in item_ids]
     records = merge(view_records([pack_record(event) for event in events]))
-    for method, (_, needed) in RANKERS.items():
-        if needed in scorer.model.parts:
+    for method, (_, part) in RANKERS.items():
+        if part in scorer.model.parts:
             scorer.recommend(records, RecommendRequest.model_validate({"method": method}))
     scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
     scorer.new_items(RecommendRequest(tag=["any"]))
     scorer.similar_items(item_ids[0], RecommendRequest())
-    scorer.similar_users(records, None, 1, Erasures())
+    scorer.rating_models.similar_users(records, None, 1, Erasures())
     with suppress(FieldError):
-        scorer.predict(records, None, item_ids)
+        scorer.rating_models.predict(records, None, item_ids)
     scorer.item_index.most_awaited = _ITEMS_WEIGHED_AT_ONCE

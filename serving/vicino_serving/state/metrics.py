@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -26,6 +27,7 @@ from vicino_core.home.versioned_json import read_json, write_json
 from vicino_core.settings import Settings
 from vicino_engine.results import Entry
 from vicino_ops.health import Health, check_health
+from vicino_serving.state.background import SharedCall
 
 METRICS_FORMAT = 1
 _BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
@@ -60,14 +62,14 @@ class Traffic(TypedDict):
 
 class Metrics:
     def __init__(self, home: Home, settings: Settings) -> None:
-        self._home, self._settings = home, settings
+        self._home = home
         self._path = home.run / f"metrics-{socket.gethostname()}-{settings.port}.json"
         # A count per bucket, then that of slower requests, then the sum of the seconds.
         self._requests: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0] * (len(_BOUNDS) + 2))
         self._lists: dict[tuple[str, str], int] = defaultdict(int)
         self._unsaved: SeriesTotals = Counter()
         self._flushing = asyncio.Lock()
-        self._checking: asyncio.Task[Health] | None = None
+        self.health = SharedCall(partial(check_health, home, settings))
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         """`route` is the method, a space and the path."""
@@ -77,12 +79,6 @@ class Metrics:
 
     def count_list(self, entries: Sequence[Entry], method: str) -> None:
         self._lists[entries[0]["source"] if entries else "none", method] += 1
-
-    async def health(self) -> Health:
-        """Callers who come during a check share it, so a slow Redis cannot use up the threads."""
-        if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(asyncio.to_thread(check_health, self._home, self._settings))
-        return await asyncio.shield(self._checking)
 
     async def exposition(self) -> bytes:
         await self.flush()

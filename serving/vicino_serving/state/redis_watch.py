@@ -1,63 +1,65 @@
-"""Finds out, in a thread, whether a server process may use its Redis."""
+"""Decides, a few times a second, whether a server reads from its Redis and writes to it."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+import logging
+import time
+from dataclasses import dataclass
 
-import redis
+import redis.asyncio
 
-from vicino_core.eventlog.log import Log
-from vicino_core.home import Home
-from vicino_core.redis_store.attachment import Attachment
-from vicino_core.redis_store.checkpoint import Checkpoint, SyncState
-from vicino_core.redis_store.connection import connect
-from vicino_core.redis_store.keys import Keys
-from vicino_core.redis_store.merged_imports import LIVE, MergedImports
-from vicino_core.settings import Settings
+from vicino_core.errors import VicinoError
+from vicino_core.redis_store.connection import drop_connections
+from vicino_core.redis_store.stream_entries import UPDATE_KEPT_SECONDS
+from vicino_serving.state.model_keeper import ModelKeeper
+from vicino_serving.state.profile_reader import REDIS_FAULTS, ProfileReader
+from vicino_serving.state.redis_probe import RedisProbe
+from vicino_serving.state.stream_writer import UNAVAILABLE, StreamWriter
+from vicino_serving.state.trending_feed import TrendingFeed
 
-_REDIS_SECONDS = 2.5
-
-
-class RedisStatus(NamedTuple):
-    epoch: str
-    is_behind: bool  # it may hold what has been deleted since, so nobody may read it
-    is_restoring: bool  # the worker is still filling it from the log
-    has_had_profiles: bool  # it has been level with the log since this process started
+logger = logging.getLogger("vicino.api")
 
 
+@dataclass
 class RedisWatch:
-    def __init__(self, home: Home, settings: Settings, name: str) -> None:
-        self._home, self._settings, self._name, self._keys = home, settings, name, Keys.of(home, settings)
-        self._thread, self._held = ThreadPoolExecutor(1, "redis-watch"), ExitStack()
-        self._connected: tuple[redis.Redis, Attachment] | None = None
-        self._has_had_profiles = False
+    """Opens and closes the reader and the writer by what the probe finds."""
 
-    async def look(self, *, anew: bool) -> RedisStatus:
-        """Raises unless writes may go to this Redis. After an outage, have it checked `anew`."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._look, anew)
+    probe: RedisProbe
+    client: redis.asyncio.Redis
+    reader: ProfileReader
+    writer: StreamWriter
+    models: ModelKeeper
+    trending: TrendingFeed
+    has_profiles: bool = False  # whether Redis has been level with the log since this process started
+    is_restoring: bool = False  # whether Redis is new or wiped, and the worker is still filling it
 
-    async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._held.close)
-        self._thread.shutdown()
-
-    def _look(self, anew: bool) -> RedisStatus:
-        home, keys = self._home, self._keys
-        if self._connected is None:
-            client = self._held.enter_context(connect(home, self._settings, _REDIS_SECONDS))
-            attachment = self._held.enter_context(Attachment(client, home, self._settings, self._name))
-            self._connected = client, attachment
-        client, attachment = self._connected
-        attachment.renew(anew=anew)
-        standing = Checkpoint.read(home).sync_state_of(client, keys)
-        marks: Any
-        if self._has_had_profiles:
-            marks = {LIVE.encode(): mark for mark in [client.hget(keys.merged, LIVE)] if mark}
+    async def check(self) -> None:
+        reader, models, was_up = self.reader, self.models, self.reader.is_up
+        try:
+            status = await self.probe.look(anew=not was_up)
+        except (*REDIS_FAULTS, VicinoError) as error:
+            await self._shut_out(error)
+            return
+        self.writer.obstacle, self.is_restoring = None, status.is_restoring
+        # A connection that broke during the look may have been to the server that was looked at.
+        if status.is_behind or (was_up and not reader.is_up):
+            reader.is_up = False
+            return
+        # After a loss the catalogue is read anew, but only once all that an archiver held is in the log.
+        if not self.is_restoring or not models.epoch:
+            models.note_epoch(status.epoch)
+        if models.loaded is None:
+            reader.is_up = True
+        elif time.monotonic() - models.loaded.checked_at < UPDATE_KEPT_SECONDS / 2:
+            reader.is_up = (await reader.read(None, probe=True))[1] is not None
         else:
-            marks = client.hgetall(keys.merged)
-        merged, is_behind = (
-            MergedImports.of(client.hget(keys.meta, "epoch"), marks),
-            standing is SyncState.BEHIND,
-        )
-        self._has_had_profiles = self._has_had_profiles or (not is_behind and merged.is_level_with(Log(home)))
-        return RedisStatus(merged.epoch, is_behind, not merged.has(LIVE), self._has_had_profiles)
+            # Catalogue updates may have been trimmed meanwhile, so only the log has them all.
+            models.reload_soon()
+        if not self.has_profiles and status.has_had_profiles:
+            await self.trending.refresh()
+            self.has_profiles = True
+
+    async def _shut_out(self, error: BaseException) -> None:
+        obstacle = str(error) if isinstance(error, VicinoError) else UNAVAILABLE
+        if self.reader.is_up or obstacle != self.writer.obstacle:
+            logger.error("Redis cannot be used, so writes fail and lists are not personal: %s", error)
+        self.writer.obstacle, self.reader.is_up = obstacle, False
+        await drop_connections(self.client)

@@ -16,14 +16,15 @@ from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.tables.registry import TABLES
 from vicino_batch.tidy import tidy_home
 from vicino_batch.training import parts
-from vicino_core.catalogue.changes import PUT, ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PUT, ItemChange
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import deletion, erasure, owner_digest, stamp_arrivals
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_engine.methods.learned.feature_registry import FEATURES
 

@@ -10,7 +10,7 @@ from tests.support.tiers import running_api, running_worker
 from vicino_batch import steps
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import PREDICTOR_NAMES
 
 ITEMS = ["horror-0", "comedy-1", "western-2", "unheard-of"]
 
@@ -25,7 +25,7 @@ def rebuilt(home, settings, predictor):
     return live_folder(home)
 
 
-@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("name", PREDICTOR_NAMES)
 def test_http_equals_the_library_for_old_and_new_users(name, built_home, settings, ratings_file):
     folder = rebuilt(built_home, settings, name)
     assert pd.read_parquet(folder / "predictor/items.parquet")["item_id"].isna().tolist()[-2:] == [

@@ -6,7 +6,8 @@ from tests.support import data
 from tests.support.processes import run
 from vicino_batch.evaluation.compare import RESULT_SCHEMA
 from vicino_batch.evaluation.report import render_report
-from vicino_core.schemas import EVENT_SCHEMA, table_of
+from vicino_core.arrow_rows import table_of
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_engine.long_tail import long_tail
 
 

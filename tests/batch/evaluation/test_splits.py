@@ -3,8 +3,9 @@ import pytest
 
 from tests.support.data import event
 from vicino_batch.evaluation import splits
+from vicino_core.arrow_rows import table_of
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 
 
 @pytest.fixture(params=range(3))

@@ -3,12 +3,12 @@ import json
 import pandas as pd
 import pytest
 
-from vicino_core.catalogue.changes import PATCH, ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, ItemChange
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.events.event import stamp_arrivals
-from vicino_core.schemas import ITEM_SCHEMA, table_of
 
 
 @pytest.mark.parametrize(

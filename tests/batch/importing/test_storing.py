@@ -12,7 +12,7 @@ from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
-from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.settings import Settings
 
 RATINGS = "user,item,rating,date\nada,007,2,2020-01-02\nada,007,5,2021-03-04\nbob,7,0,\n"

@@ -16,9 +16,12 @@ from vicino_batch.engines import run_here
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.retention import log_rows as rows
 from vicino_batch.tidy import tidy_home
+from vicino_core.arrow_rows import table_of
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import deletion, erasure, now
 from vicino_core.events.records import pack_record, view_records
 from vicino_core.events.snapshot import Snapshot
@@ -27,7 +30,6 @@ from vicino_core.models.loading import read_model
 from vicino_core.models.versions import Versions
 from vicino_core.redis_store.connection import connect
 from vicino_core.redis_store.keys import Keys
-from vicino_core.schemas import EVENT_SCHEMA, EXPOSURE_SCHEMA, table_of
 from vicino_core.settings import Settings
 from vicino_engine.scorer import Scorer
 from vicino_streaming.dead_letters import keep_dead_letter
@@ -95,7 +97,10 @@ def test_a_rewritten_version_has_the_user_arrays_of_one_built_without_the_user(h
     assert len(rewritten.model.parts["predictor"]["raters"]) == 1440 - 12
     profile = view_records([pack_record(data.event("a", f"cartoon-{n}", 5 - n % 2)) for n in range(6)])
     wanted = ["cartoon-7", "cartoon-8", "horror-0"]
-    ratings = [[p.rating for p in scorer.predict(profile, None, wanted)] for scorer in (rewritten, fresh)]
+    ratings = [
+        [p.rating for p in scorer.rating_models.predict(profile, None, wanted)]
+        for scorer in (rewritten, fresh)
+    ]
     np.testing.assert_allclose(*ratings)
 
 

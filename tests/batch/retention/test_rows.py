@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from tests.support.histories import baskets, histories, standing
 from vicino_batch.retention.log_rows import drop_dead_events, drop_overwritten_changes
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.arrow_rows import rows_in, table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.eventlog.log import Log
-from vicino_core.events.columns import events_in
-from vicino_core.events.event import DELETE, ERASE
+from vicino_core.eventlog.schemas import join_tables
+from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import DELETE, ERASE, Event
 from vicino_core.home import Home
-from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, join_tables, table_of
 
 CHANGES = st.builds(
     ItemChange,
@@ -33,7 +34,7 @@ def test_dropping_events_changes_no_profile_and_leaves_nothing_suppressed(events
         for some in (events[::2], events[1::2]):
             log.append("events", table_of(some, EVENT_SCHEMA))
         dropped = drop_dead_events(log, log.tombstones())
-        left = events_in(log.read("events"))
+        left = rows_in(log.read("events"), Event)
     assert (standing(left), len(left)) == (standing(events), len(events) - dropped)
     assert baskets(left) == baskets(events)
     tombstones = [event for event in events if event.type in (DELETE, ERASE)]

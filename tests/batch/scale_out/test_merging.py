@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from tests.support.histories import histories
 from vicino_batch.engines import run_here
 from vicino_batch.scale_out.merging import merge_in_parts
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.parquet import write_file
+from vicino_core.eventlog.schemas import join_tables
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.schemas import EVENT_SCHEMA, join_tables, table_of
 
 
 def run_twice(function, calls):

@@ -16,12 +16,13 @@ from tests.support.programs import java_environment
 from vicino_batch import steps
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_batch.spark.engine import prepare_spark
-from vicino_core.catalogue.changes import PATCH, ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, ItemChange
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import deletion, erasure, stamp_arrivals
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, ITEM_SCHEMA, table_of
 from vicino_core.settings import Settings
 
 TWO_EXECUTORS = "local-cluster[2,1,1024]"

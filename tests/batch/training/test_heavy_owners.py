@@ -8,12 +8,13 @@ from vicino_batch.training import heavy_owners
 from vicino_batch.training.heavy_owners import describe_heavy_owners
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_batch.training.run import Training
+from vicino_core.arrow_rows import table_of
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import erasure
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.models.loading import read_model
 from vicino_core.models.versions import Versions
-from vicino_core.schemas import EVENT_SCHEMA, table_of
 from vicino_core.settings import Settings
 
 MOST = 50
@@ -40,7 +41,7 @@ def test_no_part_of_a_model_learns_from_an_owners_older_events(home, memory_gb):
     model = built(home, memory_gb=memory_gb, predictor="item_knn")
     ids = np.array(model.item_ids.to_pylist())
     newest = {f"page-{n}" for n in range(300 - MOST, 300)}
-    learned = [model.table(name).item_indices for name in ("item_knn", "walk", "ridge", "next")]
+    learned = [model.table(name).indices for name in ("item_knn", "walk", "ridge", "next")]
     learned += [model.parts["opinions"]["item_indices"]]
     for part in "user_neighbors", "predictor":
         learned.append(np.flatnonzero(np.diff(model.parts[part]["rater_starts"])))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from vicino_batch.importing import ImportOptions, read_columns, read_tables
 from vicino_batch.user_files.writing import write_rows
 from vicino_core.errors import VicinoError
-from vicino_core.schemas import EVENT_SCHEMA
+from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.settings import Settings
 
 EXPORT = EVENT_SCHEMA.remove(6)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from vicino_core.numeric.csr import Csr
 from vicino_engine.ratings import Ratings
 
 _ = np.nan
@@ -29,8 +30,7 @@ def to_sparse(dense):
 
 def to_ratings(matrix):
     matrix = matrix if sparse.issparse(matrix) else to_sparse(np.array(matrix, float))
-    arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
-    return Ratings(*arrays, np.zeros(matrix.nnz, np.int64), matrix.shape[1])
+    return Ratings(Csr.from_scipy(matrix), np.zeros(matrix.nnz, np.int64))
 
 
 def baselines(dense):

@@ -1,4 +1,4 @@
-"""What every entry of `PREDICTORS` must do."""
+"""What every entry of `PREDICTOR_NAMES` must do."""
 
 from dataclasses import replace
 from typing import get_args
@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from tests.engine.knn.reference import to_ratings
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import PredictorName
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -31,9 +32,9 @@ TRUTH, KNOWN = planted()
 RATINGS = to_ratings(KNOWN)
 
 
-@pytest.fixture(scope="module", params=PREDICTORS)
+@pytest.fixture(scope="module", params=PREDICTOR_NAMES)
 def model(request):
-    return PREDICTORS[request.param].fit(RATINGS, KnnSettings())
+    return predictor_class(request.param).fit(RATINGS, KnnSettings())
 
 
 def predict_all(model, profiles=RATINGS):
@@ -72,8 +73,11 @@ def test_a_batch_equals_single_requests(model):
 
 
 def test_the_order_within_a_profile_does_not_matter(model):
-    order = np.concatenate([np.arange(*RATINGS.indptr[user : user + 2])[::-1] for user in range(USERS)])
-    shuffled = replace(RATINGS, item_indices=RATINGS.item_indices[order], values=RATINGS.values[order])
+    order = np.concatenate(
+        [np.arange(*RATINGS.matrix.indptr[user : user + 2])[::-1] for user in range(USERS)]
+    )
+    indptr, indices, values, item_count = RATINGS.matrix
+    shuffled = RATINGS._replace(matrix=Csr.of(indptr, indices[order], values[order], item_count))
     assert predict_all(model, shuffled)[0] == pytest.approx(predict_all(model)[0])
 
 
@@ -107,23 +111,25 @@ def test_no_pairs(model):
     assert len(predictions) == len(fell_back) == 0
 
 
-@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("name", PREDICTOR_NAMES)
 def test_everyone_gives_everything_four(name):
     ratings = to_ratings(KNOWN * 0 + 4)
-    assert predict_all(PREDICTORS[name].fit(ratings, KnnSettings()), ratings)[0] == pytest.approx(4, abs=0.1)
+    assert predict_all(predictor_class(name).fit(ratings, KnnSettings()), ratings)[0] == pytest.approx(
+        4, abs=0.1
+    )
 
 
-@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("name", PREDICTOR_NAMES)
 @pytest.mark.parametrize("shape", [(0, 0), (2, 3)])
 def test_no_training_ratings(name, shape):
-    model = PREDICTORS[name].fit(to_ratings(np.full(shape, np.nan)), KnnSettings())
+    model = predictor_class(name).fit(to_ratings(np.full(shape, np.nan)), KnnSettings())
     predictions, fell_back = predict_one(model, np.full(shape[1], 3.0), -1, np.array([-1]))
     assert np.isfinite(predictions).all()
     assert fell_back.all()
 
 
 def test_the_setting_names_every_predictor():
-    assert set(get_args(PredictorName)) == {"auto", *PREDICTORS}
+    assert set(get_args(PredictorName)) == {"auto", *PREDICTOR_NAMES}
 
 
 def test_a_second_fit_gives_the_same_bits(model):
@@ -154,17 +160,18 @@ SCALES = {
 }
 
 
-@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("name", PREDICTOR_NAMES)
 @pytest.mark.parametrize("scale", SCALES)
 def test_any_scale(name, scale):
     truth, ratings = SCALES[scale](TRUTH), to_ratings(SCALES[scale](KNOWN))
     errors = (
-        predict_all(PREDICTORS[name].fit(ratings, KnnSettings()), ratings)[0].reshape(truth.shape) - truth
+        predict_all(predictor_class(name).fit(ratings, KnnSettings()), ratings)[0].reshape(truth.shape)
+        - truth
     )
     assert np.mean(errors[np.isnan(KNOWN)] ** 2) < 0.8 * truth.var()
 
 
-@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("name", PREDICTOR_NAMES)
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3), (3, 1), (3, 3)])
 def test_a_handful_of_ratings_some_of_them_dated(name, shape):
     random = np.random.default_rng(sum(shape))
@@ -172,7 +179,7 @@ def test_a_handful_of_ratings_some_of_them_dated(name, shape):
     times = random.choice([0, -(10**15), 10**15], dense.size)
     ratings = replace(to_ratings(dense), timestamps=times)
     pairs = np.indices(shape).reshape(2, -1)
-    model = PREDICTORS[name].fit(ratings, KnnSettings())
+    model = predictor_class(name).fit(ratings, KnnSettings())
     for asked_at in None, times[::-1]:
         predictions, _ = model.predict(ratings, np.arange(shape[0]), *pairs, asked_at)
         assert ((predictions > -2) & (predictions < 8)).all()

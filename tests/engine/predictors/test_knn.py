@@ -14,12 +14,12 @@ from tests.engine.knn.reference import (
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES
 from vicino_engine.predictors import item_knn
-from vicino_engine.predictors.registry import PREDICTORS
+from vicino_engine.predictors.registry import predictor_class
 
 
 def predict(name, dense, users, items, **knn):
     ratings = to_ratings(dense)
-    model = PREDICTORS[name].fit(ratings, KnnSettings(**knn))
+    model = predictor_class(name).fit(ratings, KnnSettings(**knn))
     return model.predict(ratings, np.arange(len(dense)), np.array(users), np.array(items))
 
 
@@ -81,7 +81,7 @@ def test_without_neighbours_the_centre_is_the_answer(name, axis):
 
 def test_a_user_is_not_its_own_neighbour():
     dense = np.array([[5, 1, 5], [5, 1, 2]], float)
-    model = PREDICTORS["user_knn"].fit(to_ratings(dense), KnnSettings(normalize="none"))
+    model = predictor_class("user_knn").fit(to_ratings(dense), KnnSettings(normalize="none"))
     live = to_ratings([[5, 1, np.nan]])
     assert model.predict(live, np.array([0]), np.array([0]), np.array([2]))[0] == pytest.approx([2])
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from tests.engine.knn.reference import random_ratings, to_ratings
-from vicino_engine.knn.search import rows_of
 from vicino_engine.predictors.factors import least_squares
 
 
@@ -10,7 +9,7 @@ def problem(width):
     random = np.random.default_rng(width)
     dense = random_ratings(0, users=12, items=400, density=0.4)  # rows span several gathered batches
     dense[3] = np.nan
-    rows = rows_of(to_ratings(dense))
+    rows = to_ratings(dense).matrix
     weights = least_squares.Weights(*(random.uniform(0.5, 2, size) for size in (12, 400, len(rows.values))))
     half = random.normal(size=(width, width))
     pulls, noise, ridges = random.normal(size=(3, 12, width))

@@ -60,7 +60,7 @@ def recommend(
 def _write_lists(
     local: InProcessRecommender, user_ids: list[str], request: RecommendRequest, output: str
 ) -> None:
-    step = max(1, _PLACES_PER_BATCH // (request.offset + request.n))
+    step = max(1, _PLACES_PER_BATCH // (request.length))
     with progress_bar() as progress:
 
         def batches() -> Any:
@@ -86,7 +86,9 @@ def similar(
     name = checked_id("ITEM", item)
     local = open_local(Home.open(home_path), settings, [name] if user else [])
     if user:
-        found = local.scorer.similar_users(local.memory.profile(name), name, request.n, local.memory.erased)
+        found = local.scorer.rating_models.similar_users(
+            local.memory.profile(name), name, request.n, local.memory.erased
+        )
         _show("users", [asdict(other) for other in found], local, as_json)
     else:
         _show("items", local.fresh_scorer().similar_items(name, request), local, as_json)
@@ -101,7 +103,7 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     local = open_local(Home.open(home_path), settings, [user])
-    predictions = local.scorer.predict(local.memory.profile(user), user, items)
+    predictions = local.scorer.rating_models.predict(local.memory.profile(user), user, items)
     _show("predictions", [asdict(prediction) for prediction in predictions], local, as_json)
 
 

@@ -3,21 +3,7 @@
 from typing import Any
 
 from vicino.terminal import print_table
-
-_SIGNALS = {
-    "walk": "items that the same people have",
-    "ridge": "the same, without what other items explain",
-    "next": "what comes next, or in the same session",
-    "fresh": "what others chose next, since the build too",
-    "terms": "rare words and tags of the newest items",
-    "title": "words of the title",
-    "tags": "tags",
-    "taste": "broad taste",
-    "trending": "trending, at four scales",
-    "item": "popularity, quality and age",
-    "fit": "as popular, good and old as the newest items",
-    "again": "the user's own past with the item",
-}
+from vicino_engine.methods.learned.feature_registry import MEANINGS
 
 
 def print_learned(version: str, notes: dict[str, Any]) -> None:
@@ -33,5 +19,5 @@ def print_learned(version: str, notes: dict[str, Any]) -> None:
     print(f"\nWhat moves its scores, as learned from {notes['examples']:,} liked events:")
     shares = notes["signals"].items()
     print_table(
-        ["signal", "share", "meaning"], ([name, f"{share:.0%}", _SIGNALS.get(name)] for name, share in shares)
+        ["signal", "share", "meaning"], ([name, f"{share:.0%}", MEANINGS.get(name)] for name, share in shares)
     )

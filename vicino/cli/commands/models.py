@@ -147,7 +147,9 @@ def models(home_path: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) ->
     for version in reversed(versions.all()):
         live = pointer is not None and pointer.version == version
         try:
-            manifest = read_manifest(versions.folder(version)).model_dump(mode="json", exclude={"checksums"})
+            manifest = read_manifest(versions.folder(version)).model_dump(
+                mode="json", exclude={"checksums", "features"}
+            )
         except FileNotFoundError:
             continue  # a build has just pruned it
         except ValueError:

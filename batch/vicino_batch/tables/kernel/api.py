@@ -17,7 +17,7 @@ from vicino_batch.tables.kernel.product import RowProgress, build_table
 from vicino_batch.tables.kernel.weights import Weighing
 from vicino_core.errors import FieldError
 from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.numeric.threads import core_count
 from vicino_core.settings.knn import KnnSettings
@@ -76,7 +76,7 @@ def neighbors(
     return build_table(weighted, roots.astype(np.float32), weighing, k, rows, threads, progress)
 
 
-def weighted_for(knn: KnnSettings, ratings: Rows, out: np.ndarray | None = None) -> tuple[Rows, np.ndarray]:
+def weighted_for(knn: KnnSettings, ratings: Csr, out: np.ndarray | None = None) -> tuple[Csr, np.ndarray]:
     """The ratings as the product takes them, and each user's root. `out` may be the ratings' own memory."""
     roots = np.ones(ratings.row_count)
     if knn.iuf:
@@ -85,7 +85,7 @@ def weighted_for(knn: KnnSettings, ratings: Rows, out: np.ndarray | None = None)
     return _weighted(ratings, SIMILARITIES[knn.similarity].centring, roots, out), roots
 
 
-def weighing_for(knn: KnnSettings, weighted: Rows) -> Weighing:
+def weighing_for(knn: KnnSettings, weighted: Csr) -> Weighing:
     sizes = totals_of(weighted, 2).by_column
     weighing = Weighing(SimilarityParameters.of(knn), sizes, sizes)
     if SIMILARITIES[knn.similarity].formula == "cosine":
@@ -130,7 +130,7 @@ def _thread_count(threads: int | None) -> int:
     return core_count() if threads is None else checked_count("threads", threads)
 
 
-def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray, out: np.ndarray | None = None) -> Rows:
+def _weighted(ratings: Csr, centring: Centring, roots: np.ndarray, out: np.ndarray | None = None) -> Csr:
     if centring == "none" and (roots == 1).all():
         return ratings
     offsets = np.zeros(ratings.row_count), np.zeros(ratings.column_count)
@@ -147,7 +147,7 @@ def _weighted(ratings: Rows, centring: Centring, roots: np.ndarray, out: np.ndar
 
 @jit_noalloc
 def _weigh_ratings(
-    ratings: Rows,
+    ratings: Csr,
     presence: bool,
     user_offsets: np.ndarray,
     item_offsets: np.ndarray,

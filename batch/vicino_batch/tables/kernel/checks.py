@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scipy import sparse
 
 from vicino_core.errors import FieldError
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.settings.knn import KnnSettings
 
 # Squares are summed in single precision, which ends at 3e38.
@@ -16,7 +16,7 @@ LARGEST_VALUE = 1e12
 _LONGEST_SIDE = 2**31 - 1
 
 
-def checked_matrix(name: str, matrix: Any) -> Rows:
+def checked_matrix(name: str, matrix: Any) -> Csr:
     """The caller's arrays where they will do, and a copy otherwise. Repeated entries add up, as in SciPy."""
     if not sparse.issparse(matrix) or matrix.ndim != 2:
         raise FieldError(
@@ -39,7 +39,7 @@ def checked_matrix(name: str, matrix: Any) -> Rows:
         raise FieldError(name, "holds NaN or infinity; leave a missing rating out instead")
     if max(-low, high) > LARGEST_VALUE:
         raise FieldError(name, f"holds a value beyond ±{LARGEST_VALUE:g}")
-    return Rows.of(csr.indptr, csr.indices, csr.data, csr.shape[1])
+    return Csr.from_scipy(csr)
 
 
 def checked_count(name: str, count: Any) -> int:

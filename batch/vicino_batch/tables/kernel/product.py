@@ -11,7 +11,7 @@ from vicino_batch.tables.kernel.ranked_matrix import ItemCounts, RankedMatrix, a
 from vicino_batch.tables.kernel.selection import NO_KEY, best_keys, unpack
 from vicino_batch.tables.kernel.triangle import Triangle
 from vicino_batch.tables.kernel.weights import RowScratch, Weighing, add_profiles, collect, write_weights
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.numeric.threads import even_spans, in_threads
 
@@ -26,7 +26,7 @@ TRIANGLE_WORK_PER_NEIGHBOR = 300
 
 
 def build_table(
-    matrix: Rows,
+    matrix: Csr,
     roots: np.ndarray,
     weighing: Weighing,
     k: int,

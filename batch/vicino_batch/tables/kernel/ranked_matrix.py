@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.numeric.threads import even_spans, in_threads
 
@@ -31,7 +31,7 @@ class RankedMatrix(NamedTuple):
 class ItemCounts:
     """Per item: its rank, and its *work*, the summed length of its raters' profiles."""
 
-    def __init__(self, matrix: Rows, threads: int) -> None:
+    def __init__(self, matrix: Csr, threads: int) -> None:
         parts = min(threads, _MOST_THREADS, 1 + len(matrix.indices) // _RATINGS_PER_THREAD)
         self.user_spans = even_spans(np.diff(matrix.indptr), parts)
         tallies = np.zeros((len(self.user_spans), matrix.column_count, 2), np.int64)
@@ -48,7 +48,7 @@ class ItemCounts:
 
 
 def arrange(
-    matrix: Rows, item_counts: ItemCounts, roots: np.ndarray, all_ones: bool, in_rank_order: bool
+    matrix: Csr, item_counts: ItemCounts, roots: np.ndarray, all_ones: bool, in_rank_order: bool
 ) -> RankedMatrix:
     """With `in_rank_order`, each profile is sorted, so an item's place is also a count of lower ranks."""
     counts = item_counts.raters_by_span[:, item_counts.item_of_rank]
@@ -70,7 +70,7 @@ def arrange(
 
 
 @jit_noalloc
-def _count(matrix: Rows, start: int, stop: int, tally: np.ndarray) -> None:
+def _count(matrix: Csr, start: int, stop: int, tally: np.ndarray) -> None:
     indptr, indices = matrix.indptr, matrix.indices
     for user in range(start, stop):
         length = indptr[user + 1] - indptr[user]
@@ -81,7 +81,7 @@ def _count(matrix: Rows, start: int, stop: int, tally: np.ndarray) -> None:
 
 @jit_noalloc
 def _list_raters(
-    matrix: Rows,
+    matrix: Csr,
     rank_of_item: np.ndarray,
     start: int,
     stop: int,

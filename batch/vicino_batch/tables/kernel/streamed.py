@@ -15,7 +15,7 @@ from vicino_batch.tables.kernel.ranked_matrix import ItemCounts, RankedMatrix, a
 from vicino_batch.tables.kernel.selection import NO_KEY
 from vicino_batch.tables.kernel.weights import RowScratch, Weighing, add_profiles
 from vicino_core.numeric.arrays import read_only, zeroed_sums
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.numeric.threads import core_count, in_threads
 from vicino_engine.knn.similarity import SimilarityParameters
@@ -24,7 +24,7 @@ _FLOATS_PER_CACHE_LINE = 16
 
 
 def stream_table(
-    matrix: Rows,
+    matrix: Csr,
     roots: np.ndarray,
     weighing: Weighing,
     k: int,
@@ -77,11 +77,11 @@ def spans_of(indptr: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _arrange_block(
-    matrix: Rows, start: int, stop: int, whole: ItemCounts, roots: np.ndarray, threads: int
+    matrix: Csr, start: int, stop: int, whole: ItemCounts, roots: np.ndarray, threads: int
 ) -> RankedMatrix:
     indptr = matrix.indptr[start : stop + 1]
     entries = slice(indptr[0], indptr[-1])
-    block = Rows(
+    block = Csr(
         read_only(indptr - indptr[0], np.int64),
         matrix.indices[entries],
         matrix.values[entries],

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vicino_engine.methods.learned.candidates import CANDIDATE_COUNT
-from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, VIEWS
+from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, FIXED_WEIGHTS
 from vicino_engine.methods.learned.network import UNITS
 
 _BATCH, _RIVALS = 128, 31
 _MOST_EPOCHS = 12
 _RATE, _DECAY = 0.01, 0.1
-_FIXED_EVIDENCE = {"walk": 1.0, "ridge": 1.0, "next": 0.7, "fresh": 0.2, "title": 0.3, "tags": 0.5}
-_FIXED_OTHERS = {"item.popularity": 0.05, "trending.1500": 0.05, "item.quality": 0.5, "again.strength": 1.0}
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,8 @@ class Examples:
 
 
 def fixed_network() -> np.ndarray:
-    """Where training starts, and what serves when there is too little to learn from."""
-    evidence = {f"{source}.{view}": weight for source, weight in _FIXED_EVIDENCE.items() for view in VIEWS}
-    return np.array([[(evidence | _FIXED_OTHERS).get(name, 0) for name in FEATURES]], np.float32)
+    """The linear network from which training starts, and which serves when there is too little to learn."""
+    return np.array([[FIXED_WEIGHTS.get(name, 0) for name in FEATURES]], np.float32)
 
 
 def fit_network(examples: Examples, most_steps: int) -> np.ndarray:

@@ -18,7 +18,6 @@ from vicino_engine.event_weights import strengths
 from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.items.trending import ranked_likes
 from vicino_engine.lists import Filters, new_scratch
-from vicino_engine.methods.learned.candidates import generate_candidates
 from vicino_engine.methods.learned.feature_inputs import (
     FeatureInputs,
     boosts_of,
@@ -26,11 +25,9 @@ from vicino_engine.methods.learned.feature_inputs import (
     standing_demand,
 )
 from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
-from vicino_engine.methods.learned.features import compute_features
 from vicino_engine.methods.learned.recent_activity import advance, index_activity
-from vicino_engine.methods.learned.seeds import seeds_of
-from vicino_engine.pipeline.top_n import mark_unwanted
-from vicino_engine.preferences import Profiles, condense_profile, one_profile
+from vicino_engine.methods.learned.scoring import first_candidates
+from vicino_engine.preferences import Profiles, one_profile
 
 _TRENDING_UPDATES = 200
 
@@ -61,11 +58,7 @@ class ReplayFold:
         self.item_index = item_index.as_of(
             np.bincount(liked, minlength=interactions.item_count), interactions.audiences > 0
         )
-        self._steps = [
-            *map(
-                typed_once, (condense_profile, seeds_of, mark_unwanted, generate_candidates, compute_features)
-            )
-        ]
+        self._first_candidates = typed_once(first_candidates)
         self._scratch = new_scratch(len(item_index))
         self._stream = timeline.stream(start, end, earlier)
         self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
@@ -120,19 +113,12 @@ class ReplayFold:
         return [(ends[number], rows[bounds[number] : bounds[number + 1]]) for number in order]
 
     def examine(self, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
-        """The shortlist's features, a row per item, and how much each is wanted. None if none is."""
-        inputs, filters, scratch = query.inputs, query.filters, self._scratch
-        condense_profile, seeds_of, mark_unwanted, generate_candidates, compute_features = self._steps
-        preferences = condense_profile(query.profile.records, self.event_weights, self.item_index.lookup)
-        seeds = seeds_of(preferences, inputs)
-        mark_unwanted(preferences, filters, scratch.marked, True)
-        items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
-        mark_unwanted(preferences, filters, scratch.marked, False)
-        scratch.scores[query.wanted] = query.strengths
-        found = scratch.scores[items]
-        scratch.scores[query.wanted] = 0
-        return (
-            (compute_features(preferences, seeds, items, inputs, scratch.scores), found)
-            if found.any()
-            else None
+        """The candidates' features, and how much each candidate was liked. None if none of them was."""
+        known, scores = (self.event_weights, self.item_index.lookup), self._scratch.scores
+        items, features = self._first_candidates(
+            query.profile.records, *known, query.inputs, query.filters, self._scratch
         )
+        scores[query.wanted] = query.strengths
+        found = scores[items]
+        scores[query.wanted] = 0
+        return (features, found) if found.any() else None

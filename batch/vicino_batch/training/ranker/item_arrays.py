@@ -4,16 +4,16 @@ import numpy as np
 
 from vicino_batch.training.interactions import Interactions
 from vicino_batch.training.truncated_svd import truncated_svd
-from vicino_core.models.model import Arrays, Table
-from vicino_core.numeric.arrays import read_only
-from vicino_core.numeric.simd import SIMD_WIDTH
+from vicino_core.models.model import Arrays
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
+from vicino_core.numeric.csr import Csr
 from vicino_engine.methods.learned.feature_registry import TRAITS
 
 _PRIOR_EVENTS = 3
 _LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_FACTOR_VALUES = 32, 256, 150, 16_000_000
 
 
-def item_arrays_of(interactions: Interactions, tables: list[Table]) -> Arrays:
+def item_arrays_of(interactions: Interactions, tables: list[Csr]) -> Arrays:
     scales = np.array([1 / _usual_best(table, interactions.audiences) for table in tables], np.float32)
     return {
         "scales": read_only(scales),
@@ -22,7 +22,7 @@ def item_arrays_of(interactions: Interactions, tables: list[Table]) -> Arrays:
     }
 
 
-def _usual_best(table: Table, audiences: np.ndarray) -> float:
+def _usual_best(table: Csr, audiences: np.ndarray) -> float:
     filled = np.flatnonzero(np.diff(table.indptr))
     return (
         np.average(table.values[table.indptr[filled]], weights=audiences[filled] + 1) if len(filled) else 1.0

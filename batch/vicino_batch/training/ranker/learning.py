@@ -11,14 +11,16 @@ from vicino_batch.training.ranker.fold import ReplayFold
 from vicino_batch.training.ranker.item_arrays import item_arrays_of
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_batch.training.run import Training
-from vicino_core.models.model import Arrays, Table
+from vicino_core.models.model import Arrays
+from vicino_core.numeric.csr import EMPTY_MATRIX, Csr
 from vicino_core.numeric.jit import typed_once
 from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.lists import NO_SCORED_ITEMS, new_lists, new_scratch
 from vicino_engine.methods.learned.feature_registry import FEATURE_COUNT, FEATURES, TABLE_NAMES
 from vicino_engine.methods.learned.network import packed
 from vicino_engine.methods.learned.scoring import rank_by_network
-from vicino_engine.methods.summing import EMPTY_TABLE, PROFILE_ROWS, rank_by_sums
+from vicino_engine.methods.summing import PROFILE_ROWS, rank_by_sums
+from vicino_engine.ndcg import ndcg
 
 _LEAST_EVENTS, _LEAST_EXAMPLES = 1_000, 200
 _MOST_QUERIES, _MOST_VALIDATED = 20_000, 1_500
@@ -30,7 +32,7 @@ _LIST_LENGTH = 10
 _STEP = "Ranker"
 
 
-def learn(training: Training, tables: list[Table]) -> Arrays:
+def learn(training: Training, tables: list[Csr]) -> Arrays:
     # The matrices are small, so BLAS threads would only spin, and make the result depend on the machine.
     with threadpool_limits(1, "blas"):
         networks, training.notes["auto"] = _networks(training)
@@ -113,11 +115,10 @@ def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, 
     """NDCG per liked event, from the scorer's own calls."""
     networks = {"auto": packed(network), "fixed weights": packed(fixed_network())}
     tables = dict(zip(TABLE_NAMES[:2], fold.tables, strict=False)) | {
-        "trending": EMPTY_TABLE,
-        "popular": EMPTY_TABLE,
+        "trending": EMPTY_MATRIX,
+        "popular": EMPTY_MATRIX,
     }
     gains, count = np.zeros(len(networks) + len(tables)), 0
-    discounts = 1 / np.log2(np.arange(_LIST_LENGTH) + 2)
     scratch = new_scratch(len(fold.item_index))
     lists = [new_lists(1, _LIST_LENGTH) for _ in gains]
     by_network, by_sums = typed_once(rank_by_network), typed_once(rank_by_sums)
@@ -129,7 +130,7 @@ def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, 
             fillers = filters._replace(trending=NO_SCORED_ITEMS) if name == "popular" else filters
             by_sums(*asked, table, PROFILE_ROWS, fillers, scratch, out)
         offered = np.concatenate([out.item_indices for out in lists])
-        gains += (offered[:, :, None] == wanted).sum(2) @ discounts
+        gains += ndcg(offered == wanted[:, None, None]).sum(0)
         count += len(wanted)
     return count, dict(zip([*networks, *tables], (gains / max(count, 1)).round(4).tolist(), strict=True))
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
 from vicino_engine.lists import Filters, Scratch
-from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, TABLE_NAMES
+from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, LINKED_SOURCES, TABLE_NAMES
 from vicino_engine.methods.learned.seeds import Seeds
 
 CANDIDATE_COUNT = 127
 _LINKED_PLACES, _OWN_PLACES = 100, 48
 _FEW_SEEDS = 8
-_PULLS = (1.0, 1.0, 1.5, 1.0, 1.5)  # by LINKED_SOURCES
+_PULLS = tuple(float(source.pull) for source in LINKED_SOURCES)
 # A positive float's top 12 bits say in which eighth of an octave it lies.
 _BIN_SHIFT, _BINS = 20, 2048
 

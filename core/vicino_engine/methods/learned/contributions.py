@@ -4,8 +4,8 @@ import numpy as np
 
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
-from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, LINKED_COUNT
-from vicino_engine.methods.learned.features import FACTORS_AT, compute_features
+from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FACTORS_AT, LINKED_COUNT
+from vicino_engine.methods.learned.features import compute_features
 from vicino_engine.methods.learned.network import logits_of
 from vicino_engine.methods.learned.seeds import Seeds, seeds_of
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vicino_core.models.model import Arrays, Table
+from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_inline
 from vicino_engine.items.content import Content
 from vicino_engine.lists import ScoredItems
@@ -13,7 +14,7 @@ from vicino_engine.methods.learned.recent_activity import RecentActivity
 
 
 class FeatureInputs(NamedTuple):
-    tables: tuple[Table, ...]  # by TABLE_NAMES; rows are best first
+    tables: tuple[Csr, ...]  # by TABLE_NAMES; rows are best first
     scales: np.ndarray  # what brings each table's best weights to about 1
     traits: np.ndarray  # a row per modelled item, and a last one for all others
     factors: np.ndarray  # likewise; unit vectors that are close for items with like audiences
@@ -23,7 +24,7 @@ class FeatureInputs(NamedTuple):
 
 
 def feature_inputs_of(
-    part: Arrays, tables: list[Table], content: Content, activity: RecentActivity, boosts: np.ndarray
+    part: Arrays, tables: list[Csr], content: Content, activity: RecentActivity, boosts: np.ndarray
 ) -> FeatureInputs:
     activity = RecentActivity(*map(read_only, activity))
     return FeatureInputs(

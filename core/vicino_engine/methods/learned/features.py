@@ -4,45 +4,53 @@ import numpy as np
 
 from vicino_core.events.event import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.models.model import Table
+from vicino_core.numeric.arrays import SIMD_WIDTH
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
-from vicino_core.numeric.simd import (
-    SIMD_WIDTH,
-    add_four,
-    load,
-    repeat,
-    repeat_at,
-    signed_roots,
-    store,
-    times_plus,
-    total,
-)
+from vicino_core.numeric.simd import add_four, load, repeat, repeat_at, signed_roots, store, times_plus, total
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs, rough_log2
 from vicino_engine.methods.learned.feature_registry import (
-    AGAIN_AT,
     COMPARED_TRAITS,
     EVIDENCE_COUNT,
+    FACTORS_AT,
     FEATURE_COUNT,
-    FIT_AT,
+    FEATURES,
     LINKED_COUNT,
     PROFILE_AT,
     TRAITS,
-    TRAITS_AT,
     TRENDING_SCALES,
     VIEW_COUNT,
 )
 from vicino_engine.methods.learned.recent_activity import DECAY
 from vicino_engine.methods.learned.seeds import SITTING, Seeds
 
-_TERMS_AT = LINKED_COUNT * VIEW_COUNT
-FACTORS_AT = _TERMS_AT + 2 * VIEW_COUNT
+# Where features lie in a row. Those of one source, and the scales and the traits, follow their first.
+_TERMS_AT, _TITLE_AT, _TRENDING_AT, _IDLE_AT, _TRAITS_AT, _FIT_AT = map(
+    FEATURES.index,
+    (
+        "terms.last",
+        "title.last",
+        f"trending.{TRENDING_SCALES[0]}",
+        "trending.idle",
+        "item.popularity",
+        "fit.popularity",
+    ),
+)
+_STRENGTH_AT, _PLACE_AT, _TIME_AT = (
+    FEATURES.index(f"again.{name}") for name in ("strength", "place", "time")
+)
+_LENGTH_AT, _EMPTY_AT, _ABSENCE_AT, _SITTING_AT, _BASKET_AT, _PACE_AT, _BIAS_AT = (
+    FEATURES.index(f"profile.{name}")
+    for name in ("length", "empty", "absence", "sitting", "basket", "pace", "bias")
+)
 _TERM_CELLS = 2_048
 # Links to items that are not described land in spare rows, which saves a branch. With one such row, each
 # sum would wait for the one before.
 _SPARE_ROWS = 8
-_TRAIT_COUNT, _SCALE_COUNT, _MINUTE = len(TRAITS), len(TRENDING_SCALES), 60 * MICROSECONDS
-assert (VIEW_COUNT, FEATURE_COUNT % SIMD_WIDTH) == (4, 0), "the vector code needs these"
+_TRAIT_COUNT, _COMPARED_COUNT, _SCALE_COUNT = len(TRAITS), len(COMPARED_TRAITS), len(TRENDING_SCALES)
+_MINUTE = 60 * MICROSECONDS
+assert VIEW_COUNT == 4, "`add_four` adds a link to all the views at once"
 
 
 @jit_fastmath
@@ -54,8 +62,8 @@ def compute_features(
     row_of, features = scratch.view(np.uint16), rows[_SPARE_ROWS:]
     clock = max(inputs.activity.moment[1], preferences[0].timestamp if len(preferences) else 0)
     shared = np.zeros(FEATURE_COUNT, np.float32)
-    _profile(preferences, inputs.traits, clock, shared[PROFILE_AT:])
-    _begin(items, inputs, shared, row_of, rows)
+    _add_profile_features(preferences, inputs.traits, clock, shared)
+    _begin_rows(items, inputs, shared, row_of, rows)
     if len(seeds.items):
         _add_links(seeds, row_of, np.zeros(len(rows), np.float32), rows)
         if len(inputs.content.terms.values):
@@ -68,12 +76,12 @@ def compute_features(
             np.zeros((VIEW_COUNT, inputs.factors.shape[1]), np.float32),
             features,
         )
-    _add_facts(preferences, items, inputs, clock, row_of, features)
+    _add_item_features(preferences, items, inputs, clock, row_of, features)
     return features
 
 
 @jit_inner_fastmath
-def _begin(
+def _begin_rows(
     items: np.ndarray, inputs: FeatureInputs, shared: np.ndarray, row_of: np.ndarray, rows: np.ndarray
 ) -> None:
     """What is known of an item lies scattered in memory, so it is fetched while the links are added."""
@@ -91,7 +99,7 @@ def _begin(
 
 
 @jit_inner_fastmath
-def _add_facts(
+def _add_item_features(
     preferences: np.ndarray,
     items: np.ndarray,
     inputs: FeatureInputs,
@@ -115,20 +123,20 @@ def _add_facts(
                 if idle < RECENT_EVENTS
                 else np.float32(0)
             )
-            features[row, EVIDENCE_COUNT + scale] = rough_log2(level + np.float32(0.1))
-        features[row, TRAITS_AT - 1] = rough_log2(idle + 30)
+            features[row, _TRENDING_AT + scale] = rough_log2(level + np.float32(0.1))
+        features[row, _IDLE_AT] = rough_log2(idle + 30)
         for trait in range(_TRAIT_COUNT):
-            features[row, TRAITS_AT + trait] = traits[known, trait]
-        for trait in range(COMPARED_TRAITS):
+            features[row, _TRAITS_AT + trait] = traits[known, trait]
+        for trait in range(_COMPARED_COUNT):
             gap = abs(traits[known, trait] - features[row, PROFILE_AT + trait])
-            features[row, FIT_AT + trait] = gap if len(preferences) else np.float32(0)
+            features[row, _FIT_AT + trait] = gap if len(preferences) else np.float32(0)
 
     for place, preference in enumerate(preferences):
         if preference.item >= 0 and row_of[preference.item]:
             own = row_of[preference.item] - _SPARE_ROWS
-            features[own, AGAIN_AT] = preference.strength
-            features[own, AGAIN_AT + 1] = rough_log2(place + 2)
-            features[own, AGAIN_AT + 2] = rough_log2(2 + (clock - preference.timestamp) / _MINUTE)
+            features[own, _STRENGTH_AT] = preference.strength
+            features[own, _PLACE_AT] = rough_log2(place + 2)
+            features[own, _TIME_AT] = rough_log2(2 + (clock - preference.timestamp) / _MINUTE)
     for item in items:
         row_of[np.uint64(item)] = 0
 
@@ -149,17 +157,15 @@ def _add_links(seeds: Seeds, row_of: np.ndarray, cells: np.ndarray, rows: np.nda
         for place in range(start, end):
             row = np.int64(row_of[linked[place]])
             likeness, cells[row] = cells[row], 0
-            add_four(
-                rows, row * FEATURE_COUNT + _TERMS_AT - VIEW_COUNT, weights, weights_at, likeness * likeness
-            )
+            add_four(rows, row * FEATURE_COUNT + _TERMS_AT, weights, weights_at, likeness * likeness)
 
 
 @jit_inner_fastmath
 def _add_terms(
-    seeds: Seeds, items: np.ndarray, terms: Table, owners: np.ndarray, sums: np.ndarray, features: np.ndarray
+    seeds: Seeds, items: np.ndarray, terms: Csr, owners: np.ndarray, sums: np.ndarray, features: np.ndarray
 ) -> None:
     """Cosines of titles and of tags. Where two terms want one cell, the newer seed's keeps it."""
-    indptr, term_indices, values = terms
+    indptr, term_indices, values, _ = terms
     for item in items:
         prefetch(term_indices, np.uint64(indptr[np.uint64(item)]))
         prefetch(values, np.uint64(indptr[np.uint64(item)]))
@@ -176,7 +182,7 @@ def _add_terms(
         for place in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
             cell = term_indices[place] & (_TERM_CELLS - 1)
             if owners[cell] == term_indices[place] + 1:
-                at = row * FEATURE_COUNT + _TERMS_AT + (term_indices[place] & 1) * VIEW_COUNT
+                at = row * FEATURE_COUNT + _TITLE_AT + (term_indices[place] & 1) * VIEW_COUNT
                 add_four(features, at, sums, cell * VIEW_COUNT, values[place])
 
 
@@ -203,7 +209,9 @@ def _add_factors(
 
 
 @jit_inner_fastmath
-def _profile(preferences: np.ndarray, traits: np.ndarray, clock: int, profile: np.ndarray) -> None:
+def _add_profile_features(
+    preferences: np.ndarray, traits: np.ndarray, clock: int, profile: np.ndarray
+) -> None:
     """The `profile.` features. They ignore ratings, so a better rating can only add evidence."""
     newest = preferences[0].timestamp if len(preferences) else clock
     sitting = basket = 0
@@ -216,14 +224,14 @@ def _profile(preferences: np.ndarray, traits: np.ndarray, clock: int, profile: n
         fading *= 0.85 if place and preference.timestamp < preferences[place - 1].timestamp else 1.0
         if fading >= 0.01 and preference.item >= 0:
             pace, whole = pace + fading * rough_log2(1 + age / MICROSECONDS), whole + fading
-            for trait in range(COMPARED_TRAITS):
-                profile[trait] += fading * traits[min(preference.item, len(traits) - 1), trait]
-    for trait in range(COMPARED_TRAITS):
-        profile[trait] /= whole
-    profile[COMPARED_TRAITS] = rough_log2(1 + len(preferences))
-    profile[COMPARED_TRAITS + 1] = len(preferences) == 0
-    profile[COMPARED_TRAITS + 2] = rough_log2(1 + min((clock - newest) / _MINUTE, 1e6))
-    profile[COMPARED_TRAITS + 3] = rough_log2(1 + sitting)
-    profile[COMPARED_TRAITS + 4] = rough_log2(1 + basket)
-    profile[COMPARED_TRAITS + 5] = pace / whole
-    profile[COMPARED_TRAITS + 6] = 1
+            for trait in range(_COMPARED_COUNT):
+                profile[PROFILE_AT + trait] += fading * traits[min(preference.item, len(traits) - 1), trait]
+    for trait in range(_COMPARED_COUNT):
+        profile[PROFILE_AT + trait] /= whole
+    profile[_LENGTH_AT] = rough_log2(1 + len(preferences))
+    profile[_EMPTY_AT] = len(preferences) == 0
+    profile[_ABSENCE_AT] = rough_log2(1 + min((clock - newest) / _MINUTE, 1e6))
+    profile[_SITTING_AT] = rough_log2(1 + sitting)
+    profile[_BASKET_AT] = rough_log2(1 + basket)
+    profile[_PACE_AT] = pace / whole
+    profile[_BIAS_AT] = 1

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.jit import jit_fastmath, jit_inner
-from vicino_core.numeric.simd import SIMD_WIDTH, load, rectified, repeat, repeat_at, times, times_plus, total
+from vicino_core.numeric.simd import load, rectified, repeat, repeat_at, times, times_plus, total
 from vicino_engine.methods.learned.feature_registry import FEATURE_COUNT, PROFILE_AT
 
 UNITS = 2 * SIMD_WIDTH

@@ -9,21 +9,20 @@ from vicino_engine.lists import Filters, Ranking, Scratch
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.learned.contributions import seed_contributions
 from vicino_engine.methods.learned.feature_inputs import boosts_of, feature_inputs_of, standing_demand
-from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
 from vicino_engine.methods.learned.network import packed
 from vicino_engine.methods.learned.recent_activity import advance, index_activity
 from vicino_engine.methods.learned.scoring import rank_by_network
+from vicino_engine.methods.learned.stored_arrays import StoredRanker
 from vicino_engine.pipeline.explain import ExplainedProfile
 
 _ROUNDING = 1e-5
 
 
-class AutoRanker(Ranker):
+class LearnedRanker(Ranker):
     def __init__(self, context: RankingContext) -> None:
         super().__init__(context)
         self._rank_by_network = typed_once(rank_by_network)
-        self._part = context.model.parts["auto"]
-        self._tables = [context.model.table(name) for name in TABLE_NAMES]
+        self._part, self._tables = StoredRanker.of(context.model)
         self._networks = {True: packed(self._part["network"]), False: packed(self._part["network_with_seen"])}
         self._standing = standing_demand(self._part["traits"])
 
@@ -42,11 +41,11 @@ class AutoRanker(Ranker):
         known = context.event_weights, context.item_index.lookup, self._inputs, network, filters
         return lambda profiles, _, scratch, lists: self._rank_by_network(profiles, *known, scratch, lists)
 
-    def contributions(self, asked: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
-        network = self._networks[asked.exclude_seen]
-        falls = seed_contributions(asked.preferences, items, self._inputs, network, scratch.scores)
+    def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
+        network = self._networks[profile.exclude_seen]
+        falls = seed_contributions(profile.preferences, items, self._inputs, network, scratch.scores)
         # The seeds are the first opinions whose items are known.
-        seeds = np.cumsum(asked.preferences["item"] >= 0)[asked.reasons] - 1
+        seeds = np.cumsum(profile.preferences["item"] >= 0)[profile.reasons] - 1
         added = np.zeros((len(seeds), len(items)))
         added[seeds < len(falls)] = falls[seeds[seeds < len(falls)]]
         return np.where(added > _ROUNDING, added, 0)

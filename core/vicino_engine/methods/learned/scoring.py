@@ -4,14 +4,15 @@ import numpy as np
 
 from vicino_core.numeric.hash_table import Lookup
 from vicino_core.numeric.intrinsics import ordered_bits
-from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_core.numeric.jit import jit_fastmath, jit_inline, jit_inner_fastmath
 from vicino_engine.event_weights import EventWeights
 from vicino_engine.lists import PERSONAL, POPULAR, TRENDING, Filters, Lists, Scratch
 from vicino_engine.methods.learned.candidates import generate_candidates
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
-from vicino_engine.methods.learned.features import FACTORS_AT, compute_features
+from vicino_engine.methods.learned.feature_registry import FACTORS_AT
+from vicino_engine.methods.learned.features import compute_features
 from vicino_engine.methods.learned.network import logits_of
-from vicino_engine.methods.learned.seeds import seeds_of
+from vicino_engine.methods.learned.seeds import Seeds, seeds_of
 from vicino_engine.pipeline.top_n import mark_unwanted
 from vicino_engine.preferences import Profiles, condense_profile, with_evidence
 
@@ -30,20 +31,15 @@ def rank_by_network(
     lists: Lists,
 ) -> None:
     for row in range(len(profiles.starts)):
-        seen = condense_profile(
-            profiles.records[profiles.starts[row] : profiles.ends[row]], event_weights, lookup
-        )
-        preferences = with_evidence(seen)
-        seeds = seeds_of(preferences, inputs)
+        records = profiles.records[profiles.starts[row] : profiles.ends[row]]
+        seen, preferences, seeds = _begin_profile(records, event_weights, lookup, inputs, filters, scratch)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
-        mark_unwanted(seen, filters, scratch.marked, True)
         count, ceiling = 0, _GREATEST_LOGIT
         # A long list takes one shortlist after another, so its start does not depend on its length.
         while count < len(best):
-            items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
+            items, features = _next_candidates(preferences, seeds, inputs, filters, scratch)
             if not len(items):
                 break
-            features = compute_features(preferences, seeds, items, inputs, scratch.scores)
             logits, shift = logits_of(network, features), 0.0
             for taken in range(min(len(items), len(best) - count)):
                 top = _best_place(logits, items, filters.ties)
@@ -62,6 +58,47 @@ def rank_by_network(
                 scratch.marked[best[place]] = False
             else:
                 best[place] = -1
+
+
+@jit_fastmath
+def first_candidates(
+    records: np.ndarray,
+    event_weights: EventWeights,
+    lookup: Lookup,
+    inputs: FeatureInputs,
+    filters: Filters,
+    scratch: Scratch,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates that `rank_by_network` scores first for a profile, and their features: for training."""
+    seen, preferences, seeds = _begin_profile(records, event_weights, lookup, inputs, filters, scratch)
+    items, features = _next_candidates(preferences, seeds, inputs, filters, scratch)
+    mark_unwanted(seen, filters, scratch.marked, False)
+    return items, features
+
+
+@jit_inline
+def _begin_profile(
+    records: np.ndarray,
+    event_weights: EventWeights,
+    lookup: Lookup,
+    inputs: FeatureInputs,
+    filters: Filters,
+    scratch: Scratch,
+) -> tuple[np.ndarray, np.ndarray, Seeds]:
+    """The profile's preferences, those that are evidence, and its seeds. Marks what its list may not hold."""
+    seen = condense_profile(records, event_weights, lookup)
+    mark_unwanted(seen, filters, scratch.marked, True)
+    preferences = with_evidence(seen)
+    return seen, preferences, seeds_of(preferences, inputs)
+
+
+@jit_inline
+def _next_candidates(
+    preferences: np.ndarray, seeds: Seeds, inputs: FeatureInputs, filters: Filters, scratch: Scratch
+) -> tuple[np.ndarray, np.ndarray]:
+    """A round of candidates among the unmarked items, and a row of features for each."""
+    items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
+    return items, compute_features(preferences, seeds, items, inputs, scratch.scores)
 
 
 @jit_inner_fastmath

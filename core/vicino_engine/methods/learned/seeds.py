@@ -62,7 +62,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
     for seed, item in enumerate(items):
         at = seed * LINKED_COUNT + 1
         for number in range(len(inputs.tables)):
-            indptr, neighbors, strengths = inputs.tables[number]
+            indptr, neighbors, strengths, _ = inputs.tables[number]
             if item < len(indptr) - 1:
                 start, end = indptr[item], min(indptr[item + 1], indptr[item] + depths[seed])
                 count = _copy(neighbors, strengths, start, end, inputs.scales[number], linked, values, count)
@@ -71,7 +71,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
             count = _add_fresh(events, latest[item], moment[0], linked, values, count)
         bounds[at + LINKED_COUNT - 2] = count
         for place in range(terms.indptr[item], terms.indptr[item + 1]):
-            term = terms.item_indices[place]
+            term = terms.indices[place]
             start, end, scale = holders.indptr[term], holders.indptr[term + 1], terms.values[place]
             if term % 2 == TAG:
                 # A tag's first holders are enough to reach new items. Sharing a common tag says little.
@@ -79,7 +79,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
                 end = min(end, start + _FIRST_HOLDERS * (seed < _TAG_SEEDS))
             elif end - start > min(depths[seed], _RARE_WORD):
                 continue
-            count = _copy(holders.item_indices, holders.values, start, end, scale, linked, values, count)
+            count = _copy(holders.indices, holders.values, start, end, scale, linked, values, count)
         bounds[at + LINKED_COUNT - 1] = count
 
 
@@ -87,7 +87,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
 def _fetch_rows(items: np.ndarray, depths: np.ndarray, inputs: FeatureInputs) -> None:
     """The rows lie scattered in memory. Asked for together, they arrive together."""
     for number in range(len(inputs.tables)):
-        indptr, neighbors, strengths = inputs.tables[number]
+        indptr, neighbors, strengths, _ = inputs.tables[number]
         for seed, item in enumerate(items):
             if item < len(indptr) - 1:
                 for place in range(indptr[item], indptr[item] + min(depths[seed], _FETCHED_LINKS), 16):
@@ -95,7 +95,7 @@ def _fetch_rows(items: np.ndarray, depths: np.ndarray, inputs: FeatureInputs) ->
                     prefetch(strengths, np.uint64(place))
     for item in items:
         prefetch(inputs.factors, np.uint64(item * inputs.factors.shape[1]))
-        prefetch(inputs.content.terms.item_indices, np.uint64(inputs.content.terms.indptr[item]))
+        prefetch(inputs.content.terms.indices, np.uint64(inputs.content.terms.indptr[item]))
 
 
 @jit_inner_fastmath

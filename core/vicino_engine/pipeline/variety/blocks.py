@@ -18,9 +18,9 @@ _POOL = 254  # two rounds of the default ranker's candidates
 _SHORTEST_BLOCK = 3
 
 
-def varied(ranking: Ranking, context: RankingContext, request: RecommendRequest) -> Ranking:
+def diversified(ranking: Ranking, context: RankingContext, request: RecommendRequest) -> Ranking:
     """Items change places and scores do not, so that scores still fall."""
-    item_index, model, length = context.item_index, context.model, request.offset + request.n
+    item_index, model, length = context.item_index, context.model, request.length
     sources = SimilarityData(
         model.table("item_knn"), model.parts["audiences"]["axes"], item_index.content().terms
     )

@@ -6,12 +6,13 @@ its *variety*. Its *value* is the sum of its scores, discounted by place as in N
 
 import numpy as np
 
-from vicino_core.models.model import Table
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_engine.ndcg import discounts
 from vicino_engine.pipeline.variety.item_similarity import Pool, measure
 
 LONGEST_BLOCK = 10
-_DISCOUNTS = (1 / np.log2(np.arange(LONGEST_BLOCK) + 2)).astype(np.float32)
+_DISCOUNTS = discounts(LONGEST_BLOCK).astype(np.float32)
 # At a setting of 0.5: the variety to gain, the share of the value that may go, and the most of that share
 # that may go for each share of variety. All three grow with the square of the setting.
 _GAIN, _BUDGET, _PRICE = 0.35, 0.058, 0.45
@@ -22,7 +23,7 @@ def diversify(
     block: np.ndarray,
     worth: np.ndarray,
     pool: Pool,
-    neighbors: Table,
+    neighbors: Csr,
     diversity: float,
     closeness: np.ndarray,
 ) -> None:

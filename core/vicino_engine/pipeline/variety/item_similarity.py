@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.models.model import Table
+from vicino_core.numeric.arrays import SIMD_WIDTH
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.intrinsics import count_bits, prefetch
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
-from vicino_core.numeric.simd import SIMD_WIDTH, load, store, times, times_plus, total
+from vicino_core.numeric.simd import load, store, times, times_plus, total
 from vicino_engine.items.content import TAG
 
 AUDIENCE_FACTORS = 2 * SIMD_WIDTH
@@ -18,9 +19,9 @@ _TAG_WORDS = 4  # an item's tags are bits in this many words
 class SimilarityData(NamedTuple):
     """The table has an item's closest neighbours. The axes give about the cosine of any two popular items."""
 
-    neighbors: Table
+    neighbors: Csr
     axes: np.ndarray
-    terms: Table
+    terms: Csr
 
 
 class Pool(NamedTuple):
@@ -36,7 +37,7 @@ def pool_of(items: np.ndarray, sources: SimilarityData) -> Pool:
         np.zeros((len(items), AUDIENCE_FACTORS), np.float32),
         np.zeros((len(items), _TAG_WORDS), np.uint64),
     )
-    scales, (indptr, terms, _) = np.zeros(len(items), np.float32), sources.terms
+    scales, (indptr, terms, _, _) = np.zeros(len(items), np.float32), sources.terms
     for item in items:
         prefetch(terms, np.uint64(indptr[item]))
     for place, item in enumerate(items):
@@ -53,10 +54,10 @@ def pool_of(items: np.ndarray, sources: SimilarityData) -> Pool:
 
 
 @jit_inner_fastmath
-def measure(pool: Pool, place: int, neighbors: Table, closeness: np.ndarray, out: np.ndarray) -> None:
+def measure(pool: Pool, place: int, neighbors: Csr, closeness: np.ndarray, out: np.ndarray) -> None:
     """One item's likeness to each of the pool. `closeness` has a zero per shelf item, and is left so."""
     items, axes, tags, tag_scales = pool
-    item, (indptr, others, values) = items[place], neighbors
+    item, (indptr, others, values, _) = items[place], neighbors
     start, end = (indptr[item], indptr[item + 1]) if item < len(indptr) - 1 else (0, 0)
     for at in range(start, end):
         closeness[np.uint32(others[at])] = min(values[at], np.float32(1))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.numeric.csr import Rows
-from vicino_core.numeric.simd import SIMD_WIDTH
+from vicino_core.numeric.arrays import SIMD_WIDTH
+from vicino_core.numeric.csr import Csr
 from vicino_engine.predictors.factors.least_squares import PIN, ROW_COST, Solved, Weights, pinned, solve_rows
 
 # Degrees of freedom of the prior on each user's and item's own noise: how many ratings it takes to move it.
@@ -32,7 +32,7 @@ class Plan(NamedTuple):
     sweeps: int
 
     @classmethod
-    def of(cls, by_user: Rows, effort: float) -> "Plan":
+    def of(cls, by_user: Csr, effort: float) -> "Plan":
         ratings, rows = len(by_user.values), by_user.row_count + by_user.column_count
         blocks = 2 if ratings >= max(_WIDE_FROM_RATINGS, _WIDE_FROM_PER_ROW * rows) else 1
         cost = (2 * ratings + ROW_COST * rows) * blocks**1.5
@@ -45,7 +45,7 @@ class FactorSide:
     """The users or the items: their vectors, and the prior around a regression on their features."""
 
     def __init__(
-        self, rows: Rows, features: np.ndarray, width: int, is_user: bool, random: np.random.Generator
+        self, rows: Csr, features: np.ndarray, width: int, is_user: bool, random: np.random.Generator
     ) -> None:
         self.rows, self._random = rows, random
         self.counts = np.diff(rows.indptr)
@@ -109,7 +109,7 @@ class Draw(NamedTuple):
     noise_precision: float
 
 
-def draws(by_user: Rows, user_features: np.ndarray, item_features: np.ndarray, plan: Plan) -> Iterator[Draw]:
+def draws(by_user: Csr, user_features: np.ndarray, item_features: np.ndarray, plan: Plan) -> Iterator[Draw]:
     """The chain, after its burn-in. Each draw is overwritten by the next."""
     random = np.random.default_rng(0)
     users = FactorSide(by_user, user_features, plan.width, True, random)

@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from vicino_core.numeric.subspace import leading_subspace
+
 _SIZE, _ROUNDS = 48, 3
 _POPULARITY_POWER = 0.25
 _LENGTH_WEIGHT = 0.5
@@ -28,9 +30,12 @@ class Implicit(NamedTuple):
         lengths = pattern.getnnz(axis=1)
         by_row = (np.maximum(lengths, 1)[:, None] ** -0.5).astype(np.float32)
         by_column = (np.maximum(pattern.getnnz(axis=0), 1)[:, None] ** -_POPULARITY_POWER).astype(np.float32)
-        axes = np.random.default_rng(0).standard_normal((pattern.shape[1], _SIZE), np.float32)
-        for _ in range(_ROUNDS):
-            axes = _orthonormal(by_column * (pattern.T @ (by_row**2 * (pattern @ (by_column * axes)))))
+        axes, _ = leading_subspace(
+            lambda columns: by_column * (pattern.T @ (by_row**2 * (pattern @ (by_column * columns)))),
+            pattern.shape[1],
+            _SIZE,
+            _ROUNDS,
+        )
         embedding = np.column_stack([by_column * axes, np.zeros(len(axes), np.float32)])
         features = by_row * (pattern @ embedding)
         features[:, -1] = np.log(np.maximum(lengths, 1))
@@ -44,11 +49,3 @@ class Implicit(NamedTuple):
         features -= means
         features *= scales
         return cls(features, embedding * scales, np.diag(scales)[-1], -means * scales)
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """Ten times faster than QR. A direction that the columns lack becomes zeros."""
-    precise = columns.astype(np.float64)
-    squares, axes = np.linalg.eigh(precise.T @ precise)
-    scales = np.where(squares > 1e-10 * squares[-1], np.maximum(squares, 1e-30) ** -0.5, 0)
-    return (precise @ (axes * scales)).astype(np.float32)

@@ -10,20 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from vicino_core.numeric.arrays import read_only, zeroed_sums
-from vicino_core.numeric.csr import Rows
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only, zeroed_sums
+from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
-from vicino_core.numeric.simd import (
-    SIMD_WIDTH,
-    load,
-    repeat,
-    repeat_at,
-    store,
-    times,
-    times_plus,
-    total,
-)
+from vicino_core.numeric.simd import load, repeat, repeat_at, store, times, times_plus, total
 from vicino_core.numeric.threads import core_count, even_spans, in_threads
 
 NOTHING = read_only(np.zeros(0), np.float32)
@@ -70,7 +61,7 @@ def pinned(precision: np.ndarray, lane: int) -> np.ndarray:
 
 
 def solve_rows(
-    rows: Rows,
+    rows: Csr,
     vectors: np.ndarray,
     weights: Weights,
     precision: np.ndarray,

@@ -10,7 +10,6 @@ from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_engine.predictors.factors.least_squares import dots
 from vicino_engine.predictors.holdout import rating_folds, sample
-from vicino_engine.predictors.latent import Standard
 from vicino_engine.ratings import Ratings
 
 if TYPE_CHECKING:
@@ -36,11 +35,11 @@ class Timing(NamedTuple):
         days = np.maximum(times.astype(np.float64) - self.item_first_time[items], 0) / _DAY
         return np.where(times != 0, np.log1p(days) - self.item_usual_age[items], 0)
 
-    def terms(self, live: Standard, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
+    def terms(self, live: Ratings, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
         """A row per pair, of zeros if it is undated. `pairs` is their rows, items, times and scores."""
         rows, items, times, scores = pairs
         crowds, totals = np.zeros((2, len(rows), len(_REACHES)))
-        whole = (read_only(array, np.int64) for array in (live.rows.indptr, live.timestamps, rows, times))
+        whole = (read_only(array, np.int64) for array in (live.matrix.indptr, live.timestamps, rows, times))
         _add_nearby(*whole, residuals, crowds, totals)
         # Ratings given in bulk are of things seen long ago, and differ in level and in range.
         bulk = np.column_stack([np.log1p(crowds), crowds[:, -1] > 0]) / 4
@@ -48,7 +47,7 @@ class Timing(NamedTuple):
         drifts = ages / 4, ages * self.item_age_slope[items]
         return np.column_stack([totals / (_MOOD_PENALTY + crowds), bulk, bulk * scores[:, None], *drifts])
 
-    def shifts(self, live: Standard, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
+    def shifts(self, live: Ratings, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
         shifts = np.empty(len(pairs[0]))
         for first in range(0, len(shifts), _PAIRS_AT_ONCE):
             some = slice(first, first + _PAIRS_AT_ONCE)
@@ -59,15 +58,17 @@ class Timing(NamedTuple):
 
 def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], "Svd"]) -> Timing:
     """The terms are weighed on ratings that a model has not seen. On others its scores look too modest."""
-    size = ratings.item_count + 1
+    size = ratings.matrix.column_count + 1
     first_times = np.full(size, _NEVER)
-    np.minimum.at(first_times, ratings.item_indices, np.where(ratings.timestamps, ratings.timestamps, _NEVER))
+    np.minimum.at(
+        first_times, ratings.matrix.indices, np.where(ratings.timestamps, ratings.timestamps, _NEVER)
+    )
     timing = Timing(first_times, *np.zeros((3, size)))
     fold = next(rating_folds(sample(ratings, _MOST_RATINGS), 5))
     model = fit_timeless(fold.rest)
     live = model.standardised(fold.rest)
-    users = model.fold_in(live.rows)
-    residuals, items = model.residuals(live.rows, users), live.rows.indices
+    users = model.fold_in(live.matrix)
+    residuals, items = model.residuals(live.matrix, users), live.matrix.indices
 
     dated_counts = np.maximum(np.bincount(items, live.timestamps != 0, size), 1)
     timing.item_usual_age[:] = np.bincount(items, timing.ages(items, live.timestamps), size) / dated_counts
@@ -75,7 +76,7 @@ def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], "Svd"]) -> Ti
     spreads = _SLOPE_PENALTY + np.bincount(items, ages**2, size)
     timing.item_age_slope[:] = np.bincount(items, ages * residuals, size) / spreads
 
-    comparisons = np.diff(live.rows.indptr)[fold.rows].sum()
+    comparisons = np.diff(live.matrix.indptr)[fold.rows].sum()
     every = slice(None, None, 1 + max(len(fold.rows) // _MOST_PAIRS, comparisons // _MOST_COMPARISONS))
     rows, items, times, values = (column[every] for column in fold[1:])
     scores = dots(users, rows, model.vectors, items)

@@ -1,0 +1,38 @@
+"""The three kinds of rows in the log, and their columns."""
+
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from vicino_core.arrow_rows import schema_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA
+from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA
+from vicino_core.events.event import Timestamp
+from vicino_core.home.migrations import current_formats
+
+LOG_FORMAT = current_formats()["log"]
+FORMAT_KEY = "vicino.format"  # in each file's metadata
+
+
+class Exposure(NamedTuple):
+    """One list that a user was given in an experiment."""
+
+    recommendation_id: str
+    experiment: str
+    variant: str
+    user_id: str
+    model: str
+    item_ids: list[str]
+    timestamp: Timestamp
+
+
+EXPOSURE_SCHEMA = schema_of(Exposure)
+Kind = Literal["events", "items", "exposures"]
+SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
+FILE_METADATA = {FORMAT_KEY: str(LOG_FORMAT)}
+
+
+def join_tables(tables: list[pa.Table], kind: Kind) -> pa.Table:
+    """One table of rows of this kind. Events get the compact schema."""
+    schema = COMPACT_EVENT_SCHEMA if kind == "events" else SCHEMAS[kind]
+    return pa.concat_tables([table.cast(schema) for table in tables or [schema.empty_table()]])

@@ -1,0 +1,1 @@
+"""Business rules. `base` says what one is, and `registry` lists them."""

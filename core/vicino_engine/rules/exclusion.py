@@ -1,0 +1,23 @@
+"""The rule `exclude`."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from vicino_core.inputs import Ids
+from vicino_engine.context import RankingContext
+from vicino_engine.lists import Filters
+from vicino_engine.rules.base import Rule
+
+
+class Exclusion(Rule):
+    """Leaves out the items that the caller names."""
+
+    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
+
+    def restrict(self, filters: Filters, context: RankingContext) -> Filters:
+        return filters.without(context.item_index.indices(self.exclude)) if self.exclude else filters
+
+    def restrict_unknown(self, item_ids: Sequence[str]) -> Sequence[str]:
+        excluded = set(self.exclude)
+        return [item_id for item_id in item_ids if item_id not in excluded]
