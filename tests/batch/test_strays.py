@@ -65,5 +65,5 @@ def test_strays_are_named_with_their_origins(home, ratings_file, tmp_path):
 
 
 def test_naming_strays_needs_no_numba():
-    code = "import sys, vicino_core.strays; sys.exit('numba' in sys.modules)"
+    code = "import sys, vicino_ops.strays; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -199,9 +199,9 @@ def test_events_are_still_judged_while_the_file_is_broken(vicino, filled):
 def test_reading_settings_loads_neither_numba_nor_croniter(home):
     script = f"""
 import sys
-from vicino_core.home.layout import Home
+from vicino_core.home import Home
 from vicino_core.settings.recipe import event_settings
-from vicino_core.settings.declarations import load_settings
+from vicino_core.settings import load_settings
 home = Home.open({str(home.path)!r})
 event_settings(home, load_settings(home.path))
 print(*sys.modules)

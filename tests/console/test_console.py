@@ -181,21 +181,34 @@ def test_empty_and_error_states(page):
 
 
 def test_the_reference_lists_every_route_and_sends_requests(page, films):
-    page.goto("/docs")
+    page.goto("/")
+    page.get_by_role("link", name="API").click()
     paths = films.http.get("/openapi.json").json()["paths"]
-    expect(page.locator(".route")).to_have_count(sum(map(len, paths.values())))
-    route, posting = page.locator(".route", has=page.get_by_text("/v1/predictions", exact=True)).all()
-    posting.locator("summary").first.click()
-    posting.get_by_label("Body").fill('{"user_id": "u1", "item_id": ["horror-3"]}')
-    posting.get_by_role("button").click()
-    expect(posting.locator("pre")).to_contain_text('"item_id": "horror-3"')
-    route.locator("summary").first.click()
-    expect(route).to_contain_text("it needs a profile key or a write key")
-    route.locator("[name=user_id]").fill("u1")
-    route.locator("[name=item_id]").fill("horror-1\nhorror-2")
-    route.get_by_role("button").click()
-    expect(route.locator("pre")).to_contain_text('"item_id": "horror-2"')
+    expect(page.locator(".opblock")).to_have_count(sum(map(len, paths.values())))
+    route, posting = page.locator(".opblock", has=page.locator("[data-path='/v1/predictions']")).all()
+    posting.locator(".opblock-summary-control").click()
+    posting.locator("textarea").fill('{"user_id": "u1", "item_id": ["horror-3"]}')
+    posting.get_by_role("button", name="Execute").click()
+    expect(posting.locator(".live-responses-table")).to_contain_text('"item_id": "horror-3"')
+    route.locator(".opblock-summary-control").click()
+    route.get_by_placeholder("user_id").fill("u1")
+    route.get_by_role("button", name="Add").click()
+    route.locator("[data-param-name=item_id] input").last.fill("horror-2")
+    route.get_by_role("button", name="Execute").click()
+    expect(route.locator(".live-responses-table")).to_contain_text('"item_id": "horror-2"')
+    route.get_by_label("authorization button unlocked").click()
+    expect(page.locator(".auth-container")).to_contain_text("it needs a profile key or a write key")
     assert "default-src 'none'" in films.http.get("/docs").headers["content-security-policy"]
+
+
+def test_the_reference_uses_the_key_that_the_console_was_given(shop_page):
+    shop_page.goto("/")
+    give_key(shop_page, "wü")
+    shop_page.get_by_role("link", name="API").click()
+    route = shop_page.locator(".opblock", has=shop_page.locator("[data-path='/v1/status']"))
+    route.locator(".opblock-summary-control").click()
+    route.get_by_role("button", name="Execute").click()
+    expect(route.locator(".live-responses-table")).to_contain_text("example_users")
 
 
 def test_every_page_fits_a_phone(browser, films):
@@ -204,7 +217,7 @@ def test_every_page_fits_a_phone(browser, films):
         "/#users?id=u1": ".bars",
         f"/#items?{urlencode({'id': MARKUP['item_id']})}": ".item .row",
         "/#health": "[aria-label='The long tail'] svg",
-        "/docs": ".route",
+        "/docs": ".opblock",
     }
     phone = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
     with watched_page(browser, f"http://127.0.0.1:{films.port}", **phone) as page:

@@ -102,7 +102,7 @@ def without_own_folders(tmp_path, monkeypatch):
     """No folder can be made below a file, not even by root."""
     (tmp_path / "file").touch()
     monkeypatch.setattr(code_cache.config, "CACHE_DIR", "")
-    monkeypatch.setattr(code_cache, "__file__", str(tmp_path / "file" / "code_cache.py"))
+    monkeypatch.setattr(code_cache, "__file__", str(tmp_path / "file" / "numeric" / "code_cache.py"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     return code_cache.cache_folder.__wrapped__

@@ -14,7 +14,7 @@ from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import Event
 from vicino_core.redis_store.stream_entries import rows_reader
 
-Later = NamedTuple("Later", [*Event.__annotations__.items(), ("device", str | None)])  # noqa: UP014
+Later = NamedTuple("Later", [*Event.__annotations__.items(), ("device", str | None)])
 Later.__new__.__defaults__, Later._field_defaults = (None,), {"device": None}
 VIEW = Event("ada", None, "a", "view", None, 1, 2)
 

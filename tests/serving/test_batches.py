@@ -34,7 +34,7 @@ EVERY_ANSWER = """
 import sys
 from numba.core import dispatcher
 from tests.support.tiers import running_api
-from vicino_core.home.layout import Home
+from vicino_core.home import Home
 from vicino_core.settings.declarations import Settings
 
 with running_api(Home.open(sys.argv[1]), Settings(redis_url=sys.argv[2], redis_prefix=sys.argv[3])) as api:

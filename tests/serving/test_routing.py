@@ -114,8 +114,8 @@ SERVE_WITH_A_DEPENDENCY = """
 import sys
 from pathlib import Path
 from fastapi import Depends
-from vicino_core.home.layout import Home
-from vicino_core.settings.declarations import load_settings
+from vicino_core.home import Home
+from vicino_core.settings import load_settings
 from vicino_serving.routes import health
 from vicino_serving.server import run_server
 

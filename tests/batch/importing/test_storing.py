@@ -151,7 +151,7 @@ def test_a_killed_import_is_invisible_and_the_next_clears_it_away(home, write, s
     script = """
 import os, sys
 from vicino_batch.importing import ImportOptions, import_files
-from vicino_core.home.layout import Home
+from vicino_core.home import Home
 from vicino_core.settings.declarations import Settings
 die = lambda step, done, total: done and os.kill(os.getpid(), 9)
 import_files(Home.open(sys.argv[1]), sys.argv[2:], None, ImportOptions(), Settings(), progress=die)

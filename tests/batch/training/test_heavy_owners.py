@@ -67,7 +67,7 @@ def test_repeats_push_out_no_item_and_a_heavy_owner_is_not_replayed():
     snapshot = Snapshot.of(table_of([*PEOPLE, *crawl("kiosk", 20), *repeats], EVENT_SCHEMA))
     training = Training(snapshot, Settings())
     assert len(training.evidence.records) == len(PEOPLE) + 20 + MOST
-    assert training.history.lengths[0] == 21
+    assert training.interactions.lengths[0] == 21
     assert len(Timeline.of(training).records) == len(PEOPLE)
 
 

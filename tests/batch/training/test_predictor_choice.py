@@ -7,17 +7,17 @@ from vicino_batch.training.predictor_choice import cheapest_within_noise, choose
 from vicino_core.settings.knn import KnnSettings
 
 
-def planted(event_weights):
+def planted(taste):
     random = np.random.default_rng(0)
     users, items = random.normal(size=(2, 120, 2))
     biases = random.normal(0, 0.2, (120, 1)) + random.normal(0, 0.25, 120)
-    dense = 3 + biases + event_weights * users @ items.T + random.normal(0, 0.8, (120, 120))
+    dense = 3 + biases + taste * users @ items.T + random.normal(0, 0.8, (120, 120))
     return to_ratings(np.where(random.random(dense.shape) < 0.4, dense, np.nan))
 
 
 @pytest.mark.parametrize(("taste", "expected"), [(0, "baseline"), (1, "svd")])
-def test_pays_only_for_structure_that_is_there(event_weights, expected):
-    notes = choose_predictor(planted(event_weights), KnnSettings())
+def test_pays_only_for_structure_that_is_there(taste, expected):
+    notes = choose_predictor(planted(taste), KnnSettings())
     assert notes["name"] == expected
     assert list(notes["trials"]) == list(choice.BUDGET)
     assert notes["trials"][expected]["rmse"] == pytest.approx(0.85, abs=0.07)

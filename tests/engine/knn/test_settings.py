@@ -32,5 +32,5 @@ def test_a_bad_setting_is_named(given):
 
 
 def test_reading_the_settings_loads_no_compiler():
-    code = "import sys, vicino_core.knn.settings; sys.exit('numba' in sys.modules)"
+    code = "import sys, vicino_core.settings.knn; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

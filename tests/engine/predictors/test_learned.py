@@ -138,5 +138,5 @@ def test_a_sample_has_whole_profiles():
 
 
 def test_the_tree_library_is_not_imported_until_a_blend_needs_it():
-    check = "import sys, vicino.recommender, vicino_serving.app; print('lightgbm' in sys.modules)"
+    check = "import sys, vicino.library.recommender, vicino_serving.app; print('lightgbm' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"

@@ -18,12 +18,15 @@ export class Refusal extends Error {
   }
 }
 
+/** The header for the key, if there is one. A header is bytes, and the server compares the key's UTF-8. */
+export function authorization() {
+  return key.get() ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key.get()))}` } : {};
+}
+
 /** `query` maps names to values or lists of values. `body` is JSON text. */
-export async function send(method, path, query = {}, body = undefined) {
+async function send(method, path, query = {}, body = undefined) {
   const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((one) => [name, one]));
-  const headers = body === undefined ? {} : { "Content-Type": "application/json" };
-  // A header is bytes, and the server compares them with the key's UTF-8.
-  if (key.get()) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key.get()))}`;
+  const headers = { ...authorization(), ...(body && { "Content-Type": "application/json" }) };
   const search = pairs.length ? `?${new URLSearchParams(pairs)}` : "";
   try {
     return await fetch(`.${path}${search}`, { method, headers, body, cache: "no-store" });

@@ -4,7 +4,6 @@ import { key } from "./api.js";
 import { Region } from "./region.js";
 import { healthPage } from "./pages/health.js";
 import { itemsPage } from "./pages/items.js";
-import { referencePage } from "./pages/reference.js";
 import { tryPage } from "./pages/try.js";
 import { usersPage } from "./pages/users.js";
 
@@ -16,12 +15,12 @@ const region = new Region();
 
 function route() {
   const [wanted, query] = location.hash.slice(1).split(/\?(.*)/s);
-  const name = location.pathname.endsWith("/docs") ? "docs" : PAGES.has(wanted) ? wanted : "try";
+  const name = PAGES.has(wanted) ? wanted : "try";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.dataset.page === name ? "page" : null;
     if (link.ariaCurrent) document.title = `${link.textContent} · Vicino`;
   }
-  return region.show(() => (PAGES.get(name) ?? referencePage)(new URLSearchParams(query)));
+  return region.show(() => PAGES.get(name)(new URLSearchParams(query)));
 }
 
 function offerToForget() {
