@@ -20,6 +20,7 @@ from vicino_batch.tables.kernel import neighbors
 from vicino_core.numeric.csr import Csr
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.ratings import Ratings
 
@@ -67,7 +68,7 @@ def beside_surprise(data: Path) -> None:
         return (
             predictor_class(name)
             .fit(ratings, knn)
-            .predict(ratings, np.arange(ratings.matrix.row_count), users, items)[0]
+            .predict(ratings, np.arange(ratings.matrix.row_count), Pairs(users, items))[0]
         )
 
     def is_tied(model: Any, user: int, item: int) -> bool:

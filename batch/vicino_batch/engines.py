@@ -17,6 +17,7 @@ def run_here(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> 
 
 @contextmanager
 def open_engine(settings: Settings) -> Iterator[Engine]:
+    """The engine that the settings choose, with its Spark session if it has one."""
     if settings.engine == "local":
         yield run_here
         return

@@ -38,6 +38,8 @@ _ABANDONED_SECONDS = 2 * 24 * 3600
 
 @dataclass
 class TidyReport:
+    """What a tidy removed and rewrote."""
+
     rows_removed: int = 0
     versions_removed: list[str] = field(default_factory=list)
     versions_rewritten: list[str] = field(default_factory=list)  # without erased users
@@ -53,9 +55,10 @@ class TidyReport:
 
 
 def tidy_home(home: Home, settings: Settings) -> TidyReport:
-    """If it succeeds, no file in the home names a user who was erased before it began.
+    """Take deleted rows, old versions and erased users out of the home and Redis.
 
-    Where one place cannot be tidied, the others still are, and the error comes at the end.
+    If it succeeds, no file in the home names a user who was erased before it began. Where one place cannot be
+    tidied, the others still are, and the error comes at the end.
     """
     report, faults, erased = TidyReport(), list[str](), Erasures()
     with home.lock(Lock.TIDY):
@@ -121,7 +124,7 @@ def _is_abandoned(path: Path) -> bool:
 
 
 def _tidy_log(log: Log, erased: Erasures) -> int:
-    """Adds the log's erasures to `erased`, and returns how many rows went."""
+    """Tidy the log, and return how many rows went. The log's erasures are added to `erased`."""
     # An import that is under way may hold an erased user's rows.
     with log.home.lock(Lock.IMPORT):
         sweep_staging(log.imports_folder)

@@ -1,6 +1,6 @@
 """Errors whose message is meant for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ class VicinoError(ValueError):
     """Bad input, or a state that the user can mend. The message names the cause."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Python would call the class with the message alone, which a subclass's `__init__` may refuse."""
+        """Pickle without calling `__init__`, which in a subclass may take more than the message."""
         return _with_arguments, (type(self), self.args), vars(self)
 
 
@@ -29,7 +29,7 @@ class FieldError(VicinoError):
 
 
 def field_path(location: Iterable[int | str]) -> str:
-    """`(2, "rating")` as `[2].rating`."""
+    """A place in nested input as text: `(2, "rating")` becomes `[2].rating`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 
@@ -38,3 +38,8 @@ def first_fault(error: "ValidationError") -> FieldError:
     fault = error.errors(include_url=False, include_input=False)[0]
     cause = "unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]
     return FieldError(field_path(fault["loc"]), cause.removeprefix("Value error, "))
+
+
+def some_of(names: Sequence[str], shown: int = 3) -> str:
+    """A few names for a message: `a, b, c and 5 more`."""
+    return ", ".join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)

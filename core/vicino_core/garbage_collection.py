@@ -6,13 +6,16 @@ from contextlib import contextmanager
 
 
 def collect_seldom() -> None:
-    """For Vicino's own processes. At Python's default pace, collections slow a start."""
+    """Make garbage collections rare, in Vicino's own processes.
+
+    At Python's default pace they slow a start.
+    """
     gc.set_threshold(50_000)
 
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """Each collection would walk all the objects made so far, and stop every thread meanwhile."""
+    """Pause garbage collection. Each would walk all the objects made so far, and stop every thread."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -18,7 +18,7 @@ from vicino_core.errors import FieldError, first_fault
 
 
 def id_text(value: Any) -> Any:
-    """A whole number stands for its digits. Anything else is left for the string check."""
+    """An id as text: a whole number becomes its digits. Anything else is left for the string check."""
     if type(value) is str or isinstance(value, bool):
         return value
     if isinstance(value, Integral) or (
@@ -38,6 +38,8 @@ Tag = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH)]
 
 
 class Input(BaseModel):
+    """The base of what callers send. It refuses unknown names, NaN and infinity."""
+
     # An unknown name is most often a typing mistake, which would otherwise lose data in silence.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -49,6 +51,7 @@ Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=Tru
 
 
 def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
+    """Each row as a `model`. A fault names its row."""
     accepted = []
     for position, row in enumerate(rows):
         try:
@@ -59,6 +62,7 @@ def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
 
 
 def checked(model: type[Checked], values: Any) -> Checked:
+    """The values as a `model`. The first fault is raised as a FieldError."""
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -13,6 +13,8 @@ from vicino_engine.rating_models import RatingModels
 
 
 class RankingContext:
+    """The model, the catalogue and trending, as a ranker or a rule reads them."""
+
     def __init__(self, model: Model, catalogue: Catalogue, settings: Settings) -> None:
         self.model = model
         self.settings = model.settings(settings)

@@ -24,6 +24,7 @@ class EventWeights(NamedTuple):
 
 
 def event_weights_of(observed: Scale | None, settings: Settings) -> EventWeights:
+    """The weights under these settings, on the scale that they declare or else the observed one."""
     weights = settings.weights.items()
     types = [(type_code(name), weight, name == "like" or weight < 0) for name, weight in weights]
     # Records hold float32, and a rating equal to `liked` must compare equal.
@@ -59,6 +60,7 @@ def event_strength(rating: float, code: int, event_weights: EventWeights) -> tup
 
 
 def strengths(records: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    """The strength of each event."""
     return _weigh_all(read_only(records), event_weights)
 
 

@@ -10,6 +10,7 @@ from vicino_core.events.columns import DictColumn
 from vicino_engine.lists import Lists
 from vicino_engine.memory_profiles import MemoryProfiles
 from vicino_engine.pipeline.entries import source_codes, source_names
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.requests import RecommendRequest
 from vicino_engine.scorer import Scorer
 
@@ -26,6 +27,8 @@ BULK_SCHEMA = pa.schema(
 
 
 class InProcessRecommender:
+    """A scorer with the profiles to go with it. The library, the commands and evaluation ask it."""
+
     def __init__(self, scorer: Scorer, memory: MemoryProfiles) -> None:
         self.scorer, self.memory = scorer, memory
 
@@ -68,7 +71,7 @@ class InProcessRecommender:
         if not request.predict:
             return table
         ratings, _ = self.scorer.rating_models.predict_pairs(
-            self.memory.profiles(user_ids), user_ids, rows, items
+            self.memory.profiles(user_ids), user_ids, Pairs(rows, items)
         )
         return table.append_column("rating", pa.array(ratings))
 
@@ -80,5 +83,5 @@ class InProcessRecommender:
         item_indices = self.scorer.item_index.indices(items.values.to_pylist())[items.indices]
         profiles = self.memory.profiles(user_ids)
         return self.scorer.rating_models.predict_pairs(
-            profiles, user_ids, users.indices.astype(np.int64), item_indices, timestamps
+            profiles, user_ids, Pairs(users.indices.astype(np.int64), item_indices, timestamps)
         )

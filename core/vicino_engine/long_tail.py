@@ -8,7 +8,7 @@ _POINTS = 120
 
 
 class LongTail(TypedDict):
-    """The item at each of `ranks` has that of `counts`. The top fifth of the items hold `head_share`."""
+    """Items' counts by popularity rank, and the share that the top fifth of the items hold."""
 
     ranks: list[int]
     counts: list[int]
@@ -17,7 +17,7 @@ class LongTail(TypedDict):
 
 
 def long_tail(counts: np.ndarray) -> LongTail:
-    """The ranks are densest at the top, where the curve is steep."""
+    """The curve of these counts, sampled most densely at the top, where it is steep."""
     falling = np.sort(counts)[::-1]
     head = int(HEAD_SHARE * len(falling))
     spaced = np.geomspace(1, len(falling), _POINTS).round() if len(falling) else np.zeros(0)

@@ -21,7 +21,7 @@ from vicino_engine.preferences import NO_RECORDS, Profiles, joined_profiles
 
 
 class MemoryProfiles:
-    """A snapshot, and the events observed since."""
+    """Every owner's profile: those of a snapshot, and the events observed since."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -40,7 +40,7 @@ class MemoryProfiles:
 
     @cached_property
     def _owner_indices(self) -> dict[str, int]:
-        """By digest. Only erasures and sessions without a user need this."""
+        """Each owner's index, by digest. Only erasures and sessions without a user need this."""
         firsts = self.snapshot.indptr[len(self.snapshot.user_ids) : -1]
         sessions = self.snapshot.session_ids.take(self.snapshot.session_indices[firsts]).to_pylist()
         digests = [*map(owner_digest, self._user_indices), *(owner_digest(None, name) for name in sessions)]
@@ -50,6 +50,7 @@ class MemoryProfiles:
         return list(self._user_indices | self._new_users)
 
     def profile(self, user_id: str | None) -> np.ndarray:
+        """A user's current events and tombstones, as records."""
         if user_id is None:
             return NO_RECORDS
         if self._changed and (changed := self._changed.get(owner_digest(user_id))) is not None:
@@ -69,7 +70,7 @@ class MemoryProfiles:
         return NO_RECORDS if owner_index is None else records[indptr[owner_index] : indptr[owner_index + 1]]
 
     def observe(self, events: Iterable[Event], *, already_merged: bool = False) -> None:
-        """What the worker does."""
+        """Merge events into their owners' profiles, as the worker does in Redis."""
         packed = defaultdict(list)
         for event in events:
             owner = event.owner
@@ -94,7 +95,7 @@ class MemoryProfiles:
             self._unwindowed.update(packed)
 
     def recent(self) -> RecentEvents:
-        """The same object as before, unless events have been observed since."""
+        """The window of recent events. It is the same object until more events are observed."""
         if self._window is None:
             indptr, records = self.snapshot.profiles
             inside = newest_positions(records)
@@ -133,7 +134,7 @@ class MemoryProfiles:
 
 
 def memory_for(events: pa.Table, user_ids: Sequence[str]) -> MemoryProfiles:
-    """Only what answers about these users depend on: their events, the newest of all, and the tombstones.
+    """Profiles from only the events that these users' answers need: their own, the newest, and tombstones.
 
     Whatever replaces an event is no older than it, so the newest events merge as they would in the whole log.
     """

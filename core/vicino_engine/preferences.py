@@ -1,4 +1,4 @@
-"""From a profile's events to one opinion per item."""
+"""From a profile's events to one preference per item."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,7 +28,7 @@ NO_RECORDS = view_records([])
 
 
 class Profiles(NamedTuple):
-    """Profile p is `records[starts[p]:ends[p]]`, in any order. Both are read-only."""
+    """Some profiles' records: profile p is `records[starts[p]:ends[p]]`, in any order. All are read-only."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -39,7 +39,7 @@ class Profiles(NamedTuple):
 
 
 class Preferences(NamedTuple):
-    """Profiles × items as a CSR matrix, newest first within a row, without unknown items."""
+    """Many profiles' preferences, in the rows of a CSR matrix: newest first, and without unknown items."""
 
     indptr: np.ndarray
     item_indices: np.ndarray
@@ -72,7 +72,7 @@ def joined_profiles(profiles: Sequence[np.ndarray]) -> Profiles:
 
 @jit
 def condense_profile(records: np.ndarray, event_weights: EventWeights, lookup: Lookup) -> np.ndarray:
-    """One opinion per item, newest first.
+    """One preference per item, newest first.
 
     The newest rating, like or dislike decides the strength. Without one, the weightiest event does.
     """
@@ -110,7 +110,7 @@ def condense_profile(records: np.ndarray, event_weights: EventWeights, lookup: L
 
 @jit
 def with_evidence(preferences: np.ndarray) -> np.ndarray:
-    """The opinions that are evidence. One of strength 0 only makes its item seen."""
+    """The preferences that are evidence. One of strength 0 only makes its item seen."""
     count = 0
     for preference in preferences:
         count += preference.strength != 0
@@ -127,7 +127,7 @@ def with_evidence(preferences: np.ndarray) -> np.ndarray:
 def preferences_of(
     profiles: Profiles, event_weights: EventWeights, lookup: Lookup, item_count: int
 ) -> Preferences:
-    """The opinions of many profiles about the first `item_count` items."""
+    """The preferences of many profiles about the first `item_count` items."""
     return Preferences(*map(read_only, _condense_all(profiles, event_weights, lookup, item_count)))
 
 

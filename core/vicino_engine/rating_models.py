@@ -9,12 +9,12 @@ import numpy as np
 from vicino_core.errors import FieldError
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.rating_scale import Scale
-from vicino_core.models.model import Model
+from vicino_core.models.model import PREFERENCES_PART, Model
 from vicino_core.settings import Settings
 from vicino_engine.event_weights import EventWeights
 from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.knn.user_neighbors import UserNeighbors
-from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.contract import Pairs, Predictor
 from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.preferences import Preferences, Profiles, one_profile, preferences_of
 from vicino_engine.ratings import Ratings
@@ -38,6 +38,8 @@ def _kept(preferences: Preferences, values: np.ndarray, kept: np.ndarray, item_c
 
 
 class RatingModels:
+    """The user neighbourhood and the rating predictor of a model, each opened at its first use."""
+
     def __init__(
         self, model: Model, settings: Settings, event_weights: EventWeights, item_index: ItemIndex
     ) -> None:
@@ -51,8 +53,8 @@ class RatingModels:
 
     @cached_property
     def preferences(self) -> Preferences:
-        """Those of the model's users."""
-        return Preferences(**self._model.parts["opinions"])
+        """The preferences of the model's users."""
+        return Preferences(**self._model.parts[PREFERENCES_PART])
 
     @cached_property
     def _neighbors(self) -> UserNeighbors:
@@ -72,11 +74,12 @@ class RatingModels:
         return predictor_class(self.predictor_name).from_arrays(arrays, ratings, self._settings.knn)
 
     def require_predictor(self) -> Predictor:
+        """The predictor, trained now if need be. Refuses a model that has none."""
         return self._predictor
 
     @property
     def predictor_name(self) -> str:
-        """Known once the predictor is trained, since `auto` chooses then."""
+        """Which predictor the model has. It is known once that is trained, since `auto` chooses then."""
         name: str = self._model.manifest.notes["predictor"]["name"]
         return name
 
@@ -98,19 +101,14 @@ class RatingModels:
         return [user for user in found if not gone.has_user(user.user_id)][:n]
 
     def predict_pairs(
-        self,
-        profiles: Profiles,
-        user_ids: Sequence[str | None],
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Profiles, user_ids: Sequence[str | None], pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For profile `rows[p]` and item `item_indices[p]`, the rating and whether it is a fallback."""
+        """Each pair's rating, and whether it is a fallback."""
         predictor, modelled = self._predictor, self._item_index.modelled
         user_indices = np.array([self._model.user_indices.get(name or "", -1) for name in user_ids], np.int64)
-        known = np.where(item_indices < modelled, item_indices, -1)
+        known = pairs._replace(item_indices=np.where(pairs.item_indices < modelled, pairs.item_indices, -1))
         live = ratings_in(self._live(profiles), modelled)
-        ratings, fell_back = predictor.predict(live, user_indices, rows, known, timestamps)
+        ratings, fell_back = predictor.predict(live, user_indices, known)
         if self._settings.clip:
             ratings = np.minimum(np.maximum(ratings, self._scale.low), self._scale.high)
         return ratings, fell_back
@@ -121,7 +119,7 @@ class RatingModels:
         """For each profile, the ratings of its own `wanted` item ids."""
         item_ids, counts = [*chain.from_iterable(wanted)], [*map(len, wanted)]
         rows, item_indices = np.arange(len(counts)).repeat(counts), self._item_index.indices(item_ids)
-        ratings, fell_back = self.predict_pairs(profiles, user_ids, rows, item_indices)
+        ratings, fell_back = self.predict_pairs(profiles, user_ids, Pairs(rows, item_indices))
         sources = map((self.predictor_name, "baseline").__getitem__, fell_back.tolist())
         predictions = map(Prediction, item_ids, ratings.tolist(), sources)
         return [[*islice(predictions, count)] for count in counts]

@@ -29,6 +29,8 @@ class ListRequest(Rules, _Page):
 
 
 class RecommendRequest(ListRequest):
+    """A list for a profile."""
+
     method: Method | None = Field(default=None, description="By default, the model's own.")
     exclude_seen: bool = Field(default=True, description="Leave out the items in the user's profile.")
     diversity: Diversity = 0
@@ -44,6 +46,8 @@ def _as_event(value: Any) -> Any:
 
 
 class PersonalRequest(RecommendRequest):
+    """A list for one user, for a history, or for both."""
+
     user_id: Id | None = None
     history: list[Annotated[HistoryEvent, BeforeValidator(_as_event, HistoryEvent | Id)]] = Field(
         default_factory=list,

@@ -41,13 +41,15 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class SimilarUser:
+    """A user, and their similarity to the one asked about."""
+
     user_id: str
     score: float
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`source` is the predictor, or `baseline` where it had too little to go on."""
+    """A predicted rating. `source` is the predictor, or `baseline` where it had too little to go on."""
 
     item_id: str
     rating: float

@@ -139,12 +139,14 @@ class Scorer(RankingContext):
         return records, with_candidate_defaults(request)
 
     def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
+        """The items most like one item."""
         item = self.item_index.indices([item_id])
         ranking_for, source = self._similar.to(int(item[0]))
         lists = self._rank_for_nobody(ranking_for, self._filters(request).without(item), request)
         return entries_of(self.item_index, lists, request.offset, source)[0]
 
     def new_items(self, request: ListRequest) -> list[Entry]:
+        """The items that appeared last."""
         filters = self._filters(request)
         filters = filters._replace(popular=self._new.newest(filters, request.length))
         lists = self._rank_for_nobody(self.ranker("popular").ranking, filters, request)

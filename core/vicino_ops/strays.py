@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from vicino_core.errors import some_of
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.events.rating_scale import Scale
 from vicino_core.events.records import plain_ratings
 from vicino_core.models.model import Manifest
 
 STRAYS = "strays"  # the note's name in a manifest
-_SAMPLED_ARRIVALS, _MOST_NAMED = 32, 3
+_SAMPLED_ARRIVALS = 32
 _RECORDS_PER_BLOCK = 2**21
 
 
 def note_strays(records: np.ndarray, current: np.ndarray, scale: Scale) -> dict[str, Any] | None:
-    """Their count and range, and a sample of their arrivals, which tell where they came from."""
+    """A manifest's note on the strays: their count, their range, and some arrivals, which tell where they
+    came from.
+    """
     ratings, found = records["rating"], [np.zeros(0, np.int64)]
     # In blocks, since the records may be larger than memory.
     for first in range(0, len(records), _RECORDS_PER_BLOCK):
@@ -52,8 +55,8 @@ def describe_strays(manifest: Manifest, log: Log) -> str | None:
     if not imports and not came_live:
         return None
 
-    origins = [f"import {one.id} ({_some(one.sources)})" for one in imports]
-    origin = " and ".join([*([_some(origins)] if origins else []), *(["live events"] if came_live else [])])
+    origins = [f"import {one.id} ({some_of(one.sources)})" for one in imports]
+    origin = " and ".join([*([some_of(origins)] if origins else []), *(["live events"] if came_live else [])])
     remedies = [f"take the import back with `vicino import --undo {one.id}`" for one in imports[:1]]
     if came_live:
         remedies.append("correct the sender and replace or delete its ratings")
@@ -70,8 +73,3 @@ def describe_strays(manifest: Manifest, log: Log) -> str | None:
 
 def _brought(one: Import, arrival: int) -> bool:
     return one.first_arrival <= arrival <= one.last_arrival
-
-
-def _some(names: list[str]) -> str:
-    rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + rest

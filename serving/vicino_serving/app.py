@@ -20,6 +20,7 @@ ROUTERS = [module.router for module in (lists, users, events, items, overview, h
 
 
 def create_app(home: Home, settings: Settings) -> ASGIApp:
+    """The ASGI application of one server process."""
     server = ServerState(home, settings)
     api = FastAPI(
         title="Vicino",

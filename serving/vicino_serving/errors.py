@@ -11,6 +11,8 @@ class ErrorBody(TypedDict):
 
 
 class HttpError(Exception):
+    """An answer with an error status, which a route may raise."""
+
     def __init__(self, status: int, cause: str, field: str | None = None) -> None:
         super().__init__(cause)
         self.status = status

@@ -24,7 +24,7 @@ from vicino_serving.http.idle_connections import keep_room, raise_open_files_lim
 
 
 def check_port_is_free(host: str, port: int, flag: str) -> None:
-    """Granian shares a port with another Granian in silence, and each would get some of the requests."""
+    """Refuse a port that is taken. Granian would share it with another Granian in silence."""
     try:
         socket.create_server((host, port), family=_family(host)).close()
     except OSError as error:
@@ -34,6 +34,7 @@ def check_port_is_free(host: str, port: int, flag: str) -> None:
 
 
 def run_server(home: Home, settings: Settings) -> None:
+    """Check the settings and Redis, and serve until a signal ends it."""
     check_exposure(settings)
     check_port_is_free(settings.host, settings.port, "--port")
     if settings.experiment:
@@ -46,6 +47,7 @@ def run_server(home: Home, settings: Settings) -> None:
 
 
 def serve_app(load_app: Callable[[], Any], host: str, port: int, workers: int) -> None:
+    """Run Granian, whose workers each call `load_app`."""
     raise_open_files_limit()
     Granian(
         "vicino",

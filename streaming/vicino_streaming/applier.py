@@ -16,6 +16,8 @@ logger = logging.getLogger("vicino.worker")
 
 
 class Applier:
+    """Drives the merge script over one partition's stream."""
+
     def __init__(self, client: redis.Redis, keys: Keys, partition: int, pace: Pace | None = None) -> None:
         self._client, self._partition, self._stream = client, partition, keys.events(partition)
         self._writer = ProfileWriter(client, keys, pace)

@@ -48,7 +48,7 @@ class _Waiting(NamedTuple):
 
 
 class Archiver:
-    """Any number may run: they take turns under the home's lock."""
+    """Moves the streams' entries into the log. Any number may run: they take turns under the archive lock."""
 
     def __init__(self, client: redis.Redis, home: Home, keys: Keys, pace: Pace | None = None) -> None:
         self._client, self._home, self._keys, self._log = client, home, keys, Log(home)

@@ -16,7 +16,7 @@ logger = logging.getLogger("vicino.worker")
 def keep_dead_letter(
     client: redis.Redis, keys: Keys, source: str, place: str, content: Sequence[str | bytes]
 ) -> None:
-    """`content` is names and values in turn."""
+    """Keep an unusable entry or record, whose `content` is names and values in turn."""
     letter = ["stream", source, "entry", place, *content]
     write_even_if_full(client, "XADD", keys.dead_letters, "MAXLEN", _KEPT, "*", *letter)
     logger.error("Entry %s of %s cannot be used, and is now a dead letter.", place, source)

@@ -43,7 +43,10 @@ def _is_level(client: redis.Redis, home: Home, keys: Keys) -> bool:
 
 
 def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:
-    """Tombstones go first. Servers use this Redis again once it has the checkpoint's epoch."""
+    """Give Redis the log's tombstones, and then a new epoch.
+
+    Servers use it again once it has the checkpoint's.
+    """
     log, checkpoint = Log(home), Checkpoint.read(home)
     tombstones = log.tombstones()
     erased = Erasures.of(tombstones)
@@ -62,7 +65,7 @@ def _start_epoch(client: redis.Redis, home: Home, keys: Keys) -> None:
 
 
 def _erasures_in_redis(client: redis.Redis, keys: Keys) -> list[Event]:
-    """A log that was put back from a backup has the users who were erased since. Redis may know better."""
+    """The erasures that the profiles hold. A log that was put back from a backup may lack them."""
     erasures = []
     for partition in keys.partitions:
         members: Any = client.sscan_iter(keys.tombstoned(partition), count=1_000)

@@ -28,7 +28,7 @@ logger = logging.getLogger("vicino.kafka")
 
 
 class KafkaSource:
-    """A record's value is what `POST /v1/events` takes: one event or a list, as JSON."""
+    """Reads a topic whose values are what `POST /v1/events` takes: one event or a list, as JSON."""
 
     def __init__(self, client: redis.Redis, home: Home, keys: Keys, settings: Settings) -> None:
         try:
@@ -92,7 +92,10 @@ class KafkaSource:
         self._consumer.close()
 
     def _check_topic(self) -> None:
-        """A consumer that reaches no broker looks like one with nothing to read."""
+        """Raise if the topic cannot be read.
+
+        A consumer that reaches no broker looks like one with nothing to read.
+        """
         name = self._settings.kafka_topic
         try:
             fault = self._consumer.list_topics(name, timeout=_ASKING_SECONDS).topics[name].error
@@ -103,7 +106,7 @@ class KafkaSource:
         self._heard_at = time.monotonic()
 
     def _sent_at(self, record: Any, event_count: int) -> int | None:
-        """The record's own time, and not now: one that comes again must not outlive a deletion.
+        """When a record's first event happened: at the record's time, so a repeat cannot outlive a deletion.
 
         Each event takes a microsecond, so a record starts where an earlier one of its millisecond ended.
         """

@@ -13,12 +13,17 @@ from typing import Any
 import redis
 
 SHORT_SCRIPT, LONG_SCRIPT = 150, 1_000  # in events; about 1 ms and 6 ms
+# Scripts are long, and go side by side, once no profile has been read for `_QUIET_SECONDS`. On a cluster they
+# are always short.
 _LOOK_SECONDS, _QUIET_SECONDS = 0.1, 10.0
+# With a backlog and more reads than this, scripts take a third of the time, and archiving a tenth of a core.
 _BUSY_READS_PER_SECOND = 1_000
 _REST_PER_SCRIPT, _REST_PER_WORK, _LONGEST_REST_SECONDS = 2, 8, 0.02
 
 
 class Pace:
+    """Sizes and spaces the worker's scripts by how much the profiles are being read."""
+
     def __init__(self, client: redis.Redis) -> None:
         self._client = client
         # A cluster's scripts go to several servers, and one that is down must not hold up the others.
@@ -29,7 +34,7 @@ class Pace:
         self._resting = threading.Lock()
 
     def events_per_script(self) -> int:
-        """For a caller who has a backlog."""
+        """How many events the next script may merge, for a caller who has a backlog."""
         if self._turns and time.monotonic() > self._looked_at + _LOOK_SECONDS:
             self._look()
         return (
@@ -37,6 +42,7 @@ class Pace:
         )
 
     def send(self, script: Callable[[], Any]) -> Any:
+        """Run a script: at once while nobody reads, and otherwise in its turn."""
         is_quiet = time.monotonic() > self._read_at + _QUIET_SECONDS
         if self._turns is None or is_quiet:
             return script()
@@ -48,7 +54,10 @@ class Pace:
         return time.monotonic() < self._busy_until
 
     def rest_after(self, cpu_seconds: float) -> None:
-        """The rests of all threads add up, so that together they take a fixed share of one core."""
+        """Rest after this much work, if reads are many.
+
+        All threads' rests add up to a fixed share of one core.
+        """
         if self.is_busy:
             with self._resting:
                 time.sleep(_REST_PER_WORK * cpu_seconds)

@@ -25,6 +25,8 @@ _PARTITIONS_AT_ONCE = 4
 
 
 class Applied(NamedTuple):
+    """What one run of the merge script did with a stream."""
+
     cursor: bytes
     entries: int
     events: int
@@ -32,6 +34,8 @@ class Applied(NamedTuple):
 
 
 class ProfileWriter:
+    """Merges events into the profiles in Redis."""
+
     def __init__(self, client: redis.Redis, keys: Keys, pace: Pace | None = None) -> None:
         self.pace = pace or Pace(client)
         self._keys, self._merge = keys, load_script(client, source_of("merge"))

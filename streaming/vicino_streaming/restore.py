@@ -32,7 +32,10 @@ logger = logging.getLogger("vicino.restore")
 
 
 class Restorer:
-    """The merge takes events in any order, so all this runs beside live traffic, and deletes no stream."""
+    """Merges the log into Redis.
+
+    The merge takes any order, so this runs beside live traffic and deletes no stream.
+    """
 
     def __init__(
         self,

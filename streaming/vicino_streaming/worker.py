@@ -117,7 +117,7 @@ def _then(pause: float, work: Callable[..., object], *arguments: object) -> floa
 
 
 def _keep_spares(log: Log, paired: set[Path]) -> float:
-    """An import never gains files, so each is looked at once."""
+    """Give the log's files their spares. An import never gains files, so each is looked at once."""
     folders = {*log.folders()} - paired
     log.pair_files(folders)
     paired |= folders - {log.live_folder}
@@ -137,12 +137,15 @@ class _Threads:
         return thread
 
     def problems(self) -> list[str]:
-        """Without those of a Redis that is away, which a health check sees for itself."""
+        """The failing tasks, in words.
+
+        A Redis that is away is left out, as a health check sees that for itself.
+        """
         faults = self._faults.copy().items()
         return [f"{name} fails: {error}" for name, error in faults if not isinstance(error, UNREACHABLE)]
 
     def _repeat(self, name: str, task: Turn, close: Callable[[], None] | None) -> None:
-        """A fault is logged once, not at every try."""
+        """Run a task until the stop. A fault is logged once, not at every try."""
         pause = 0.0
         while not self._stop.wait(pause):
             try:

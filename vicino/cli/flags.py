@@ -87,7 +87,10 @@ def _with_flags(
 
 
 def _flag(name: str, key: str, field: FieldInfo, panel: str) -> inspect.Parameter:
-    """Values stay text here: the declaration alone parses and checks them."""
+    """The parameter for one declared field.
+
+    Values stay text here: the declaration alone parses and checks them.
+    """
     flag, description = flag_name(key), field.description or ""
     kind: Any = str
     if field.annotation is bool:

@@ -39,6 +39,7 @@ def id_column(field: str, values: Iterable[Any]) -> DictColumn:
 
 
 def timestamp_column(values: Iterable[Any]) -> np.ndarray:
+    """Times of any spelling as Unix microseconds, with 0 for a missing one."""
     given = np.asarray(values if hasattr(values, "__array__") else list(values))
     if given.dtype.kind == "M":
         return given.astype("datetime64[us]").astype(np.int64).clip(0)

@@ -135,17 +135,20 @@ class Recommender:
 
     @synchronized
     def similar_items(self, item_id: AnyId, n: int = 10, **request: Any) -> Results[Recommendation]:
+        """The items most like one item. `request` takes `offset`, `exclude`, `tag` and `not_tag`."""
         asked = checked(ListRequest, {"n": n, **request})
         entries = self._local.fresh_scorer().similar_items(checked_id("item_id", item_id), asked)
         return Results(Recommendation(**entry) for entry in entries)
 
     @synchronized
     def new_items(self, n: int = 10, **request: Any) -> Results[Recommendation]:
+        """The items that appeared last, in events or in the catalogue."""
         entries = self._local.fresh_scorer().new_items(checked(ListRequest, {"n": n, **request}))
         return Results(Recommendation(**entry) for entry in entries)
 
     @synchronized
     def similar_users(self, user_id: AnyId, n: int = 10) -> Results[SimilarUser]:
+        """The users most like one user."""
         name, memory = checked_id("user_id", user_id), self._local.memory
         length = checked(ListRequest, {"n": n}).n
         return Results(

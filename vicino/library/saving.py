@@ -27,6 +27,7 @@ from vicino_engine.in_process import InProcessRecommender
 
 
 def save_home(path: str | os.PathLike[str], local: InProcessRecommender, observed: list[Event]) -> None:
+    """Write a recommender's events as one import, and its model as the live version, into a new home."""
     home, scorer, snapshot = Home.create(path), local.scorer, local.memory.snapshot
     log, versions = Log(home), Versions(home)
     if log.files("events") or log.files("items") or versions.all() or (home.path / SETTINGS_FILE).exists():

@@ -15,6 +15,7 @@ _held_for_fork: list[Any] = []
 
 
 def new_lock() -> Any:
+    """A lock for one recommender, which a fork waits for."""
     lock = threading.RLock()
     with _registry_lock:
         _locks.add(lock)
@@ -33,7 +34,10 @@ def synchronized(method: F) -> F:
 
 
 def _before_fork() -> None:
-    """A child has only the thread that forked, so a lock that another one held would never be released."""
+    """Take every lock.
+
+    A child has only the thread that forked, so one that another held would stay locked.
+    """
     _registry_lock.acquire()
     for lock in list(_locks):
         lock.acquire()

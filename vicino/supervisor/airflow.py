@@ -27,6 +27,7 @@ _HISTORY_TABLES = "asset_event,dag_run,job,log"
 
 
 def check_airflow(settings: Settings) -> None:
+    """Refuse to start if Airflow is missing, or its port is taken."""
     try:
         version(_DISTRIBUTION)
     except PackageNotFoundError:
@@ -39,7 +40,7 @@ def check_airflow(settings: Settings) -> None:
 
 
 def start_airflow(supervisor: Supervisor, home: Home, settings: Settings) -> bool:
-    """Returns True when Airflow is ready, and False if it is given up. The other children keep running."""
+    """Start Airflow, and say whether it is ready. If it is given up, the other children keep running."""
     try:
         _Airflow(supervisor, AirflowHome(home), HOST, settings.airflow_port).start()
     except (VicinoError, OSError) as error:
@@ -63,7 +64,7 @@ class _Airflow:
         self._lock = folder.home.lock(InUse.AIRFLOW, wait=False)
 
     def start(self) -> None:
-        """Components start singly, since `airflow standalone` opens log servers on every interface."""
+        """Start the components singly, since `airflow standalone` opens log servers on every interface."""
         try:
             self._lock.__enter__()
         except BlockingIOError:

@@ -44,6 +44,8 @@ _CONFIGURATION = {
 
 
 class AirflowHome:
+    """The private Airflow's folder in a home: its configuration, password and logs."""
+
     def __init__(self, home: Home) -> None:
         self.home, self.path = home, home.path / "airflow"
         self.passwords_file = self.path / "passwords.json"
@@ -105,6 +107,6 @@ class AirflowHome:
 
 
 def dags_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """The folder of the DAG file: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "dags" if (package / "dags").is_dir() else package.parent / "dags"

@@ -29,6 +29,8 @@ _FAILED_STARTS = 3
 
 @dataclass
 class Child:
+    """A process that the supervisor runs."""
+
     name: str
     command: Sequence[str | Path]
     env: Mapping[str, str | None] = field(default_factory=dict)  # added to this process's; None removes
@@ -60,6 +62,8 @@ class _Chore:
 
 
 class Supervisor:
+    """Runs children and chores. As a context manager, it turns signals into Ctrl-C and stops the children."""
+
     def __init__(self) -> None:
         self._children: list[Child] = []
         self._chores: list[_Chore] = []
@@ -75,7 +79,9 @@ class Supervisor:
         self.close()
 
     def close(self) -> None:
-        """Last started, first stopped: the API takes no more writes, and the worker archives the rest."""
+        """Stop the children, last started first: the API takes no more writes, and the worker archives the
+        rest.
+        """
         for child in reversed(self._children):
             _stop(child)
             for descriptor in child.descriptors:

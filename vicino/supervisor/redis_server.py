@@ -45,14 +45,17 @@ def server_command(folder: Path, socket: Path) -> list[str]:
 
 
 def start_private_redis(supervisor: Supervisor, home: Home) -> None:
-    """Returns once it has loaded its data."""
+    """Start the home's private Redis, and return once it has loaded its data."""
     supervisor.start(_redis_child(home))
     with connect(home, Settings(redis_url=PRIVATE)) as client:
         supervisor.wait_until(lambda: answers(client))
 
 
 def _redis_child(home: Home) -> Child:
-    """The caller holds the home's `up` lock, so any Redis still on this socket is an earlier run's orphan."""
+    """The child for the private Redis, after stopping any orphan on its socket.
+
+    The caller holds the `up` lock.
+    """
     socket = private_socket(home)
     command = server_command(home.redis, socket)
     with suppress(*REDIS_ERRORS), connect(home, Settings(redis_url=PRIVATE)) as orphan:

@@ -25,7 +25,10 @@ _SLOW_JOB_SECONDS = 24 * 3600
 
 
 class Scheduler:
-    """Until it is told to `take_charge`, it only replaces a damaged model."""
+    """Starts the builds and tidies that are due.
+
+    Until it is told to `take_charge`, it only replaces a damaged model.
+    """
 
     def __init__(self, supervisor: Supervisor, home: Home, settings: Settings) -> None:
         self._supervisor, self._home, self._schedule = supervisor, home, settings.schedule
@@ -45,6 +48,7 @@ class Scheduler:
         self._held.close()
 
     def take_turn(self) -> None:
+        """Beat, and collect the running job or start one that is due."""
         if self._heartbeat:
             self._heartbeat.beat(self._problems())
         if self._running:
@@ -55,7 +59,10 @@ class Scheduler:
                 self._start(job)
 
     def due_job(self) -> Job | None:
-        """Times are counted from what the home has on record, so what was missed while it was down is due."""
+        """The job to run now.
+
+        Times count from what the home has on record, so what was missed while down is due.
+        """
         resting = {job for job, retry_at in self._retry_at.items() if time.monotonic() < retry_at}
         is_in_charge = self._heartbeat is not None
         # First, so that no trouble with the models holds up an erasure.
@@ -70,13 +77,16 @@ class Scheduler:
         return self._growth.has_doubled() or next_time(self._schedule, self._last_build()) <= time.time()
 
     def _last_build(self) -> float:
-        """Of any build: one by hand, a rejected one, or one that found nothing new."""
+        """The time of the last build of any kind: by hand, rejected, or one that found nothing new."""
         rejected = self._versions.last_rejected()
         names = [*self._versions.all()[-1:], *([rejected["version"]] if rejected else [])]
         return max([self._built_at, *map(time_of, names)])
 
     def _is_damaged(self) -> bool:
-        """At the second sight: a version that a tidy rewrites is missing for an instant."""
+        """Whether the live version is damaged at two looks in a row.
+
+        One that a tidy rewrites is missing for an instant.
+        """
         pointer, suspect = self._versions.live(), self._suspect
         is_fine = pointer.held or is_whole(self._versions.folder(pointer.version))
         self._suspect = None if is_fine else pointer.version

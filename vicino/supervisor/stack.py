@@ -88,13 +88,16 @@ def _local_host(settings: Settings) -> str:
 
 
 def _is_ready(home: Home, settings: Settings) -> bool:
-    """The API starts before the build, so it may be ready with the version before."""
+    """Whether the API serves the live version.
+
+    It starts before the build, so it may still have the one before.
+    """
     served, live = _served_version(settings), Versions(home).live()
     return served is not None and (served == live.version or live.held)
 
 
 def _served_version(settings: Settings) -> str | None:
-    """None until the API is ready."""
+    """The version that the API serves, or None until it is ready."""
     try:
         with closing(
             http.client.HTTPConnection(_local_host(settings), settings.port, timeout=1)

@@ -56,7 +56,7 @@ def _has_unarchived_private_writes(home: Home) -> bool:
 
 @contextmanager
 def standing_in(home: Home, settings: Settings) -> Iterator[None]:
-    """For a tidy, which needs Redis to be running and its streams to drain."""
+    """Run the private Redis and drain the streams for the length of a tidy, if nothing else does."""
     has_private_redis = is_private(settings) and has_private_data(home)
     with ExitStack() as stack:
         if has_private_redis:

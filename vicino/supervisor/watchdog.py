@@ -14,6 +14,8 @@ SILENT_SECONDS = 60.0
 
 
 class Watchdog:
+    """Kills a child whose heartbeat has stopped, so that the supervisor starts it again."""
+
     def __init__(self, supervisor: Supervisor, home: Home) -> None:
         self._supervisor, self._home = supervisor, home
         # When each heartbeat was first seen, on a clock that stands still while the machine sleeps.

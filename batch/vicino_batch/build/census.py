@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from vicino_core.arrow_rows import rows_in
 from vicino_core.catalogue.changes import ItemChange
+from vicino_core.errors import some_of
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import Event, owner_digest
@@ -28,6 +29,7 @@ from vicino_core.home.atomic import staged
 from vicino_core.home.locks import Lock
 from vicino_core.home.versioned_json import check_format
 from vicino_core.models.loading import read_manifest, read_model
+from vicino_core.models.model import PREFERENCES_PART
 from vicino_core.models.versions import Versions
 
 CENSUS_FORMAT = 1
@@ -42,6 +44,8 @@ _ERASURE_KEY = np.uint64(item_key(""))
 
 @dataclass(frozen=True)
 class Census:
+    """The facts that one build sampled."""
+
     version: str
     imports: list[str]  # each import's id, and `id/events` and `id/items` where it has such files
     events: np.ndarray
@@ -64,7 +68,7 @@ class Census:
 
 
 class LogContents:
-    """All that a build has to learn from. The caller holds the log's lock while this is made."""
+    """All that a build has to learn from, as facts. The caller holds the log's lock while this is made."""
 
     def __init__(self, log: Log, snapshot: Snapshot, changes: Sequence[ItemChange]) -> None:
         self._snapshot, self._imports, self._undone = snapshot, log.imports(), log.undone_imports()
@@ -88,7 +92,10 @@ class LogContents:
         self._items = np.fromiter(((0, item_key(c.item_id), c.arrival, c.arrival) for c in changes), FACT)
 
     def census(self, version: str) -> Census:
-        """Live events are sampled apart from imported ones, so that a few among millions still count."""
+        """A sample of the facts.
+
+        Live events are sampled apart from imported ones, so a few among millions still count.
+        """
         events, total = [_NO_FACTS], len(self._snapshot.records)
         for block in self._events():
             is_imported = arrived_in(self._imports, block["arrival"])
@@ -101,7 +108,7 @@ class LogContents:
         """What the census has and the log has lost, in words."""
         undone = {found.id for found in self._undone}
         lost = sorted({name.partition("/")[0] for name in {*census.imports} - {*self._import_names}} - undone)
-        said = [f"import {lost[0]}" + f" and {len(lost) - 1:,} more" * (len(lost) > 1)] if lost else []
+        said = [f"import {some_of(lost, 1)}"] if lost else []
         kinds: list[tuple[str, np.ndarray, Iterable[np.ndarray]]] = [
             ("events", census.events, chain(self._events(), [self._tombstones])),
             ("deletions and erasures", census.tombstones, [self._tombstones]),
@@ -116,7 +123,7 @@ class LogContents:
         return said
 
     def _events(self) -> Iterator[np.ndarray]:
-        """In blocks, since a snapshot may be larger than memory."""
+        """The events as facts, in blocks, since a snapshot may be larger than memory."""
         snapshot = self._snapshot
         for start in range(0, len(snapshot.records), _ROWS_PER_BLOCK):
             records = snapshot.records[start : start + _ROWS_PER_BLOCK]
@@ -125,7 +132,7 @@ class LogContents:
 
 
 def last_census(home: Home) -> Census:
-    """Where none is stored, the newest readable model says what there was."""
+    """The stored census. Without one, the newest readable model says what there was."""
     if census := Census.load(home.models / CENSUS_FILE):
         return census
     versions, census = Versions(home), Census("", [], _NO_FACTS, _NO_FACTS, _NO_FACTS)
@@ -135,7 +142,7 @@ def last_census(home: Home) -> Census:
             model = read_model(versions.folder(version))
             # A model does not know which import an event came from.
             if {*census.imports}.isdisjoint(Log(home).undone_ids()):
-                preferences, users = model.parts["opinions"], map(owner_digest, _values(model.user_ids))
+                preferences, users = model.parts[PREFERENCES_PART], map(owner_digest, _values(model.user_ids))
                 rows = _sample(np.arange(len(preferences["item_indices"])), _MOST_FACTS)
                 owners = _owner_numbers(users)[np.searchsorted(preferences["indptr"], rows, "right") - 1]
                 keys = item_keys(model.item_ids.to_pylist())[preferences["item_indices"][rows]]
@@ -144,7 +151,7 @@ def last_census(home: Home) -> Census:
 
 
 def store_census(home: Home, census: Census) -> None:
-    """Unless a later build's is there."""
+    """Store a census, unless a later build's is there."""
     with home.lock(Lock.CENSUS):
         stored = Census.load(home.models / CENSUS_FILE)
         if stored is None or stored.version < census.version:

@@ -14,6 +14,7 @@ GIVEN_TABLE = "neighbors.parquet"
 
 
 def read_plan(home: Home, version: str) -> dict:
+    """What a build's first step stored for the others: its settings, imports and sample."""
     path = home.builds / version / "build.json"
     if not path.exists():
         raise VicinoError(

@@ -1,63 +1,100 @@
 """Freezes what a build learns from, whole in this process or in parts on an engine."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from vicino_batch.build.census import CENSUS_FILE, LogContents, last_census
+from vicino_batch.build.folder import BUILD_FORMAT, GIVEN_TABLE, read_plan
 from vicino_batch.engines import Engine, run_here
-from vicino_batch.scale_out.budget import Budget
+from vicino_batch.scale_out.budget import Budget, within_memory
 from vicino_batch.scale_out.merging import merge_in_parts
 from vicino_batch.scale_out.sampling import owners_of, rescale
 from vicino_batch.scale_out.streamed_table import write_matrix
 from vicino_batch.tables.given import read_given_table
 from vicino_batch.training.run import Training
-from vicino_core.catalogue.changes import ItemChange
+from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.changes import ITEM_SCHEMA, ItemChange
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
-from vicino_core.eventlog.parquet import row_group_sizes, write_file
+from vicino_core.eventlog.parquet import write_file
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
-from vicino_core.home.atomic import staged, staging_folder
-from vicino_core.models.loading import checksum_of
-from vicino_core.redis_store.acknowledged import read_events, read_retained_events
+from vicino_core.home.atomic import staged, staging_folder, sweep_staging
+from vicino_core.home.sortable_names import sortable_name
+from vicino_core.home.versioned_json import write_json
+from vicino_core.models.loading import checksum_of, is_whole, read_manifest
+from vicino_core.models.versions import Versions
+from vicino_core.redis_store.acknowledged import read_catalogue_state, read_events, read_retained_events
 from vicino_core.settings import Settings
-from vicino_core.settings.declarations import recipe_of
-from vicino_core.settings.recipe import NEIGHBORS_FILE
+from vicino_core.settings.declarations import RECIPE, recipe_of
+from vicino_core.settings.kept import NEIGHBORS
+from vicino_core.settings.recipe import NEIGHBORS_FILE, current_settings, keep_recipe_of_live_model
 
-_SHARE_OF_THE_MACHINE = 0.75
-# In control groups of version 2 and 1.
-_CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or a container's limit if that is lower."""
-    limits = [int(psutil.virtual_memory().total)]
-    for path in _CONTAINER_LIMITS:
-        # Without a limit the file is missing, or says "max".
-        with suppress(OSError, ValueError):
-            limits.append(int(path.read_text()))
-    return min(limits)
+_BUILD_SETTINGS = {*RECIPE, "shards", "gate_tolerance", "keep_models", "memory_gb"}
 
 
-def within_memory(settings: Settings, log: Log) -> Settings:
-    """A log that this machine could not train on in one piece gets a budget, if it has none."""
-    gigabytes = memory_bytes() / 1e9
-    events = sum(sum(row_group_sizes(path)) for path in log.files("events"))
-    if settings.memory_gb is None and Budget(gigabytes).sample_step(events) > 1:
-        return settings.model_copy(update={"memory_gb": _SHARE_OF_THE_MACHINE * gigabytes})
-    return settings
+def take_snapshot(
+    home: Home,
+    settings: Settings,
+    given_table: Path | None = None,
+    engine: Engine = run_here,
+    *,
+    drop_table: bool = False,
+) -> str:
+    """Freeze the events, the catalogue and the settings of a new version, and return its name.
+
+    The recipe is the home's, under what `settings` state. So is the given table, unless there is a new one.
+    """
+    keep_recipe_of_live_model(home)
+    # The census is read before the log, so it cannot hold anything that came later.
+    census, version, log = last_census(home), sortable_name(), Log(home)
+    table = {NEIGHBORS: given_table.name if given_table else None} if given_table or drop_table else {}
+    settings = current_settings(home, settings, table)
+    assert settings.origin is not None
+    plan: dict[str, Any] = {"stated": settings.origin.stated, "revision": settings.origin.revision}
+    if name := settings.origin.recipe[NEIGHBORS]:
+        plan["given_table"] = name
+    sweep_staging(home.builds)
+    with staged(home.builds / version) as folder:
+        (folder / "shards").mkdir(parents=True)
+        with log.reading():
+            plan["imports"], settings = log.import_ids(), within_memory(settings, log)
+            save_snapshot(home, settings, folder / "snapshot", engine)
+            snapshot = Snapshot.load(folder / "snapshot")
+            changes = read_catalogue_state(home, settings).catalogue.changes()
+            contents = LogContents(log, snapshot, changes)
+        contents.census(version).save(folder / CENSUS_FILE)
+        plan["losses"] = contents.losses_since(census)
+        write_file(folder / "items.parquet", table_of(changes, ITEM_SCHEMA), "items")
+        if "given_table" in plan:
+            save_given_table(home, given_table, snapshot, changes, folder / GIVEN_TABLE)
+        plan["settings"] = settings.model_dump(mode="json", include=_BUILD_SETTINGS)
+        plan["inputs"] = digest_of_inputs(snapshot, changes, plan["imports"], settings, folder / GIVEN_TABLE)
+        [plan["sample"]] = engine(fit_to_budget, [(folder, settings)]) if settings.memory_gb else [None]
+        write_json(folder / "build.json", plan, BUILD_FORMAT)
+    return version
+
+
+def repeats_newest(home: Home, version: str) -> bool:
+    """Whether the newest stored version has the same inputs, and the live one needs no replacing."""
+    versions = Versions(home)
+    pointer = versions.pointer()
+    if pointer is None or not (pointer.held or is_whole(versions.folder(pointer.version))):
+        return False
+    whole = filter(is_whole, map(versions.folder, versions.all()[-1:]))
+    newest = [read_manifest(folder).notes.get("inputs") for folder in whole]
+    return newest == [read_plan(home, version)["inputs"]]
 
 
 def save_snapshot(home: Home, settings: Settings, target: Path, engine: Engine) -> None:
-    """The caller holds the log's lock for reading."""
+    """Merge the log and the streams into a snapshot at `target`. The caller holds the log for reading."""
     if engine is run_here and settings.memory_gb is None:
         Snapshot.of(read_events(home, settings)).save(target)
         return
@@ -113,7 +150,10 @@ def fit_to_budget(folder: Path, settings: Settings) -> dict[str, Any] | None:
 def digest_of_inputs(
     snapshot: Snapshot, changes: list[ItemChange], imports: list[str], settings: Settings, table: Path
 ) -> str:
-    """Of what stands after the merge, so that archiving, compacting and tidying do not change it."""
+    """A digest of what a build learns from.
+
+    It is taken after the merge, so compacting and tidying leave it alone.
+    """
     deletions = sorted(snapshot.tombstones["arrival"].to_pylist())
     listed = sorted((change.item_id, change.arrival) for change in changes)
     step = Budget(settings.memory_gb).sample_step(len(snapshot.records))

@@ -2,7 +2,7 @@
 
 The live model has seen the events that would test it, so both recipes are trained again without those,
 the live one on the events that have passed the gate and the new one on all, and both are asked the same
-questions. The gate's other two checks are in census.py and inspection.py.
+queries. The gate's other two checks are in census.py and inspection.py.
 """
 
 from dataclasses import dataclass
@@ -47,6 +47,8 @@ _COMPARED = "last_compared"
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a build passed the gate, and why."""
+
     passed: bool
     reason: str
 
@@ -64,7 +66,10 @@ class _Stored:
 
 
 def judge(home: Home, folder: Path, training: Training, *, compare_settings: bool = True) -> Verdict:
-    """`folder` has the new model. Without `compare_settings`, only its new events are on trial."""
+    """Compare the new model in `folder` with the live one.
+
+    Without `compare_settings`, only new events are on trial.
+    """
     candidate, live = _Stored(folder, read_manifest(folder)), _whole_live_model(Versions(home))
     if live is None:
         return Verdict(True, "There was no model to compare it with.")
@@ -100,7 +105,7 @@ def judge(home: Home, folder: Path, training: Training, *, compare_settings: boo
 
 
 def _whole_live_model(versions: Versions) -> _Stored | None:
-    """A damaged model is no standard to hold a new one to."""
+    """The live model, unless it is damaged: that is no standard to hold a new one to."""
     try:
         folder = versions.folder(versions.live().version)
         manifest = read_model(folder).manifest
@@ -111,7 +116,10 @@ def _whole_live_model(versions: Versions) -> _Stored | None:
 
 
 def _are_old(events: Snapshot, last_arrival: int, new_imports: list[Import]) -> np.ndarray:
-    """An import that was put back, or that ended after a build, is new in spite of its early arrivals."""
+    """Per event, whether the last comparison had it.
+
+    A late or redone import is new in spite of its early arrivals.
+    """
     arrivals = events.records["arrival"]
     return (arrivals <= last_arrival) & ~arrived_in(new_imports, arrivals)
 
@@ -163,7 +171,7 @@ class _Trial:
         return Verdict(True, said[0])
 
     def _have_tastes_moved(self, method: Method, on_old: _Scores) -> bool:
-        """A model that follows the times loses on old events and gains on new ones. Noise gains nothing."""
+        """Whether a loss on the old events comes with a gain on the new ones. Noise gains nothing."""
         on_new = self._scores_on_new[method]
         returning = np.isin(on_new.users, self.events.owner_indices()[self.is_old])
         # Newcomers may be bots that agree with each other, so their word excuses only so much.
@@ -174,7 +182,7 @@ class _Trial:
         return self._scores(on_old=False)
 
     def _scores(self, on_old: bool) -> dict[Method, _Scores]:
-        """On a held-out share of the old events, or of the new ones."""
+        """Each method's scores, on a held-out share of the old events or of the new ones."""
         split = holdout(self.events, _HELD_SHARE, seed=0, among=self.is_old == on_old)
         old, every = (
             self.events.subset(rows) for rows in (split.train[self.is_old[split.train]], split.train)
@@ -211,6 +219,6 @@ class _Trial:
 
 
 def _sampled(snapshot: Snapshot) -> Snapshot:
-    """Whole profiles, so that the gate's cost has a ceiling."""
+    """At most about `_MOST_EVENTS` events, in whole profiles, so that the gate's cost has a ceiling."""
     step = 1 + len(snapshot.records) // _MOST_EVENTS
     return snapshot if step == 1 else snapshot.subset(np.flatnonzero(snapshot.owner_indices() % step == 0))

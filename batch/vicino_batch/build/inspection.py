@@ -46,7 +46,7 @@ def find_defect(folder: Path, training: Training, table_part: TablePart) -> str 
 
 
 def _defects(model: Model, training: Training, table_part: TablePart) -> Iterator[str]:
-    """Arrays come first, since compiled code trusts them."""
+    """Each thing that is wrong, in words. Arrays are checked first, since compiled code trusts them."""
     if not model.item_ids.equals(training.snapshot.item_ids) or not np.array_equal(
         model.parts["items"]["keys"], training.keys
     ):
@@ -107,7 +107,7 @@ def _agrees(table: sparse.csr_matrix, fresh: sparse.csr_matrix, items: np.ndarra
 
 
 def _is_sound_ranker(model: Model) -> bool:
-    """Its numbers are finite, and evidence for an item raises its score and never lowers it."""
+    """Whether the network's numbers are finite, and evidence for an item can only raise its score."""
     part = model.parts["auto"]
     for network in (part["network"], part["network_with_seen"]):
         if network.shape[1:] != (FEATURE_COUNT,):

@@ -16,6 +16,7 @@ _ROWS_PER_GROUP = 2**23
 
 
 def write_model(model: Model, folder: Path) -> None:
+    """Write every part of a model, training those that are still missing, and then its manifest."""
     (folder / "arrays").mkdir(parents=True)
     (folder / "tables").mkdir()
     pq.write_table(pa.table({"item_id": model.item_ids}), folder / "items.parquet")
@@ -34,7 +35,10 @@ def write_model(model: Model, folder: Path) -> None:
 
 
 def _write_table(table: Csr, item_ids: pa.Array, path: Path) -> None:
-    """The ids go in as a dictionary, so each is written once per row group. Readers get plain strings."""
+    """Write a table as Parquet.
+
+    Ids go in as a dictionary, once per row group, and readers get plain strings.
+    """
     coded = pa.dictionary(pa.int32(), item_ids.type)
     schema, lengths = (
         pa.schema({"item_id": coded, "neighbor_id": coded, "weight": pa.float32()}),

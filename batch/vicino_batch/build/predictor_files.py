@@ -16,7 +16,7 @@ _PARAMETERS = pa.schema(
 
 
 def write_predictor(name: str, arrays: Mapping[str, np.ndarray], item_ids: pa.Array, folder: Path) -> None:
-    """items.parquet has a row per item, and a last one without an id that stands for unmet items."""
+    """Write a predictor's parameters. items.parquet has a row per item, and a last one for unmet items."""
     folder.mkdir()
     by_item, parameters = {"item_id": pa.concat_arrays([item_ids, pa.nulls(1, item_ids.type)])}, []
     for key, array in predictor_class(name).readable(arrays).items():

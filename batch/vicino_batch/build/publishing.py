@@ -20,6 +20,8 @@ from vicino_core.settings.recipe import keep
 
 @dataclass(frozen=True)
 class BuildOutcome:
+    """What became of a build."""
+
     version: str
     verdict: Verdict
     live: bool
@@ -80,7 +82,7 @@ def _is_overtaken(home: Home, built: Manifest, plan: dict[str, Any]) -> bool:
 
 
 def publish_each(home: Home, versions: Iterable[str]) -> list[BuildOutcome]:
-    """Oldest first. One that fails is dropped, and is reported once the others are published."""
+    """Publish the versions, oldest first. One that fails is dropped, and is reported after the others."""
     outcomes, faults = [], []
     for version in sorted(set(versions)):
         try:

@@ -40,6 +40,8 @@ RESULT_SCHEMA = pa.schema(
 
 
 class EvaluationProtocol(BaseModel):
+    """How the events are split, and how much is asked."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     split: Literal["auto", "replay", "holdout", "kfold"] = Field(
@@ -68,7 +70,10 @@ def compare(
     test: pa.Table | None = None,
     progress: Progress = silent,
 ) -> pa.Table:
-    """One row per split and contestant. With neither methods nor predictors named, both are compared."""
+    """Evaluate the contestants: a row per split and contestant.
+
+    With none named, the usual ones are compared.
+    """
     if methods is None and predictors is None:
         methods, predictors = DEFAULT_METHODS, DEFAULT_PREDICTORS
     ranking = _named([*methods, *BASELINES]) if methods else {}

@@ -27,6 +27,8 @@ NO_ITEM = np.uint64(0)  # the key of a place that a list left empty
 
 @runtime_checkable
 class OwnModel(Protocol):
+    """What a user's own model needs, to be evaluated beside Vicino's."""
+
     def fit(self, events: pa.Table) -> Any:
         """Learn from the training events: user_id, session_id, item_id, type, rating and timestamp."""
 
@@ -35,6 +37,8 @@ class OwnModel(Protocol):
 
 
 class RankingContestant(Protocol):
+    """What evaluation asks for lists."""
+
     def rank(self, user_ids: Sequence[str], n: int, exclude_seen: bool) -> np.ndarray:
         """Each user's top n, as item keys."""
 
@@ -49,6 +53,7 @@ class Contestants:
     _fitted: dict[str, tuple[Training, InProcessRecommender]] = field(default_factory=dict)
 
     def fitted(self, changes: Mapping[str, Any]) -> tuple[Training, InProcessRecommender]:
+        """The training run and the recommender under these changes to the settings, made once."""
         settings = make_settings(self.settings.given() | recipe_of(self.settings) | dict(changes))
         name = settings.model_dump_json()
         if name not in self._fitted:
@@ -57,6 +62,7 @@ class Contestants:
         return self._fitted[name]
 
     def ranker(self, method: Any) -> RankingContestant:
+        """The contestant for a method's name, a dict of settings, or a user's own model."""
         if isinstance(method, OwnModel):
             return OwnRanker(method, self.memory, self.fitted({})[0])
         options = _options(method, "method")
@@ -82,6 +88,7 @@ def _options(contestant: Any, key: str) -> dict[str, Any]:
 
 
 def name_of(contestant: Any) -> str:
+    """What the results call a contestant."""
     if isinstance(contestant, Mapping):
         return str(contestant.get("name") or ", ".join(f"{key}={value}" for key, value in contestant.items()))
     return (
@@ -91,6 +98,8 @@ def name_of(contestant: Any) -> str:
 
 @dataclass
 class BuiltInRanker:
+    """One of Vicino's methods as a contestant."""
+
     local: InProcessRecommender
     request: RecommendRequest
 
@@ -101,6 +110,8 @@ class BuiltInRanker:
 
 
 class OwnRanker:
+    """A user's own model as a contestant."""
+
     def __init__(self, model: OwnModel, memory: MemoryProfiles, training: Training) -> None:
         self._model, self._memory, self._training = model, memory, training
         self._item_ids, self._lookup = memory.snapshot.item_ids.to_pylist(), lookup_of(training.keys)

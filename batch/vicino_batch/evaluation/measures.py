@@ -19,6 +19,8 @@ _EVENTS_FOR_DIVERSITY = 1_000_000
 
 
 class Estimate(NamedTuple):
+    """A mean with its 95% interval."""
+
     mean: float
     low: float
     high: float
@@ -36,15 +38,15 @@ def estimate(values: np.ndarray, users: np.ndarray) -> Estimate:
 
 
 def _hits(queries: TestQueries, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each place holds a wanted item, and how many distinct items each question wants."""
-    # Keys are hashes, so adding the question's number makes one number of the two.
+    """Whether each place holds a wanted item, and how many distinct items each query wants."""
+    # Keys are hashes, so adding the query's number makes one number of the two.
     wanted, firsts = np.unique(queries.wanted + queries.wanted_by.astype(np.uint64), return_index=True)
     offered = lists + np.arange(len(lists), dtype=np.uint64)[:, None]
     return np.isin(offered, wanted), np.bincount(queries.wanted_by[firsts], minlength=len(lists))
 
 
 def accuracy(queries: TestQueries, name: str) -> dict[str, np.ndarray]:
-    """Per question."""
+    """NDCG, recall, precision and serendipity of one method's lists, with a value per query."""
     lists = queries.lists[name]
     hits, wanted_counts = _hits(queries, lists)
     measures = {
@@ -78,6 +80,7 @@ class BeyondAccuracy:
         self._unit_rows = sparse.diags(1 / np.sqrt(np.diff(had.indptr).clip(1))) @ had
 
     def measure(self, lists: np.ndarray) -> dict[str, float]:
+        """Coverage, diversity, novelty and the long tail's share of lists of item keys."""
         filled = lists != NO_ITEM
         if not filled.any():
             return {}

@@ -1,4 +1,4 @@
-"""Puts a split's questions to the contestants, who know only what came before each."""
+"""Puts a split's queries to the contestants, who know only what came before each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,16 +19,21 @@ from vicino_engine.memory_profiles import MemoryProfiles
 
 @dataclass(frozen=True)
 class TestQueries:
-    """A question is a user and the items that the user turned out to like: one in a replay, else all."""
+    """The queries of a split, and each contestant's lists for them.
 
-    users: np.ndarray  # per question
-    wanted_by: np.ndarray  # per liked item, its question
+    A query is a user and the items that the user turned out to like: one in a replay, and otherwise all.
+    """
+
+    users: np.ndarray  # per query
+    wanted_by: np.ndarray  # per liked item, its query
     wanted: np.ndarray  # per liked item, its key
-    lists: dict[str, np.ndarray]  # per contestant, questions × places of item keys
+    lists: dict[str, np.ndarray]  # per contestant, queries × places of item keys
 
 
 @dataclass(frozen=True)
 class TestPredictions:
+    """The test ratings of a split, and each contestant's predictions of them."""
+
     users: np.ndarray
     ratings: np.ndarray
     predictions: dict[str, np.ndarray]

@@ -18,7 +18,7 @@ _SIMPLE = {*BASELINES, "baseline"}
 
 
 def render_report(results: pa.Table, events: pa.Table, n: int, sources: list[str]) -> str:
-    """`results` is what `compare` gave for these `events`."""
+    """The HTML page for the `results` that `compare` gave for these `events`."""
     sections = []
     for (split, task), group in groupby(results.to_pylist(), lambda row: (row["split"], row["task"])):
         rows = sorted(group, key=lambda row: -row["ndcg"] if task == "ranking" else row["rmse"])

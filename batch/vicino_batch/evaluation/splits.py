@@ -15,7 +15,10 @@ _LEAST_REPEATS = 0.05
 
 @dataclass(frozen=True)
 class Split:
-    """Both are positions in `events`. In a replay, test events are observed in turn once asked about."""
+    """The positions in `events` that train, and those that test.
+
+    A replay observes each once it has asked about it.
+    """
 
     events: Snapshot
     train: np.ndarray
@@ -30,7 +33,7 @@ def pair_numbers(events: Snapshot) -> np.ndarray:
 
 
 def _user_rows(events: Snapshot) -> int:
-    """Users' events come first. Those of sessions without a user only ever train."""
+    """How many events have a user. They come first, and those of sessions without a user only ever train."""
     return int(events.indptr[len(events.user_ids)])
 
 
@@ -45,7 +48,10 @@ def _cut(timestamps: np.ndarray, test_share: float) -> int:
 
 
 def replay(events: Snapshot, test_share: float, *, with_repeats: bool = False) -> Split:
-    """The newest events test. Without repeats, only the first event of each user and item counts."""
+    """The split in which the newest events test.
+
+    Without repeats, only a user's first event of an item counts.
+    """
     if not can_replay(events, test_share):
         raise VicinoError("A replay needs events with different timestamps. Choose the split `holdout`.")
     rows = np.arange(len(events.records)) if with_repeats else _first_rows(events)
@@ -66,7 +72,7 @@ def has_repeats(events: Snapshot) -> bool:
 
 
 def holdout(events: Snapshot, test_share: float, seed: int, among: np.ndarray | None = None) -> Split:
-    """A random share of each user's items tests, drawn from the events that `among` flags, or from all."""
+    """The split in which a random share of each user's items tests, among the flagged events or all."""
     pairs = pair_numbers(events)
     eligible = np.arange(_user_rows(events)) if among is None else np.flatnonzero(among[: _user_rows(events)])
     distinct = np.random.default_rng(seed).permutation(np.unique(pairs[eligible]))
@@ -78,7 +84,7 @@ def holdout(events: Snapshot, test_share: float, seed: int, among: np.ndarray | 
 
 
 def folds(events: Snapshot, count: int, seed: int) -> Iterator[Split]:
-    """Each (user, item) pair tests in exactly one fold."""
+    """The splits of a k-fold run. Each (user, item) pair tests in exactly one."""
     distinct, pair_of = np.unique(pair_numbers(events)[: _user_rows(events)], return_inverse=True)
     fold_of = np.full(len(events.records), -1)
     fold_of[: len(pair_of)] = (np.random.default_rng(seed).permutation(len(distinct)) % count)[pair_of]
@@ -86,7 +92,10 @@ def folds(events: Snapshot, count: int, seed: int) -> Iterator[Split]:
 
 
 def given(train: pa.Table, test: pa.Table) -> Split:
-    """`test` was read after `train`, so its arrivals are later. A pair in both is kept out of training."""
+    """The split of two files.
+
+    `test` was read last, so its arrivals are later. A pair in both is kept out of training.
+    """
     events = Snapshot.of(join_tables([train, test], "events"))
     tests = events.records["arrival"] > train["arrival"].to_numpy().max(initial=0)
     tests[_user_rows(events) :] = False

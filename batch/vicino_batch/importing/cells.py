@@ -33,7 +33,7 @@ class Faults:
         self._found: list[tuple[np.ndarray, int | None, str | Callable[[str], str]]] = []
 
     def add(self, rows: np.ndarray, position: int | None, cause: str | Callable[[str], str]) -> None:
-        """`cause` follows the column's name and the cell, or is made from the cell."""
+        """Mark rows as bad. `cause` follows the column's name and the cell, or is made from the cell."""
         if rows.any():
             self._found.append((np.flatnonzero(rows & self.good), position, cause))
             self.good &= ~rows
@@ -63,7 +63,7 @@ class Faults:
         return len(self.chunk.malformed) + sum(len(rows) for rows, _, _ in self._found)
 
     def bad_rows(self) -> Iterator[BadRow]:
-        """In the order of the file."""
+        """The bad rows with their causes, in the order of the file."""
         places = [(row, position, cause) for rows, position, cause in self._found for row in rows.tolist()]
         malformed = self.chunk.malformed[::-1]
         for row, position, cause in sorted(places, key=lambda place: place[0]):
@@ -146,7 +146,7 @@ class IdColumn:
 
     @cached_property
     def _all_floats(self) -> bool:
-        """pandas writes 501 as 501.0 throughout a column that has a gap."""
+        """Whether every id ends in .0: pandas writes 501 as 501.0 throughout a column that has a gap."""
         for chunk in self.sheet.chunks():
             values = clean_words(pc.unique(chunk.array(self.position)).cast(pa.string()))
             values = without(values, [self.sheet.names[self.position]])
@@ -186,6 +186,7 @@ def without(values: pa.Array, words: tuple[str, ...] | list[str]) -> pa.Array:
 
 
 def mask(flags: pa.Array | np.ndarray) -> np.ndarray:
+    """Flags as a NumPy array, with False for null."""
     return flags if isinstance(flags, np.ndarray) else flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
@@ -199,6 +200,7 @@ def spread(coded: pa.DictionaryArray, per_value: np.ndarray, for_null: object) -
 
 
 def by_row(coded: pa.DictionaryArray, flags: pa.Array | np.ndarray) -> np.ndarray:
+    """A flag per row, from a flag per distinct value."""
     flags = mask(flags)
     return spread(coded, flags, False) if flags.any() else np.zeros(len(coded), bool)
 
@@ -210,7 +212,7 @@ def recode(values: pa.Array, indices: pa.Array | np.ndarray) -> pa.DictionaryArr
 
 
 def rarely_repeats(coded: pa.DictionaryArray) -> bool:
-    """Then a dictionary saves little, and its hash table is too large for the processor's cache."""
+    """Whether a column has so many distinct values that a dictionary saves little, and outgrows the cache."""
     return len(coded.dictionary) > max(len(coded) // 4, _SMALL_DICTIONARY)
 
 

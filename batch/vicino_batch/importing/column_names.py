@@ -68,7 +68,7 @@ _ROWS_ABOVE_HEADER = 50
 
 
 def plain_name(name: str) -> str:
-    """`User-ID`, `userId` and RecBole's `user_id:token` as `userid`."""
+    """A column's name without case or punctuation: `User-ID` and RecBole's `user_id:token` give `userid`."""
     return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip())).casefold()
 
 

@@ -1,4 +1,7 @@
-"""CSV and its kin. CleverCSV finds the dialect, and Arrow reads the rows."""
+"""CSV and its kin. CleverCSV finds the dialect, and Arrow reads the rows.
+
+DuckDB's sniffer picks the wrong delimiter below a title, among tags and beside escaped quotes.
+"""
 
 import csv
 import re
@@ -31,6 +34,7 @@ _SNIFFED_LINES = 60
 def delimited_sheet(
     text: Text, head: list[str], kind: Kind, options: ImportOptions, scratch: Callable[[], Path]
 ) -> Sheet:
+    """A CSV file as a sheet, with its dialect and its header found from its first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     own = _is_own_header(head[0].rstrip("\r\n").split(","), '"')
     dialect = _dialect(
@@ -98,7 +102,7 @@ def _width(names: list[str], data: list[list[str]]) -> int:
 
 
 def _without_padding(text: Text, dialect: dict[str, Any], path: Path) -> Text:
-    """Arrow takes a quote after `, ` for text, so such a file is written again without the spaces."""
+    """A copy of the file without the spaces after its delimiters. Arrow takes a quote after `, ` for text."""
     with text.open() as source, path.open("w", encoding="utf-8", newline="") as copy:
         csv.writer(copy, **dialect).writerows(csv.reader(source, skipinitialspace=True, **dialect))
     return replace(text, path=path)

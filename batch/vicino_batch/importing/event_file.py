@@ -62,7 +62,7 @@ def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
-    """Takes ids that are dictionary-encoded already, and makes a file that reads as plain strings."""
+    """A writer that takes dictionary-encoded ids, and makes a file that reads as plain strings."""
     plain = [name for name in ID_COLUMNS if rarely_repeats(first[name])]
     writer = pq.ParquetWriter(
         path,

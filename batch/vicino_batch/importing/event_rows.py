@@ -37,18 +37,25 @@ _UNSTATED, _UNKNOWN = -1, -2
 
 @dataclass
 class Converted:
+    """A chunk's events, and its bad rows."""
+
     events: pa.RecordBatch
     faults: Faults
 
 
 def _wait_until_none_is_prompt(timestamps: np.ndarray) -> None:
-    """At most two seconds. A row that arrived promptly would outlive a deletion in its own second."""
+    """Wait up to two seconds, until no row would count as prompt.
+
+    Such a row outlives a deletion in its second.
+    """
     fresh = timestamps[timestamps > now() - PROMPT_MICROSECONDS]
     newest = int(fresh[fresh % MICROSECONDS == 0].max(initial=0))
     time.sleep(max(0, newest + PROMPT_MICROSECONDS - now()) / MICROSECONDS)
 
 
 class EventReader:
+    """Converts the chunks of one sheet into events."""
+
     def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
         self.mapping = mapping = map_events(sheet, options)
@@ -149,7 +156,7 @@ class EventReader:
         return ratings, unrated
 
     def _refuse_unusual_ratings(self, chunk: Chunk, ratings: np.ndarray, position: int) -> None:
-        """With no header to tell, -1 or 5,000 is more likely a quantity or a count."""
+        """Refuse a rating such as -1 or 5,000 in a file without a header. It is more likely a quantity."""
         for row in np.flatnonzero((ratings < 0) | (ratings > 100))[:1]:
             raise VicinoError(
                 f"{self.sheet.name}, {self.sheet.unit} {chunk.lines[row]}: "

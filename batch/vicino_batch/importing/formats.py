@@ -26,6 +26,7 @@ _JSON_NAME = re.compile(r"\.(nd)?jsonl?(\.gz)?$")
 def open_sheets(
     source: File | Sheet, kind: Kind, options: ImportOptions, scratch: Callable[[], Path]
 ) -> list[Sheet]:
+    """A source's sheets: one for most files, several for a workbook, and none if it is empty."""
     if isinstance(source, Sheet):
         return [source]
     start = first_bytes(source.path)

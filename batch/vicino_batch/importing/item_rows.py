@@ -33,6 +33,8 @@ _CODE_FIELD = r".*(id|isbn\d*|code|sku|ean|upc|zip)"
 
 
 class ItemReader:
+    """Converts the chunks of one sheet into catalogue changes."""
+
     def __init__(self, sheet: Sheet, options: ImportOptions, event_items: Callable[[], Distinct]) -> None:
         def matches(position: int) -> int:
             column, held = IdColumn(sheet, position, options.exact_ids), Distinct()
@@ -112,7 +114,10 @@ def patches(item_ids: Sequence[Any], **values: Sequence[Any]) -> pa.Table:
 
 
 def read_tags(values: list[Any], name: str) -> list[list[str] | None]:
-    """Tags come as lists, as JSON or Python lists in text, or with one separator throughout the column."""
+    """Each cell's tags.
+
+    They come as lists, as JSON or Python lists in text, or with one separator throughout.
+    """
     texts = {value for value in values if isinstance(value, str)}
     # `Home, Garden` is one category, where `Drama, War` is two genres.
     separators = "|" if plain_name(name).endswith("category") else " " if name.endswith("_seq") else "|;,"

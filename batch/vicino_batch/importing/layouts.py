@@ -50,7 +50,7 @@ def _mostly(lines: list[str], pattern: str) -> bool:
 
 
 def _are_lists(text: Text, rows: list[list[str]], options: ImportOptions) -> bool:
-    """In lists, each user has one line, and the lines are long or uneven."""
+    """Whether each line is a user and all its items: no user repeats, and the lines are long or uneven."""
     users, widths = [row[0] for row in rows], {len(row) for row in rows}
     if count_known(rows[0], "events", options) or len(set(users)) < len(users) or widths == {2}:
         return False
@@ -125,7 +125,7 @@ def _lists_sheet(text: Text, separator: str) -> Sheet:
 
 
 def _netflix_ratings(text: Text) -> Iterator[Chunk]:
-    """A line `7:` names the item of the lines below it."""
+    """The chunks of a Netflix Prize ratings file, where a line `7:` names the item of the lines below it."""
     item = pa.array([""])
     for lines, numbers, done in _blocks(text):
         heading = pc.ends_with(lines, ":").to_numpy(zero_copy_only=False)
@@ -137,7 +137,7 @@ def _netflix_ratings(text: Text) -> Iterator[Chunk]:
 
 
 def _netflix_titles(text: Text) -> Iterator[Chunk]:
-    """The title comes last, and its commas are not quoted."""
+    """The chunks of the Netflix Prize titles, where the title comes last and its commas are not quoted."""
     for lines, numbers, done in _blocks(text):
         chunk, _ = _even_rows(lines, numbers, done, _split(lines, ",", 2), 3)
         *others, titles = chunk.columns

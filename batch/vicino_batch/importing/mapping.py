@@ -23,6 +23,7 @@ _ASIN, _AMAZON_USER = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]"), re.compile(r"A[0-9
 
 
 def map_events(sheet: Sheet, options: ImportOptions) -> ColumnRoles:
+    """Which column of a sheet of events plays each role: by flags, then by names or by position."""
     mapping, open_roles = _given(sheet, "events", options)
     if sheet.has_header:
         _by_name(sheet, "events", mapping, open_roles)
@@ -41,7 +42,7 @@ def map_events(sheet: Sheet, options: ImportOptions) -> ColumnRoles:
 
 
 def map_items(sheet: Sheet, options: ImportOptions, matches: Callable[[int], int]) -> ColumnRoles:
-    """`matches` counts the items of the events that a column holds."""
+    """Which column of a catalogue plays each role. `matches` counts the events' items that a column holds."""
     mapping, open_roles = _given(sheet, "items", options)
     if not sheet.has_header:
         usual = ["items_id_column", "items_title_column", "items_tags_column"][
@@ -98,7 +99,7 @@ def _by_name(sheet: Sheet, kind: Kind, mapping: ColumnRoles, open_roles: list[st
 
 
 def _drop_other_titles(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:
-    """Among reviews, `title` is the review's; and `description` names a product only in order lines."""
+    """Drop a title that is no product's: a review's `title`, or a `description` outside order lines."""
     if "title_column" in open_roles and "title_column" in mapping:
         name = plain_name(sheet.names[mapping["title_column"]])
         is_order = mapping.keys() & {"quantity_column", "session_column"}
@@ -109,7 +110,7 @@ def _drop_other_titles(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]
 
 
 def _by_position(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:
-    """Without a header: the user, the item, and then a rating, a time, or both."""
+    """Map a sheet without a header: the user, the item, and then a rating, a time, or both."""
     samples = _samples(sheet)
     free = [p for p, cells in enumerate(samples) if cells and p not in mapping.values()]
     guessing = "user_column" in open_roles or "item_column" in open_roles
@@ -156,7 +157,7 @@ def _choose_item_ids(sheet: Sheet, mapping: ColumnRoles, matches: Callable[[int]
 
 
 def _refuse_unnamed_ratings(sheet: Sheet, mapping: ColumnRoles) -> None:
-    """Ratings under an unusual name would turn into views without a word."""
+    """Refuse a lone unused column that looks like ratings. They would turn into views without a word."""
     unused = (
         set(range(len(sheet.names)))
         - set(mapping.values())

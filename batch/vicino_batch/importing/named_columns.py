@@ -23,7 +23,10 @@ _ONE_PER_LINE = ImportOptions(layout="table", delimiter="\x1f")
 
 
 def read_columns(path: Path | str, columns: dict[str, pa.DataType]) -> pa.Table:
-    """Strings are read as ids, and the rest as finite numbers. A single column needs no header."""
+    """These columns of a file.
+
+    Strings are read as ids, and the rest as finite numbers. One alone needs no header.
+    """
     schema, rejects = pa.schema(columns), Rejects(skip_bad_rows=False, advice="")
     with temporary_folder() as folder:
         sources = Sources(lambda: folder)

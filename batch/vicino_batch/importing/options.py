@@ -14,6 +14,8 @@ DATE_FORMATS = ("day-first", "month-first", "unix", "excel")
 
 
 class ImportOptions(BaseModel):
+    """How files are read. Each field is a flag of `vicino import`, and an option of `Recommender.fit`."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     user_column: Column = Field(

@@ -36,6 +36,7 @@ _OPENING: dict[Kind, tuple[str, ...]] = {
 
 
 def content_digest(source: File | Sheet, kind: Kind, options: ImportOptions) -> str:
+    """A digest of a source's content, by which it is known when it comes again."""
     digest = xxhash.xxh3_128(f"{kind} {options.items_sheet if kind == 'items' else options.sheet}".encode())
     if isinstance(source, File):
         with source.path.open("rb") as file:
@@ -60,7 +61,7 @@ def stated_flags(kind: Kind, options: ImportOptions, settings: Settings) -> dict
 
 
 def restated_flags(kind: Kind, options: ImportOptions, settings: Settings) -> dict[str, Any]:
-    """Those of the command line alone. The home's recipe may have changed since that was first run."""
+    """The flags of the command line alone, since the home's recipe may have changed since its first run."""
     flags, stated = stated_flags(kind, options, settings), stated_by(settings)
     flags["weights"] = [
         name for name in flags.get("weights", ()) if stated.get(f"weights.{name}") is not None
@@ -69,7 +70,7 @@ def restated_flags(kind: Kind, options: ImportOptions, settings: Settings) -> di
 
 
 class PastImports:
-    """On a `restart` of `up`, any file that was ever read is known, also if it was undone or replaced."""
+    """The files that a home has read, and how. On a `restart` of `up`, undone and replaced ones count too."""
 
     def __init__(self, log: Log | None, restart: bool = False) -> None:
         self.log, self.restart = log, restart
@@ -132,7 +133,7 @@ class PastImports:
         return distinct
 
     def without_titled(self, names: pa.Table) -> pa.Table:
-        """Names from events yield to the titles of a catalogue, also of an earlier one."""
+        """The names from events, without those of items that any import's catalogue has given a title."""
         if self.log and len(names):
             with self.log.reading():
                 files = [path for path in self.log.files("items") if path.name != NAMES_FILE]

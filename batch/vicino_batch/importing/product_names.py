@@ -13,6 +13,8 @@ from vicino_core.catalogue.changes import ITEM_SCHEMA
 
 
 class ProductNames:
+    """Counts the names that events give their items."""
+
     def __init__(self) -> None:
         self._parts: list[pa.RecordBatch] = []  # of item_id, title, genres and count
 
@@ -38,6 +40,7 @@ class ProductNames:
             self._parts = [_counted(pa.concat_batches(self._parts))]
 
     def changes(self) -> pa.Table:
+        """A patch per item, with its commonest name and that row's genres."""
         if not self._parts:
             return ITEM_SCHEMA.empty_table()
         names = _counted(pa.concat_batches(self._parts)) if len(self._parts) > 1 else self._parts[0]
@@ -70,5 +73,8 @@ def _counted(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _first_rows(coded: pa.DictionaryArray) -> np.ndarray:
-    """Values are numbered as they first appear, so a first row is one that raises the highest number."""
+    """The first row of each distinct value.
+
+    Values are numbered as they appear, so it raises the highest number.
+    """
     return np.flatnonzero(np.diff(np.maximum.accumulate(coded.indices.to_numpy()), prepend=-1))

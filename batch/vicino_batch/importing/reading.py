@@ -59,7 +59,10 @@ class SourceReader:
         self.new = {"events": self._new(sources.events, "events"), "items": self._new(sources.items, "items")}
 
     def events(self, compact: bool = True) -> Generator[pa.RecordBatch, None, None]:
-        """Unless `compact`, a dictionary may list an id more than once."""
+        """The events of all the sources, in batches.
+
+        Unless `compact`, a dictionary may list an id more than once.
+        """
         count = 0
         for sheet, options, digest, report, large in self._sheets("events"):
             with naming_faults(sheet.name):
@@ -82,6 +85,10 @@ class SourceReader:
         self._refuse_if_empty("events", count)
 
     def items(self, event_items: Callable[[], Distinct]) -> Iterator[pa.Table]:
+        """The catalogue changes of all the sources.
+
+        `event_items` helps to choose among several id columns.
+        """
         count = 0
         for sheet, options, digest, report, _ in self._sheets("items"):
             with naming_faults(sheet.name):
@@ -98,7 +105,10 @@ class SourceReader:
         self.rejects.stop_if_any()
 
     def _refuse_if_empty(self, kind: Kind, count: int) -> None:
-        """An empty file is most often a failed export. Among files that have rows, it is just a quiet day."""
+        """Refuse files without any row, which are most often a failed export.
+
+        One among others is just a quiet day.
+        """
         files = [source.name for source in self.new[kind].values() if isinstance(source, File)]
         if files and not count and (self.rejects.count or not self.summary.already_imported):
             self.rejects.stop_if_any()

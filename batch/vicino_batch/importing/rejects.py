@@ -17,6 +17,8 @@ _EXAMPLES = 10
 
 
 class Rejects:
+    """Counts the bad rows of an import, and keeps the first few for its message."""
+
     def __init__(
         self, skip_bad_rows: bool, advice: str = "Mend them, or keep the rest with --skip-bad-rows."
     ) -> None:
@@ -43,6 +45,7 @@ class Rejects:
                 pa.csv.write_csv(batch, file, pa.csv.WriteOptions(include_header=first))
 
     def stop_if_any(self, more_may_follow: bool = False) -> None:
+        """Refuse the import if it has bad rows, unless they are to be skipped."""
         if self.count and not self.skip_bad_rows:
             raise self.refusal(
                 f"{'At least ' * more_may_follow}{self.count:,} bad row{'s' * (self.count > 1)}",

@@ -21,6 +21,8 @@ _UNIFORM_KINDS = ({str}, {int}, {float}, {bool}, {datetime}, {date})
 
 
 class BadRow(NamedTuple):
+    """A row that cannot be imported: where it stands, why, and its text."""
+
     line: int
     cause: str
     text: str
@@ -28,6 +30,8 @@ class BadRow(NamedTuple):
 
 @dataclass
 class Chunk:
+    """Some rows of a sheet, by column."""
+
     columns: Sequence[pa.Array | list[Any]]
     lines: np.ndarray  # where each row stands in its source, from 1
     done: float = 1.0  # the share of the source that has been read
@@ -57,6 +61,8 @@ class Chunk:
 
 @dataclass
 class Sheet:
+    """One table of a source: its column names, and a way to read its rows."""
+
     name: str
     names: list[str]  # without a header, "1", "2", ...
     chunks: Callable[[], Iterator[Chunk]]  # starts again at each call
@@ -76,6 +82,7 @@ def is_missing(value: Any) -> bool:
 
 
 def text_of(value: Any) -> str | None:
+    """A cell's value as text, or None if it is missing."""
     if is_missing(value):
         return None
     if isinstance(value, list | tuple | dict | np.ndarray):

@@ -41,6 +41,8 @@ _BESIDE_RATINGS = re.compile(
 
 @dataclass(frozen=True)
 class File:
+    """A source that has become a plain local file."""
+
     name: str  # as the user knows it
     path: Path  # unpacked
 
@@ -57,7 +59,7 @@ class Sources:
     _allowance: Allowance = field(default_factory=Allowance)
 
     def add(self, source: Any, kind: Kind) -> None:
-        """Add the items first: a catalogue that lies among the events counts only if none was named."""
+        """Add a source. Add the items first: a catalogue among the events counts only if none was named."""
         self._catalogue_named |= kind == "items"
         chosen = self.items if kind == "items" else self.events
         if not is_path(source):
@@ -192,10 +194,13 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def _is_visible(path: PurePath) -> bool:
-    """Not `.DS_Store`, `__MACOSX`, Spark's `_SUCCESS` or Excel's `~$` lock files."""
+    """Whether it may be data, unlike `.DS_Store`, `__MACOSX`, Spark's `_SUCCESS` or Excel's `~$` files."""
     return not any(part.startswith((".", "_", "~$")) for part in path.parts)
 
 
 def _natural_order(name: str) -> list[str]:
-    """Part 2 before part 10, since among undated rows the later one wins."""
+    """A sort key that puts part 2 before part 10.
+
+    Order matters, since among undated rows the later one wins.
+    """
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

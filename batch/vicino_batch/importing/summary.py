@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vicino_batch.importing.tally import Tally
+from vicino_core.errors import some_of
 from vicino_core.eventlog.schemas import Kind
 from vicino_core.events.event import MICROSECONDS
 
@@ -26,6 +27,7 @@ class Reading:
     bad_rows: int = 0
 
     def mapping(self) -> dict[str, str]:
+        """The column's name for each role, in the order of the file."""
         return {
             role.removeprefix("items_").removesuffix("_column"): name
             for role, name in sorted(self.columns.items(), key=lambda pair: self.header.index(pair[1]))
@@ -37,6 +39,8 @@ class Reading:
 
 @dataclass
 class ImportSummary:
+    """What an import read, counted, skipped and stored."""
+
     stored: bool = False
     dry_run: bool = False
     import_id: str | None = None
@@ -68,6 +72,7 @@ class ImportSummary:
     notes: list[str] = field(default_factory=list)
 
     def count(self, tally: Tally) -> None:
+        """Take the figures of a finished tally."""
         self.events, self.anonymous_events, self.undated = tally.events, tally.anonymous, tally.undated
         self.users, self.items, self.duplicates = (
             tally.users.count(),
@@ -95,8 +100,9 @@ class ImportSummary:
         return asdict(self) | {"readings": readings}
 
     def lines(self) -> list[str]:
+        """The summary for people."""
         facts = [f"{label:<11}{text}" for label, text in self._facts()]
-        known = [f"{_some(list(self.already_imported))}: already imported."] * bool(self.already_imported)
+        known = [f"{some_of(list(self.already_imported))}: already imported."] * bool(self.already_imported)
         if self.stored:
             outcome = (
                 f"Stored as import {self.import_id}. `vicino import --undo {self.import_id}` takes it back."
@@ -107,14 +113,14 @@ class ImportSummary:
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         for reading in self.readings:
-            yield "Read", f"{_some(reading.sources)} ({reading.form})"
+            yield "Read", f"{some_of(reading.sources)} ({reading.form})"
             pairs = (
                 f"{role} = {'column ' * name.isdigit()}{name}" for role, name in reading.mapping().items()
             )
             yield "  Columns", ", ".join(pairs)
             if others := reading.unused():
                 as_fields = reading.kind == "items" and not others[0].isdigit()
-                yield "  Fields" if as_fields else "  Not used", _some(others, 12)
+                yield "  Fields" if as_fields else "  Not used", some_of(others, 12)
         if self.events:
             yield from self._event_facts()
         if self.catalogue_rows:
@@ -166,10 +172,6 @@ class ImportSummary:
 
 def _iso(microseconds: int) -> str:
     return f"{datetime.fromtimestamp(microseconds // MICROSECONDS, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def _some(names: list[str], shown: int = _NAMES_SHOWN) -> str:
-    return ", ".join(names[:shown]) + f" and {len(names) - shown:,} more" * (len(names) > shown)
 
 
 def _such_as(samples: list[str]) -> str:

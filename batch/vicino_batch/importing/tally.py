@@ -8,23 +8,28 @@ import pyarrow as pa
 
 from vicino_batch.importing.cells import spread
 from vicino_core.events.columns import ID_COLUMNS
+from vicino_core.numeric.arrays import HASH_MULTIPLIER
 
 EXACT_UP_TO = 2**21
 EXACT_IDS = 2**18  # lower, since sorting the ids of every chunk would slow a large import
 _SAMPLE_IDS = 3
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 
 def hash_ids(ids: pa.Array) -> np.ndarray:
-    """A 64-bit hash of each string, taken eight bytes at a time across the whole array."""
+    """A 64-bit hash of each string, taken eight bytes at a time across the whole array.
+
+    XXH3 string by string takes twelve times as long, and starting DuckDB slows a small import by a third.
+    """
     if not len(ids):
         return np.zeros(0, np.uint64)
     offsets = np.frombuffer(ids.buffers()[1], np.int32)[ids.offset : ids.offset + len(ids) + 1]
     data = bytes(ids.buffers()[2] or b"") + bytes(8)
     words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     starts, left = offsets[:-1], np.diff(offsets)
-    hashes = _mix(left.astype(np.uint64) * _ODD ^ words[starts] & _FIRST_BYTES[np.minimum(left, 8)])
+    hashes = _mix(
+        left.astype(np.uint64) * HASH_MULTIPLIER ^ words[starts] & _FIRST_BYTES[np.minimum(left, 8)]
+    )
     rows, read = np.flatnonzero(left > 8), 8
     while len(rows):
         hashes[rows] = _mix(
@@ -38,12 +43,16 @@ def hash_ids(ids: pa.Array) -> np.ndarray:
 def _mix(values: np.ndarray) -> np.ndarray:
     for _ in range(2):
         values ^= values >> np.uint64(32)
-        values *= _ODD
+        values *= HASH_MULTIPLIER
     return values
 
 
 class Distinct:
-    """Counts distinct hashes and repeats. Past a limit it keeps only the smallest, a fair sample."""
+    """Counts distinct hashes and repeats. Past a limit it keeps only the smallest, a fair sample.
+
+    DuckDB's exact counts make a large import over a third slower. Its estimates are off by about 2%, which
+    would show duplicates in a file that has none.
+    """
 
     def __init__(self, limit: int = EXACT_UP_TO) -> None:
         self._limit = limit
@@ -87,6 +96,7 @@ class Distinct:
         return self._repeats
 
     def shared_with(self, other: "Distinct") -> int:
+        """About how many distinct hashes the two have in common. It is exact if both are."""
         self._settle()
         other._settle()
         shared = np.intersect1d(self._kept, other._kept, assume_unique=True)
@@ -95,6 +105,8 @@ class Distinct:
 
 @dataclass
 class Tally:
+    """The running counts of an import's events."""
+
     events: int = 0
     anonymous: int = 0
     undated: int = 0
@@ -122,7 +134,7 @@ class Tally:
         user_hashes, item_hashes = hash_ids(users.dictionary), hash_ids(items.dictionary)
         self.users.add(user_hashes)
         self.items.add(item_hashes)
-        keys = spread(users, _mix(user_hashes + _ODD), 0)
+        keys = spread(users, _mix(user_hashes + HASH_MULTIPLIER), 0)
         if users.null_count:
             keys = np.where(keys == 0, spread(sessions, _mix(~hash_ids(sessions.dictionary)), 0), keys)
         keys += spread(items, item_hashes, 0)
@@ -135,7 +147,7 @@ class Tally:
             self.types.update(
                 dict(zip(type_names, np.bincount(types.indices.to_numpy()).tolist(), strict=True))
             )
-        keys *= _ODD
+        keys *= HASH_MULTIPLIER
         self.keys.add(keys)
 
         ratings = events["rating"].drop_null().to_numpy()

@@ -22,12 +22,15 @@ _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**20
 
 @dataclass(frozen=True)
 class Text:
+    """A text file, as UTF-8."""
+
     name: str
     path: Path  # in UTF-8
     encoding: str  # of the user's file
 
     @classmethod
     def of(cls, file: File, encoding: str | None, scratch: Callable[[], Path]) -> Self:
+        """The file as UTF-8, copied if it has another encoding."""
         encoding = encoding or chardet.detect(_sample(file.path), include_encodings=_ENCODINGS)["encoding"]
         encoding = codecs.lookup(encoding or "utf-8").name
         if encoding.startswith("utf-8"):
@@ -79,7 +82,7 @@ def _create(path: Path) -> TextIO:
 
 
 def _sample(path: Path) -> bytes:
-    """ASCII says nothing of the encoding, so take the first block that holds something else."""
+    """The first block that is not all ASCII, since ASCII says nothing of the encoding."""
     return next((block for block in _byte_blocks(path) if not block.isascii()), b"")
 
 

@@ -1,9 +1,13 @@
-"""A column of times, however it is written, as Unix microseconds."""
+"""A column of times, however it is written, as Unix microseconds.
+
+Arrow reads ISO 8601 and Unix time. The other spellings are read here, because the libraries misread without
+a word: DuckDB takes 31/02/2021 for 3 March, and dateutil swaps day and month from one row to the next.
+"""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,13 +18,18 @@ from vicino_batch.importing.cells import clean_words, mask, spread, without
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_core.errors import VicinoError
 from vicino_core.events.event import MICROSECONDS, now
-from vicino_core.events.timestamps import UNIX_TIME_UNITS
+from vicino_core.events.timestamps import (
+    FIRST_COMPACT_DAY,
+    LAST_COMPACT_DAY,
+    SPREADSHEET_EPOCH_DAYS,
+    SPREADSHEET_YEAR_2000,
+    UNIX_TIME_UNITS,
+    unix_microseconds,
+)
 
 UNREADABLE = np.iinfo(np.int64).min
 _LATEST = 2**62
 _DAY = 86_400 * MICROSECONDS
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EXCEL_EPOCH_DAYS, _EXCEL_YEAR_2000 = 25_569, 36_526
 
 # Whole times rarely repeat, but their parts do, so each distinct part is parsed once.
 _PARTS = (
@@ -34,12 +43,14 @@ _MONTH_NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 
 
 class TimeColumn:
+    """Reads one column of times, with what must be decided once for the whole column."""
+
     def __init__(self, sheet: Sheet, position: int, form: str | None) -> None:
         self.sheet, self.position, self.form = sheet, position, form
         self.read_as: str | None = None  # a choice that the summary should show
 
     def read(self, chunk: Chunk) -> np.ndarray:
-        """0 where a row is undated, and UNREADABLE where its cell is no time."""
+        """A chunk's times: 0 where a row is undated, and UNREADABLE where its cell is no time."""
         array = chunk.array(self.position)
         if pa.types.is_timestamp(array.type):
             return _of_timestamps(array)
@@ -74,17 +85,17 @@ class TimeColumn:
             return np.zeros(len(numbers), np.int64)
         low, high = dated.min(), dated.max()
         if self.form == "excel":
-            seconds = np.round((numbers.astype(float) - _EXCEL_EPOCH_DAYS) * 86_400)
+            seconds = np.round((numbers.astype(float) - SPREADSHEET_EPOCH_DAYS) * 86_400)
             return np.where(numbers == 0, 0, _scaled(seconds, MICROSECONDS))
-        if self.form != "unix" and low >= 19_900_101 and high <= 20_991_231:
+        if self.form != "unix" and low >= FIRST_COMPACT_DAY and high <= LAST_COMPACT_DAY:
             days = _each(pa.array(numbers.astype(np.int64)).cast(pa.string()), _compact_day)
             # As Unix time, these would all fall in one fortnight of 1970.
             if np.mean(days != UNREADABLE) > 0.9:
                 self.read_as = "YYYYMMDD"
                 return days
-        today = _EXCEL_EPOCH_DAYS + now() / _DAY + 1
+        today = SPREADSHEET_EPOCH_DAYS + now() / _DAY + 1
         for first, last, what, form in (
-            (_EXCEL_YEAR_2000, today, "a spreadsheet's day number", "excel"),
+            (SPREADSHEET_YEAR_2000, today, "a spreadsheet's day number", "excel"),
             (1970, 2100, "a year", "%Y"),
         ):
             if self.form != "unix" and not self.sheet.exact and first <= low and high <= last:
@@ -103,11 +114,7 @@ class TimeColumn:
         return times
 
     def _of_pattern(self, words: pa.Array) -> np.ndarray:
-        def parse(word: str) -> int:
-            moment = datetime.strptime(word, self.form or "")
-            return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
-
-        times = _each(words, parse)
+        times = _each(words, lambda word: unix_microseconds(datetime.strptime(word, self.form or "")))
         # A pattern given for one file leaves ISO 8601 in another as readable as it was.
         iso = (times == UNREADABLE) & mask(pc.match_substring_regex(words, r"^\d{4}-\d\d-\d\d|^\d{9,}$"))
         if iso.any() and not re.match(r"%Y.?%d", self.form or ""):
@@ -182,7 +189,10 @@ def _of_timestamps(array: pa.Array) -> np.ndarray:
 
 
 def _scaled(numbers: np.ndarray, factor: float) -> np.ndarray:
-    """Whole numbers stay exact, and what would overflow stays far in the future or the past."""
+    """The numbers times a factor, as integers.
+
+    Whole ones stay exact, and an overflow stays far in the future or past.
+    """
     if numbers.dtype.kind != "i":
         bound = _LATEST / factor
         return np.round(np.clip(numbers.astype(float), -bound, bound) * factor).astype(np.int64)
@@ -206,7 +216,7 @@ def _each(words: pa.Array, parse: Callable[[str], int]) -> np.ndarray:
 
 
 def _midnight(day: date) -> int:
-    return (day - _EPOCH.date()).days * _DAY
+    return (day - date(1970, 1, 1)).days * _DAY
 
 
 def _compact_day(word: str) -> int:
@@ -215,7 +225,7 @@ def _compact_day(word: str) -> int:
 
 @lru_cache(2**15)
 def _named_day(word: str) -> int:
-    """`Fri, 29 Jan 2021`, `January 29th, 2021` or `29-Jan-21`."""
+    """The midnight of a day like `Fri, 29 Jan 2021`, `January 29th, 2021` or `29-Jan-21`."""
     plain = re.sub(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|[-/.,]", " ", word)
     plain = " ".join(part[:3] if part.isalpha() else part for part in plain.split())
     for form in _MONTH_NAMED:

@@ -31,7 +31,7 @@ JSON_DOCUMENT_BYTES = 2**28
 
 
 def table_sheet(table: Any, name: str) -> Sheet:
-    """A pandas, Polars or Arrow table, a list of dicts, one dict, or a dict of columns."""
+    """The sheet of a pandas, Polars or Arrow table, a list of dicts, one dict, or a dict of columns."""
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         named = [level for level in table.index.names if level is not None and level not in table.columns]
         table = table.reset_index(named) if named else table
@@ -78,7 +78,7 @@ def _column_sheet(name: str, names: list[str], columns: Sequence[Any], first_row
 
 
 def _joined(column: pa.ChunkedArray) -> pa.Array:
-    """One array of plain strings holds at most 2 GiB."""
+    """A column as one array. One of plain strings holds at most 2 GiB."""
     is_large = column.type == pa.string() and column.nbytes >= 2**31 - 1
     return (column.cast(pa.large_string()) if is_large else column).combine_chunks()
 
@@ -127,6 +127,7 @@ def parquet_sheet(file: File) -> Sheet:
 
 
 def json_sheet(text: Text, head: list[str]) -> Sheet:
+    """The sheet of a JSON document or of JSON Lines."""
     lines = [line.strip() for line in head if line.strip()]
     starts_object = [line.startswith('{"') for line in lines[:2]]
     if len(lines) > 1 and lines[0][0] == "{" and (lines[0][-1] == "}" or all(starts_object)):

@@ -24,7 +24,7 @@ _PLAIN_FIELDS = [name for name in ItemInput.model_fields if name not in ("item_i
 
 
 def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
-    """Those that a tombstone suppresses, and copies. Returns how many they were."""
+    """Remove the events that a tombstone suppresses, and copies. Returns how many they were."""
 
     def standing(rows: pa.Table) -> np.ndarray:
         columns = EventColumns.of(join_tables([rows, tombstones], "events"))
@@ -40,7 +40,10 @@ def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
 
 
 def drop_erased_exposures(log: Log, erased: Erasures) -> int:
-    """All of an erased user's, unless they have events again. Call it after `drop_dead_events`."""
+    """Remove erased users' exposures: all, unless they have events again.
+
+    Call it after `drop_dead_events`.
+    """
     paths = log.files("exposures") if erased else []
     if paths:
         erased = erased.for_ever_except(_owners_with_events(log, erased))
@@ -57,7 +60,10 @@ def _owners_with_events(log: Log, among: Erasures) -> set[str]:
 
 
 def drop_overwritten_changes(log: Log) -> int:
-    """Catalogue changes of which later ones left nothing. Imports may be undone, so they are left out."""
+    """Remove live catalogue changes of which later ones left nothing.
+
+    Imports may be undone, so theirs stay.
+    """
     paths = log.live_files("items")
     last_set: dict[tuple[str, str], int] = {}
     for change in (
@@ -88,7 +94,10 @@ def _aspects(change: ItemChange) -> list[str]:
 
 
 def _keep_only(log: Log, path: Path, kind: Kind, standing: Callable[[pa.Table], np.ndarray]) -> int:
-    """The file is replaced only between readers, since one may come back to it for further row groups."""
+    """Rewrite a file with only the rows that `standing` flags, and return how many went.
+
+    It is replaced only between readers, since one may come back to it for further row groups.
+    """
     if all(standing(rows).all() for rows in read_batches(path)):
         return 0
     dropped = 0

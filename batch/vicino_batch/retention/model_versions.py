@@ -10,7 +10,7 @@ from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home.atomic import staging_folder
-from vicino_core.models.model import Arrays, Model
+from vicino_core.models.model import PREFERENCES_PART, Arrays, Model
 from vicino_core.models.versions import Versions
 from vicino_core.settings import Settings, make_settings
 from vicino_engine.knn.user_neighbors import UserNeighbors
@@ -25,7 +25,7 @@ _RATERS = "raters"
 
 def forget_erased(versions: Versions, model: Model, erased: Erasures) -> bool:
     """Rewrite a version if it knows an erased user. Item tables and factors name nobody, and stay."""
-    preferences = Preferences(**model.parts["opinions"])
+    preferences = Preferences(**model.parts[PREFERENCES_PART])
     is_gone = erased.covers_model_users(
         model.user_ids.to_pylist(), preferences.indptr, preferences.timestamps, model.manifest.last_arrival
     )
@@ -41,7 +41,7 @@ def forget_erased(versions: Versions, model: Model, erased: Erasures) -> bool:
     manifest = model.manifest.model_copy(update={"users": users, "notes": notes})
     settings, item_count = make_settings(manifest.recipe), len(model.item_ids)
     neighbors = UserNeighbors.fit(comparable(preferences, item_count, manifest.rated), settings.knn)
-    parts = {**model.parts, "opinions": preferences._asdict(), "user_neighbors": neighbors.arrays()}
+    parts = {**model.parts, PREFERENCES_PART: preferences._asdict(), "user_neighbors": neighbors.arrays()}
     if "predictor" in parts:
         name, ratings = manifest.notes["predictor"]["name"], ratings_in(preferences, item_count)
         parts["predictor"] = _refitted(name, parts["predictor"], ratings, settings)
@@ -54,7 +54,10 @@ def forget_erased(versions: Versions, model: Model, erased: Erasures) -> bool:
 
 
 def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -> Arrays:
-    """A blend has its members' arrays under their names."""
+    """A predictor's arrays with its neighbourhood parts fitted again.
+
+    A blend has its members' under their names.
+    """
     for prefix in [key.removesuffix(_RATERS) for key in arrays if key.rpartition(".")[2] == _RATERS]:
         fitted = predictor_class(prefix.rstrip(".") or name).fit(ratings, settings.knn).arrays()
         others = {key: array for key, array in arrays.items() if not key.startswith(prefix)}
@@ -63,6 +66,7 @@ def _refitted(name: str, arrays: Arrays, ratings: Ratings, settings: Settings) -
 
 
 def build_knows_erased(folder: Path, erased: Erasures) -> bool:
+    """Whether an unfinished build's snapshot has an erased user's data, or cannot be read."""
     try:
         snapshot = Snapshot.load(folder / "snapshot")
     except (KeyError, TypeError, ValueError, OSError):

@@ -43,7 +43,9 @@ def drain_streams(client: redis.Redis, home: Home, keys: Keys) -> None:
 
 
 def drop_dead_letters(client: redis.Redis, keys: Keys, erased_at: float) -> None:
-    """Those past their week, and those from before the newest erasure, which may hold the user's id."""
+    """Remove the dead letters past their week, and those from before the newest erasure, which may name the
+    user.
+    """
     age = min(_DEAD_LETTER_SECONDS, time.time() - erased_at)
     # Letters are dated by Redis's clock.
     seconds, microseconds = client.time()
@@ -52,7 +54,10 @@ def drop_dead_letters(client: redis.Redis, keys: Keys, erased_at: float) -> None
 
 
 def rewrite_append_only_files(client: redis.Redis, home: Home) -> bool:
-    """Until it is rewritten, the file has every command sent. Returns False if Redis does not allow it."""
+    """Have Redis rewrite its file, which until then has every command sent.
+
+    False if Redis does not allow it.
+    """
     # A private Redis that was killed during a rewrite has left its draft.
     drafts = list(home.redis.glob("temp-*"))
     for server in each_server(client):

@@ -15,6 +15,7 @@ from vicino_core.home.atomic import staged
 
 
 def join_snapshots(folders: list[Path], target: Path) -> None:
+    """Save at `target` the snapshot that these parts make together."""
     if target.exists():
         return
     parts = [Snapshot.load(folder) for folder in folders]
@@ -66,5 +67,5 @@ def _items_by_popularity(parts: list[Snapshot]) -> pa.Array:
 
 
 def _renumbered(indices: np.ndarray, own_ids: pa.Array, all_ids: pa.Array) -> np.ndarray:
-    """-1 stays -1."""
+    """Indices into `own_ids` as indices into `all_ids`. -1 stays -1."""
     return np.append(pc.index_in(own_ids, all_ids).to_numpy(), -1).astype(np.int32)[indices]

@@ -84,7 +84,7 @@ def _sample_owners(chunk: RowGroups, stride: int) -> list[str]:
 
 
 def _deal(chunk: RowGroups, bounds: list[str], target: Path) -> None:
-    """A batch for each part, and a last one of erasures: they name a digest, so every part needs them."""
+    """Write these row groups as a batch per part, and a last batch of erasures, which every part needs."""
     hands: list[list[pa.Table]] = [[] for _ in range(len(bounds) + 2)]
     for rows in _read(chunk):
         owners = DictColumn.of(_owner_keys(rows))

@@ -12,7 +12,10 @@ from vicino_engine.event_weights import event_weights_of
 
 
 def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:
-    """`owners` are rising indices. Only their events are read, so the snapshot may be larger than memory."""
+    """The snapshot of these owners, whose indices rise.
+
+    Only their events are read, so it may exceed memory.
+    """
     starts = snapshot.indptr[owners]
     lengths = snapshot.indptr[owners + 1] - starts
     indptr = np.concatenate([[0], np.cumsum(lengths)])

@@ -19,7 +19,7 @@ from vicino_engine.knn.similarity import SimilarityParameters
 
 
 def write_matrix(whole: Snapshot, sample: Training, folder: Path) -> None:
-    """Owners × items, weighted for the similarity. Each block is read with the scale of the `sample`."""
+    """Save owners × items, weighted for the similarity. Each block is read with the scale of the `sample`."""
     folder.mkdir()
     lengths = [np.zeros(1, np.int64)]
     with (folder / "indices").open("wb") as indices, (folder / "values").open("wb") as values:
@@ -44,6 +44,7 @@ def rows_per_pass(item_count: int, settings: Settings) -> int:
 
 
 def streamed_item_knn(folder: Path, training: Training, rows: np.ndarray | None) -> sparse.csr_matrix:
+    """The `item_knn` rows of these items, from the saved matrix, within the budget."""
     matrix, settings = _read_matrix(folder, training.item_count), training.settings
     return stream_table(
         matrix,

@@ -37,6 +37,7 @@ def prepare_spark(master: str) -> dict[str, str]:
 
 @contextmanager
 def open_session(master: str) -> Iterator["SparkSession"]:
+    """A Spark session on this master, for the length of the block."""
     configuration: dict[str, Any] = prepare_spark(master)
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
@@ -51,6 +52,7 @@ def open_session(master: str) -> Iterator["SparkSession"]:
 
 
 def engine_of(session: "SparkSession") -> Engine:
+    """The engine that runs each call as a task of this session."""
     from py4j.protocol import Py4JError
 
     def run(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
@@ -68,7 +70,10 @@ def engine_of(session: "SparkSession") -> Engine:
 
 
 def _attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, str | None]:
-    """Bad input is handed back as text: another try would fail the same way, inside a Java stack trace."""
+    """A call's result, or its refusal as text.
+
+    Another try would fail the same way, inside a Java stack trace.
+    """
     try:
         return function(*arguments), None
     except VicinoError as error:
@@ -76,5 +81,5 @@ def _attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[
 
 
 def _cause_of(error: Exception) -> str:
-    """Its message, which holds any Python traceback, without the Java frames."""
+    """An error's message, which holds any Python traceback, without the Java frames."""
     return "\n".join(line for line in str(error).splitlines() if line.strip() and not line.startswith("\t"))

@@ -40,6 +40,6 @@ def with_items_of(rows: pa.Table, snapshot: Snapshot) -> Snapshot:
 
 
 def given_matrix(rows: pa.Table, item_ids: pa.Array) -> sparse.csr_matrix:
-    """Items × items. `item_ids` must hold all of the table's items."""
+    """The rows as an items × items matrix. `item_ids` must hold all of their items."""
     sources, targets = (pc.index_in(rows[name], item_ids).to_numpy() for name in _ID_COLUMNS)
     return sparse.csr_matrix((rows["weight"].to_numpy(), (sources, targets)), (len(item_ids),) * 2)

@@ -19,6 +19,7 @@ _EVENT = np.dtype([("timestamp", "<i8"), ("item", "<i4"), ("session", "<i4"), ("
 
 
 def next_table(interactions: Interactions, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+    """For each item in `rows`, its `size` closest followers, by nearness and damped by popularity."""
     count, events = interactions.item_count, _events(interactions)
     ones = np.ones(len(events), bool)
     by_item = sparse.csr_matrix(
@@ -53,7 +54,7 @@ def next_table(interactions: Interactions, size: int, rows: np.ndarray | None) -
 
 
 def _events(interactions: Interactions) -> np.ndarray:
-    """Those with a time or a session. The order of the others is only that of a file."""
+    """The events that have a time or a session. The order of the others is only that of a file."""
     positions = interactions.positions
     events = np.empty(len(positions), _EVENT)
     events["timestamp"] = interactions.records["timestamp"][positions]

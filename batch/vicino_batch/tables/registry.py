@@ -28,6 +28,7 @@ _LONGEST_ROW = 10  # in `table_size`s: a request's cost must not follow the cata
 def interaction_table(
     name: str, interactions: Interactions, size: int, rows: np.ndarray | None
 ) -> sparse.csr_matrix:
+    """One of the ranker's tables for these items, with longer rows if the log is undated."""
     if name != "next" and not interactions.is_dated:
         size = max(size, min(size * _UNDATED_FACTOR, _MOST_LENGTHENED // interactions.item_count))
     return INTERACTION_TABLES[name](interactions, size, rows)
@@ -52,7 +53,10 @@ def tables_for(method: str) -> list[str]:
 
 
 def best_first(table: sparse.csr_matrix, size: int) -> Csr:
-    """With each row in order of falling weight, so that a reader may stop early. Weights must be positive."""
+    """The table with each row in order of falling weight, so that a reader may stop early.
+
+    Weights must be positive.
+    """
     table = table.sorted_indices()
     values = table.data.astype(np.float32)
     # Positive floats sort as their bits do.

@@ -60,7 +60,10 @@ def ridge_table(interactions: Interactions, size: int, rows: np.ndarray | None) 
 
 
 def _bucket_count(interactions: Interactions) -> int:
-    """One per owner if that is affordable. A neighbour costs its audience, or the buckets if fewer."""
+    """How many buckets the sketch has: one per owner if that is affordable.
+
+    A neighbour costs its audience, or the buckets if they are fewer.
+    """
     count, audiences = max(len(interactions.starts), 1), interactions.audiences
     while (
         count >= 2 * _LEAST_BUCKETS

@@ -11,6 +11,7 @@ _OWNER_POWER, _SOURCE_POWER, _TARGET_POWER = -0.7, -0.55, -0.3
 
 
 def walk_table(interactions: Interactions, size: int, rows: np.ndarray | None) -> sparse.csr_matrix:
+    """For each item in `rows`, the `size` items that a walk is most likely to reach (RP3beta)."""
     return top_k_product(
         interactions.interest,
         size,

@@ -23,7 +23,10 @@ def heavy_owners(snapshot: Snapshot) -> np.ndarray:
 
 
 def without_excess(snapshot: Snapshot) -> Snapshot:
-    """With only each owner's newest events. Current ones are counted apart, so repeats push out no item."""
+    """The snapshot with only each owner's newest events.
+
+    Current ones count apart, so repeats push out no item.
+    """
     if not len(owners := heavy_owners(snapshot)):
         return snapshot
     kept = np.ones(len(snapshot.records), bool)
@@ -34,7 +37,7 @@ def without_excess(snapshot: Snapshot) -> Snapshot:
 
 
 def note_heavy_owners(snapshot: Snapshot) -> dict[str, Any] | None:
-    """How many they are, and the ids and event counts of the heaviest few."""
+    """A manifest's note on the heavy owners: how many, and the ids and event counts of the heaviest few."""
     owners, lengths = heavy_owners(snapshot), np.diff(snapshot.indptr)
     if not len(owners):
         return None

@@ -12,7 +12,7 @@ from vicino_engine.preferences import Preferences
 
 @dataclass(frozen=True)
 class Interactions:
-    """Owner o has the events `starts[o]:ends[o]`, oldest first."""
+    """Events by owner, and the matrices made from them. Owner o has `starts[o]:ends[o]`, oldest first."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -24,7 +24,10 @@ class Interactions:
 
     @cached_property
     def interest(self) -> sparse.csr_matrix:
-        """Owners × items. Having met an item says much, however it was rated; liking it says more."""
+        """Owners × items, from 0.25 to 1.
+
+        Having met an item says much, however it was rated; liking it says more.
+        """
         preferences = self.preferences
         values = np.clip(0.75 - 0.5 * preferences.strengths / np.float32(MOST_DISLIKED), 0.25, 1)
         return preferences.matrix(values, self.item_count).to_scipy(copy=True)
@@ -43,6 +46,7 @@ class Interactions:
         return bool(2 * np.count_nonzero(self.preferences.timestamps) >= len(self.preferences.timestamps))
 
     def scaled_interest(self, owner_scale: np.ndarray, item_scale: np.ndarray) -> sparse.csr_matrix:
+        """`interest`, with each row and each column multiplied by its scale."""
         matrix = self.interest
         values = matrix.data * np.repeat(owner_scale.astype(np.float32), self.lengths)
         values *= item_scale.astype(np.float32)[matrix.indices]
@@ -50,6 +54,6 @@ class Interactions:
 
     @cached_property
     def positions(self) -> np.ndarray:
-        """Of all the events, owner by owner."""
+        """The positions of all the events, owner by owner."""
         counts = self.ends - self.starts
         return np.repeat(self.starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())

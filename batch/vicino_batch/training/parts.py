@@ -12,7 +12,7 @@ from vicino_batch.training.ranker.item_arrays import item_arrays_of
 from vicino_batch.training.ranker.learning import learn
 from vicino_batch.training.run import Training
 from vicino_batch.training.truncated_svd import audience_factors
-from vicino_core.models.model import TABLE_PREFIX, Arrays, Manifest, Model, table_arrays
+from vicino_core.models.model import PREFERENCES_PART, TABLE_PREFIX, Arrays, Manifest, Model, table_arrays
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import recipe_of
@@ -79,14 +79,14 @@ PARTS: dict[str, Callable[[Training], Arrays]] = {
     **{TABLE_PREFIX + name: partial(_table, name) for name in TABLES},
     "auto": _auto,
     "audiences": _audiences,
-    "opinions": _preferences,
+    PREFERENCES_PART: _preferences,
     "user_neighbors": _user_neighbors,
     "predictor": _predictor,
 }
 
 
 class TrainedParts(Mapping[str, Arrays]):
-    """Trains each part when it is first read. Iteration gives those that a stored model has."""
+    """A model's parts, each trained when it is first read. Iteration gives those that a stored model has."""
 
     def __init__(self, training: Training, learns: bool = True) -> None:
         self._training = training

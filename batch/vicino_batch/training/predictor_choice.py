@@ -25,7 +25,7 @@ BUDGET = {
 
 
 def choose_predictor(ratings: Ratings, knn: KnnSettings, progress: Progress = silent) -> dict[str, Any]:
-    """The choice as `name`, and what was measured."""
+    """Try the predictors on held-out ratings. Returns the choice as `name`, and what was measured."""
     count = len(ratings.matrix.values)
     if count < _FEWEST_RATINGS:
         return {"name": "baseline", "reason": f"A trial needs {_FEWEST_RATINGS} ratings."}
@@ -40,11 +40,11 @@ def choose_predictor(ratings: Ratings, knn: KnnSettings, progress: Progress = si
         predictions = fold.predictions(predictor_class(name).fit_roughly(fold.rest, knn))
         errors[name] = np.square(predictions.clip(truth.min(), truth.max()) - truth)
     progress("Choosing a predictor", len(names), len(names))
-    return cheapest_within_noise(errors, fold.rows)
+    return cheapest_within_noise(errors, fold.pairs.rows)
 
 
 def cheapest_within_noise(squared_errors: Mapping[str, np.ndarray], users: np.ndarray) -> dict[str, Any]:
-    """The first that is at most one standard error behind the best, on the same ratings.
+    """The first predictor that is at most one standard error behind the best, on the same ratings.
 
     One user's errors go together, so the standard error is taken over users.
     """

@@ -25,13 +25,18 @@ from vicino_ops.strays import STRAYS, note_strays
 
 
 def notes_on_events(snapshot: Snapshot, scale: Scale | None, settings: Settings) -> dict[str, Any]:
-    """What a build does not take at face value. Whoever declares a scale has said what a stray is."""
+    """Notes on what a build does not take at face value.
+
+    Whoever declares a scale has said what a stray is.
+    """
     strays = note_strays(snapshot.records, snapshot.current, scale) if scale and not settings.bounds else None
     notes = {STRAYS: strays, HEAVY_OWNERS: note_heavy_owners(snapshot)}
     return {name: note for name, note in notes.items() if note}
 
 
 class Training:
+    """One run of training: its inputs, and the matrices that several parts share, each made once."""
+
     def __init__(
         self,
         snapshot: Snapshot,
@@ -46,7 +51,7 @@ class Training:
         self.served: dict[str, Csr] = {}  # those that have been put in order, and have left `tables`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the matrices, which are made again if they are needed."""
+        """Pickle without the matrices, which are made again if they are needed."""
         state = {"scale": self.scale, "notes": self.notes}
         return type(self), (self.snapshot, self.settings, self.catalogue), state
 
@@ -60,7 +65,7 @@ class Training:
 
     @cached_property
     def notes(self) -> dict[str, Any]:
-        """Goes into the manifest. Each part adds its own."""
+        """What goes into the manifest's notes. Each part adds its own."""
         return notes_on_events(self.snapshot, self.scale, self.settings)
 
     @cached_property
@@ -74,7 +79,7 @@ class Training:
 
     @cached_property
     def preferences(self) -> Preferences:
-        """Of every owner, condensed as the scorer condenses a live profile."""
+        """Every owner's preferences, condensed as the scorer condenses a live profile."""
         profiles = grouped_profiles(*self.evidence.profiles)
         return preferences_of(profiles, self.event_weights, lookup_of(self.keys), self.item_count)
 
@@ -88,12 +93,13 @@ class Training:
 
     @cached_property
     def user_preferences(self) -> Preferences:
-        """Without the sessions that have no user: they are nobody's profile, and nobody's neighbour."""
+        """The preferences of users alone. A session without a user is nobody's profile or neighbour."""
         indptr = self.preferences.indptr[: len(self.snapshot.user_ids) + 1]
         return Preferences(indptr, *(column[: indptr[-1]] for column in self.preferences[1:]))
 
     @cached_property
     def rated(self) -> bool:
+        """Whether most (owner, item) pairs have a rating."""
         return bool(2 * np.count_nonzero(~np.isnan(self.preferences.ratings)) > len(self.preferences.ratings))
 
     def comparable(self, preferences: Preferences) -> Ratings:

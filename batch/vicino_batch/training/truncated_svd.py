@@ -1,4 +1,4 @@
-"""The leading axes of an owners × items matrix: a truncated SVD by subspace iteration."""
+"""Item factors of an owners × items matrix, by a truncated SVD."""
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,9 @@ _MOST_ITEMS_WITH_AXES = 30_000
 
 
 def truncated_svd(matrix: sparse.csr_matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Items × axes, orthonormal and weakest first, and about their eigenvalues."""
+    """The matrix's leading right singular vectors as items × factors, weakest first, and about their
+    eigenvalues.
+    """
     step = 1 + matrix.nnz // _MOST_EVENTS
     matrix = matrix[::step]
     # With BLAS threads the result would depend on the machine.
@@ -25,7 +27,7 @@ def truncated_svd(matrix: sparse.csr_matrix, count: int) -> tuple[np.ndarray, np
 
 
 def audience_factors(interactions: Interactions) -> np.ndarray:
-    """For the first and most popular items: vectors whose products are about their audiences' cosines."""
+    """Vectors for the most popular items, whose products are about the cosines of their audiences."""
     # Half of the scaling comes after the SVD, so that the axes serve the items that lists hold most.
     half = (interactions.audiences[:_MOST_ITEMS_WITH_AXES].clip(1) ** -0.25).astype(np.float32)
     had = interactions.interest[:, : len(half)]

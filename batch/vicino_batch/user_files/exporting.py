@@ -36,7 +36,7 @@ def export_events(home: Home, settings: Settings, destination: Path | str) -> in
 
 
 def _is_latest_in_its_session(snapshot: Snapshot) -> np.ndarray:
-    """Per event. A basket stays whole, though the customer has bought one of its items again since."""
+    """Per event, whether it is the latest of its item and type in its session. So a basket stays whole."""
     rows = np.flatnonzero(snapshot.session_indices >= 0)
     columns = snapshot.records["type"], snapshot.item_indices, snapshot.session_indices
     keys = [column[rows] for column in (*columns, snapshot.owner_indices())]

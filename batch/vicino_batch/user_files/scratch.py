@@ -28,6 +28,7 @@ class Allowance:
         self._unpackable += UNPACKED_RATIO * size
 
     def unpack(self, name: str, size: int) -> None:
+        """Count `size` more unpacked bytes, and refuse past the limit."""
         self._unpackable -= size
         if self._unpackable < 0:
             raise VicinoError(
@@ -36,7 +37,7 @@ class Allowance:
             )
 
     def write(self, name: str, size: int, folder: Path) -> None:
-        """Ask before `size` more bytes are written. The log and Redis may share the disk, and need room."""
+        """Count `size` more written bytes, or refuse. The log and Redis may share the disk, and need room."""
         self._writable -= size
         if self._writable < 0:
             raise VicinoError(

@@ -12,6 +12,8 @@ from vicino_core.inputs import Id, Input, Tag
 
 
 class ItemInput(Input):
+    """An item, or some of its values, as a caller sends it."""
+
     item_id: Id
     title: str | None = Field(default=None, max_length=limits.TITLE_LENGTH)
     tags: list[Tag] | None = Field(default=None, max_length=limits.TAGS_PER_ITEM)

@@ -17,6 +17,8 @@ _ROWS_AT_ONCE = 10_000
 
 
 class Item(NamedTuple):
+    """What the catalogue says of one item now."""
+
     title: str | None = None
     tags: tuple[str, ...] = ()
     available: bool = True
@@ -49,7 +51,7 @@ class Catalogue:
         return self.items.get(item_id, UNLISTED)
 
     def apply(self, changes: Iterable[tuple[Any, ...]]) -> None:
-        """Take changes, or their fields, in order. One that the catalogue has already does nothing."""
+        """Apply changes in order. One that the catalogue has already does nothing."""
         for item_id, action, title, tags, available, fields, arrival in changes:
             before = self.items.get(item_id, UNLISTED)
             if arrival <= before.arrival:

@@ -31,7 +31,7 @@ def merge_small_files(log: Log, kind: Kind) -> None:
 
 
 def merge_smallest_files(log: Log, kind: Kind) -> None:
-    """Join them however few they are, so that a tidy meets an event and its retry in one file."""
+    """Join the smallest files however few they are, so that a tidy meets an event and its retry in one."""
     with log.replacing():
         paths = [path for path in log.live_files(kind) if path.stat().st_size < _SMALLEST_BYTES * _FAN_IN**2]
         if len(paths) > 1:

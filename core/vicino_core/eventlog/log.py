@@ -45,6 +45,8 @@ class Import:
 
 
 class Log:
+    """A home's log: its imports, its live files, and the locks under which they are read and changed."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.live_folder = home.log / "live"
@@ -52,16 +54,16 @@ class Log:
         self.undone_folder = home.log / "undone"
 
     def reading(self) -> AbstractContextManager[None]:
-        """While this is held, files may be added, but none is removed or rewritten."""
+        """Hold the log for reading: files may be added meanwhile, but none is removed or rewritten."""
         return self.home.lock(Lock.LOG, shared=True)
 
     def maintaining(self, *, wait: bool = True) -> AbstractContextManager[None]:
-        """While this is held, only its holder removes or rewrites files. Readers go on."""
+        """Hold the sole right to remove or rewrite files. Readers go on."""
         return self.home.lock(Lock.LOG_MAINTENANCE, wait=wait)
 
     @contextmanager
     def replacing(self, *, wait: bool = True) -> Iterator[None]:
-        """For removing files. It waits for the readers, and keeps new ones out."""
+        """Hold the log alone, to remove files. It waits for the readers, and keeps new ones out."""
         with self.maintaining(wait=wait), self.home.lock(Lock.LOG, wait=wait):
             yield
 
@@ -70,17 +72,17 @@ class Log:
         return staged_with_spare(path, self.home.lock(Lock.LOG))
 
     def import_ids(self) -> list[str]:
-        """Oldest first. Cheap to ask often."""
+        """The ids of the imports, oldest first. Cheap to ask often."""
         return names_in(self.imports_folder)
 
     def last_import_arrival(self) -> int:
-        """Of the newest import's last row; 0 without one."""
+        """The arrival of the newest import's last row, or 0."""
         with suppress(IndexError, OSError, VicinoError):
             return _last_arrival(self.imports_folder / self.import_ids()[-1])
         return 0
 
     def imports(self) -> list[Import]:
-        """Oldest first."""
+        """The manifests of the imports, oldest first."""
         with self.reading():
             return _imports_in(self.imports_folder)
 
@@ -110,7 +112,7 @@ class Log:
             move_into_place(self.undone_folder / import_id, self.imports_folder / import_id)
 
     def undone_ids(self) -> list[str]:
-        """Oldest first. An import that is neither here nor in `import_ids` has been lost."""
+        """The ids of the undone imports, oldest first. One that is not in `import_ids` either is lost."""
         return names_in(self.undone_folder)
 
     def undone_imports(self) -> list[Import]:

@@ -93,6 +93,7 @@ def _batches(
 
 
 def is_readable(path: Path) -> bool:
+    """Whether every row of a file reads, with its checksums intact."""
     try:
         return sum(map(len, _batches(path, 2**16))) == pq.read_metadata(path).num_rows
     except _DAMAGE:
@@ -100,7 +101,7 @@ def is_readable(path: Path) -> bool:
 
 
 def _check_footer(path: Path) -> pa.Schema:
-    """Today's schema of the file's kind. Pages have checksums, but the footer has none."""
+    """Check a file's footer, which has no checksum, and return today's schema of its kind."""
     metadata = pq.read_metadata(path)
     found = (metadata.metadata or {}).get(FORMAT_KEY.encode(), b"")
     version, names = int(found) if found.isdigit() else 0, metadata.schema.to_arrow_schema().names

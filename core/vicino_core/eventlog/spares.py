@@ -24,7 +24,10 @@ def spare_of(path: Path) -> Path:
 
 @contextmanager
 def staged_with_spare(target: Path, lock: AbstractContextManager[None] | None = None) -> Iterator[Path]:
-    """Like `staged`, under `lock` for the swap. A spare is absent for a moment, but never differs."""
+    """A draft that replaces `target` and its spare, under `lock`, if the block succeeds.
+
+    The spare is absent for a moment, but never differs from the file.
+    """
     with staging_folder(target.parent) as folder:
         draft = folder / target.name
         yield draft
@@ -72,7 +75,7 @@ def unpaired_files(folder: Path) -> list[Path]:
 
 
 def damaged_files(folder: Path) -> list[Path]:
-    """Those that could not be mended, and that nobody has replaced or removed since."""
+    """The files that could not be mended, and that nobody has replaced or removed since."""
     damaged = []
     for mark in folder.glob(f"*{_DAMAGED}"):
         with suppress(FileNotFoundError):
@@ -87,5 +90,8 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _copying(path: Path) -> AbstractContextManager[None]:
-    """So that a copy of the old content never lands on a file that is being rewritten."""
+    """Hold the folder's lock on copies, so that old content never lands on a file that is being rewritten.
+
+    No other lock is waited for under it.
+    """
     return locked(path.parent / ".spares")

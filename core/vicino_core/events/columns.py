@@ -36,7 +36,7 @@ class DictColumn:
 
     @classmethod
     def used(cls, values: pa.Array, indices: np.ndarray) -> Self:
-        """With only those of the `values` that occur."""
+        """The column `values[indices]`, with only the values that occur in its dictionary."""
         distinct, positions = np.unique(indices, return_inverse=True)
         return cls(values.take(distinct), positions)
 
@@ -46,6 +46,8 @@ class DictColumn:
 
 @dataclass(frozen=True)
 class EventColumns:
+    """A table of events as fixed-width records, and its strings as dictionary columns."""
+
     users: DictColumn
     sessions: DictColumn
     items: DictColumn

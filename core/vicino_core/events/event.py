@@ -45,7 +45,7 @@ class Event(NamedTuple):
 
 
 def owner_digest(user_id: str | None, session_id: str | None = None) -> str:
-    """Stands for a user, or for a session without one, in Redis keys and in erasures."""
+    """The hash that stands for a user, or a session without one, in Redis keys and in erasures."""
     name = f"s:{session_id}" if user_id is None else f"u:{user_id}"
     return hashlib.sha256(name.encode()).hexdigest()[:32]
 

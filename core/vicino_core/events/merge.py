@@ -9,7 +9,7 @@ import numpy as np
 
 from vicino_core.events.event import moment_of
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE, view_records
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
 from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots
 from vicino_core.numeric.jit import jit, jit_inline
 
@@ -21,7 +21,6 @@ CURRENT = 3
 TOMBSTONE = 4
 
 _NO_SESSIONS = read_only(np.zeros(0, np.int32))
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _moment = jit_inline(moment_of)
 
 
@@ -161,7 +160,7 @@ def _claim(slots: np.ndarray, keys: np.ndarray, position: int) -> bool:
 
 @jit_inline
 def _mixed(key: np.uint64, number: int) -> np.uint64:
-    product = (key ^ np.uint64(number)) * _MIXER
+    product = (key ^ np.uint64(number)) * HASH_MULTIPLIER
     return product ^ (product >> np.uint64(32))
 
 

@@ -26,6 +26,8 @@ _BARELY = 0.2  # of the way to the next step
 
 
 class Scale(NamedTuple):
+    """The lowest and the highest rating, and the rating from which an item counts as liked."""
+
     low: float
     high: float
     liked: float
@@ -64,7 +66,7 @@ class Scale(NamedTuple):
 
 
 def _plain(rating: np.floating) -> float:
-    """0.1, where a plain widening gives 0.10000000149."""
+    """A float32 as people wrote it: 0.1, where a plain widening gives 0.10000000149."""
     return float(str(rating))
 
 
@@ -90,7 +92,7 @@ def _tally(ratings: np.ndarray, counted: np.ndarray | None) -> tuple[np.ndarray,
 
 
 def _fences(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
-    """The ratings beyond these two are strays."""
+    """The bounds beyond which a rating is a stray."""
     precise = values.astype(np.float64)
     return -_upper_fence(-precise[::-1], counts[::-1]), _upper_fence(precise, counts)
 

@@ -12,7 +12,10 @@ from vicino_core.numeric.arrays import read_only
 
 
 class RecentEvents(NamedTuple):
-    """Newest first. The window is sized in events, not in days, so it suits an old export as well."""
+    """The window of everyone's newest events, newest first.
+
+    It is sized in events, not in days, so it suits an old export as well.
+    """
 
     records: np.ndarray
     owners: np.ndarray  # uint64; equal for the events of one owner, and otherwise meaningless

@@ -16,7 +16,7 @@ _pack = struct.Struct("<QfIqq").pack
 
 
 def item_key(item_id: str) -> int:
-    """Stands for an item in every model, so that a profile depends on none."""
+    """The 64-bit hash that stands for an item in profiles, so that they depend on no model."""
     return xxh3_64_intdigest(item_id.encode())
 
 

@@ -22,7 +22,9 @@ _NO_EVENTS = EVENT_SCHEMA.empty_table()
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Owner o has the events `indptr[o]:indptr[o + 1]`, oldest first.
+    """The merged events, grouped by owner.
+
+    Owner o has the events `indptr[o]:indptr[o + 1]`, oldest first.
 
     Owners are the users in order of id, and then the sessions that have no user. Items are in order of
     falling event count. So nothing depends on the order in which the events came.
@@ -41,6 +43,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, events: pa.Table) -> Self:
+        """Merge rows of the log, which may come in any order and more than once."""
         columns = EventColumns.of(events)
         tombstone_rows = np.flatnonzero(is_tombstone(columns.records))
         tombstones = events.take(tombstone_rows).cast(EVENT_SCHEMA) if len(tombstone_rows) else _NO_EVENTS
@@ -141,6 +144,7 @@ class Snapshot:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Map a saved snapshot into memory."""
         arrays = {path.stem: read_only(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
         tables = {path.stem: pq.read_table(path) for path in folder.glob("*.parquet")}
         tombstones = tables.pop("tombstones")

@@ -52,7 +52,7 @@ def staging_folder(parent: Path, *, private: bool = True) -> Iterator[Path]:
 
 
 def _new_staging_folder(parent: Path) -> tuple[Path, int]:
-    """The folder and its held lock. A sweep may take one that is not locked yet; then another is made."""
+    """A new scratch folder and its held lock. If a sweep takes it before it is locked, another is made."""
     while True:
         folder = _staging_name(parent)
         folder.mkdir(0o700)
@@ -95,7 +95,7 @@ def remove_folder(folder: Path) -> None:
 
 
 def write_flag(path: Path) -> None:
-    """An empty file that outlives a power cut. It needs no room on a full disk."""
+    """Create an empty file that outlives a power cut. It needs no room on a full disk."""
     path.parent.mkdir(0o700, exist_ok=True)
     path.touch(0o600)
     _sync_one(path.parent)

@@ -24,6 +24,8 @@ _SUFFIX = ".heartbeat"
 
 
 class Process(NamedTuple):
+    """A running process, as its heartbeat file shows it."""
+
     name: str
     host: str
     pid: int
@@ -56,6 +58,7 @@ class Heartbeat:
         self._held.close()
 
     def beat(self, problems: Iterable[str] = ()) -> None:
+        """Show that this process still works, and name its problems."""
         text = "\n".join(" ".join(problem.split()) for problem in problems).encode()
         # A full disk takes no text, and is reported anyway.
         with suppress(OSError):
@@ -72,6 +75,7 @@ def lives_in(home: Home, name: str) -> bool:
 
 
 def processes(home: Home, role: Role) -> list[Process]:
+    """The home's living processes of one role."""
     found = []
     for path in filter(is_locked, home.run.glob(f"{role}@*{_SUFFIX}")):
         with suppress(FileNotFoundError):

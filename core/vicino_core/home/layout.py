@@ -16,6 +16,8 @@ from vicino_core.home.migrations import MARKER, current_formats, migrate, read_m
 
 @dataclass(frozen=True)
 class Home:
+    """An installation's folder: the paths of its parts, and its locks."""
+
     path: Path
     id: str
     created_at: float = 0  # Unix seconds; 0 where it is not known
@@ -61,12 +63,12 @@ class Home:
 
     @property
     def run(self) -> Path:
-        """Sockets and other things that matter only while processes run."""
+        """The folder of sockets, and of other things that matter only while processes run."""
         return self.path / "run"
 
     @property
     def redis(self) -> Path:
-        """Which Redis the home uses, and the files of a private one. A backup leaves it out."""
+        """The folder that names the home's Redis, and has a private one's files. A backup leaves it out."""
         return self.path / "redis"
 
     def lock(
@@ -80,7 +82,10 @@ class Home:
 
 
 def _keep_private(settings_file: Path) -> None:
-    """It may hold keys and passwords. A link, or a file that is mounted read-only, is someone else's."""
+    """Make vicino.toml its owner's alone, since it may hold keys.
+
+    A link or a read-only mount is left as it is.
+    """
     with suppress(OSError):
         mode = settings_file.lstat().st_mode
         if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):

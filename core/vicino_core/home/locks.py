@@ -70,6 +70,7 @@ def is_locked(path: Path) -> bool:
 
 @contextmanager
 def locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
+    """Hold an open file's lock in this `flock` mode, and close the file at the end."""
     try:
         fcntl.flock(descriptor, mode)
         yield

@@ -61,6 +61,7 @@ def write_marker(folder: Path, marker: Mapping[str, Any]) -> None:
 
 
 def migrate(home: "Home") -> None:
+    """Run the steps that the home has not had yet."""
     if not _next_part(read_marker(home.path)):
         return
     with home.lock(Lock.MIGRATION):
@@ -78,7 +79,10 @@ def _next_part(marker: Mapping[str, Any]) -> str | None:
 
 @contextmanager
 def _alone(home: "Home") -> Iterator[None]:
-    """A process of the earlier release would go on writing the earlier format."""
+    """Keep every long-running process out, or refuse.
+
+    One of an earlier release would write the earlier format.
+    """
     with ExitStack() as locks:
         try:
             for lock, of in _LOCKS_OF_PROCESSES:

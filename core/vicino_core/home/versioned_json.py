@@ -10,6 +10,7 @@ from vicino_core.home.atomic import staged
 
 
 def check_format(found: object, supported: int, what: object) -> None:
+    """Refuse `what` unless its version is the supported one."""
     if found != supported:
         is_newer = isinstance(found, int) and found > supported
         raise VicinoError(
@@ -24,6 +25,7 @@ def write_json(path: Path, content: Mapping[str, Any], format_version: int) -> N
 
 
 def read_json(path: Path, format_version: int) -> dict[str, Any]:
+    """A file's content without its `format`, which must be `format_version`."""
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
     except ValueError as error:

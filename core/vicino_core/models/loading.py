@@ -1,4 +1,4 @@
-"""A model's folder: Parquet that anyone can read, and arrays that server processes share by mapping."""
+"""Reads and checks a model's folder: Parquet that anyone can read, and arrays that servers map."""
 
 import hashlib
 from collections import defaultdict
@@ -64,7 +64,10 @@ def checksum_of(path: Path) -> str:
 
 
 def is_whole(folder: Path) -> bool:
-    """Cheap to ask often: the checksums are worked out again only when a file has changed."""
+    """Whether a stored version can be served.
+
+    The checksums are worked out again only when a file has changed.
+    """
     try:
         found = [path.stat() for path in sorted(folder.rglob("*"))]
         return _loads(folder, tuple((stat.st_size, stat.st_ctime_ns) for stat in found))

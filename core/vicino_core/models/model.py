@@ -17,12 +17,17 @@ from vicino_core.settings.declarations import RECIPE
 
 Arrays = Mapping[str, np.ndarray]
 
+# Names that models are stored under.
 TABLE_PREFIX = "table-"
+PREFERENCES_PART = "opinions"
+FACTORS_ARRAY = "tastes"  # of the part `auto`
 # The rest of the recipe may be overridden when a model is served.
 _FIXED_AT_BUILD = ("predictor", "knn", "table_size", "method")
 
 
 class Manifest(BaseModel):
+    """What a model version was built from and with, and the checksums of its files."""
+
     version: str
     recipe: dict[str, Any]
     scale: Scale | None  # as observed; None where no event has a rating
@@ -44,6 +49,8 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Model:
+    """A trained model: its ids, and its arrays by part, such as `items`, `auto` or a table."""
+
     manifest: Manifest
     item_ids: pa.Array
     user_ids: pa.Array
@@ -55,7 +62,7 @@ class Model:
         return Csr.of(part["indptr"], part["item_indices"], part["values"], len(self.item_ids))
 
     def overrides(self, settings: Settings) -> dict[str, Any]:
-        """What someone has set since this model was built. A recipe that was read before then is stale."""
+        """The settings that someone has given since this model was built. An earlier recipe is stale."""
         is_stale = settings.origin is not None and self.manifest.version > settings.origin.newest_version
         return {key: value for key, value in settings.given().items() if not (is_stale and key in RECIPE)}
 

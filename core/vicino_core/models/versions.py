@@ -19,13 +19,18 @@ _NEXT = ".next-"
 
 @dataclass(frozen=True)
 class Pointer:
+    """Which version is live. It is stored as models/live.json."""
+
     version: str
     held: bool = False  # after a rollback: builds are stored, but do not go live
     newest_passed: str = ""  # the newest version that was ever live; only a newer one may go live by itself
 
 
 class Versions:
-    """Version names sort by the time of their snapshot."""
+    """A home's stored model versions, and the pointer to the live one.
+
+    Names sort by their snapshot's time.
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -36,7 +41,7 @@ class Versions:
         return self.home.models / version
 
     def all(self) -> list[str]:
-        """Oldest first."""
+        """The names of the stored versions, oldest first."""
         return sorted(path.name for path in self.home.models.glob("[!.]*") if path.is_dir())
 
     def pointer(self) -> Pointer | None:
@@ -45,6 +50,7 @@ class Versions:
         )
 
     def live(self) -> Pointer:
+        """The pointer. Refuses a home that has no model yet."""
         pointer = self.pointer()
         if pointer is None:
             raise VicinoError(f"{self.home.path} has no model yet. Run `vicino build`.")
@@ -91,7 +97,7 @@ class Versions:
         return rejected if rejected and rejected["version"] > max(self.all(), default="") else None
 
     def pinning(self, version: str) -> AbstractContextManager[None]:
-        """While this is held, the version is not removed."""
+        """Hold a version, so that it is not removed."""
         return self.home.lock(InUse.PINNED, version, shared=True)
 
     def is_pinned(self, version: str) -> bool:
@@ -122,14 +128,17 @@ class Versions:
         return [name for name in reversed(stored) if name < version] + [n for n in stored if n > version]
 
     def rewrite(self, version: str, built: Path) -> None:
-        """The one change that a version undergoes: it forgets erased users. It keeps its name."""
+        """Replace a version by one without erased users, under the same name.
+
+        Nothing else ever changes one.
+        """
         with self.home.lock(Lock.MODELS):
             if self.folder(version).exists():
                 move_into_place(built, self.home.models / f"{_NEXT}{version}")
         self.finish_rewrites()
 
     def finish_rewrites(self) -> None:
-        """Two folders cannot be swapped in one step, so a crash may leave this to do."""
+        """Swap in the rewritten versions. That takes two renames, so a crash may leave it to do."""
         with self.home.lock(Lock.MODELS):
             for rewritten in self.home.models.glob(f"{_NEXT}*"):
                 folder = self.folder(rewritten.name.removeprefix(_NEXT))
@@ -140,7 +149,7 @@ class Versions:
                     write_json(self._rewritten_path, {}, POINTER_FORMAT)
 
     def rewritten_at(self) -> int:
-        """When this changes, servers load their versions again, and so let go of the old files."""
+        """When versions were last rewritten. Servers then load again, and so let go of the old files."""
         return self._rewritten_path.stat().st_mtime_ns if self._rewritten_path.exists() else 0
 
     def _point(self, pointer: Pointer) -> None:
@@ -148,12 +157,12 @@ class Versions:
 
 
 def live_manifest(versions: Versions) -> Manifest | None:
-    """None if there is no live version, or its manifest cannot be read."""
+    """The live version's manifest, or None if there is none or it cannot be read."""
     with suppress(ValueError, OSError):
         return read_manifest(versions.folder(versions.live().version))
     return None
 
 
 def newest_manifest(versions: Versions) -> Manifest:
-    """A rollback may keep this version from going live. Raises IndexError if there is none."""
+    """The newest version's manifest, live or not. Raises IndexError if there is none."""
     return read_manifest(versions.folder(versions.all()[-1]))

@@ -1,10 +1,11 @@
-"""Arrays as compiled code takes them: read-only, and in CSR rows."""
+"""Arrays as compiled code takes them: contiguous, read-only and aligned."""
 
 from typing import Any
 
 import numpy as np
 
 SIMD_WIDTH = 16  # floats in a SIMD vector; the rows that vector code reads are multiples of it
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / the golden ratio, which spreads any bits widely
 
 
 def read_only(array: Any, dtype: Any = None) -> np.ndarray:

@@ -23,7 +23,7 @@ _LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy"}
 
 
 def digest_of(*values: Any) -> str:
-    """Of functions, Numba types and plain values. It is the same in every process."""
+    """A digest of functions, Numba types and plain values, which is the same in every process."""
     return xxhash.xxh3_64_hexdigest("\n".join(_described(values, set())).encode())
 
 

@@ -12,6 +12,7 @@ EMPTY = -1
 
 @jit
 def new_slots(key_count: int) -> np.ndarray:
+    """An empty table with room for so many keys."""
     size = 8
     while size < 2 * key_count:
         size *= 2
@@ -36,6 +37,7 @@ def insert_keys(slots: np.ndarray, keys: np.ndarray, start: int) -> None:
 
 @jit
 def find_keys(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The position in `keys` of each wanted key, or -1."""
     positions = np.empty(len(wanted), np.int32)
     for number in range(len(wanted)):
         positions[number] = slots[find_slot(slots, keys, wanted[number])]
@@ -43,7 +45,7 @@ def find_keys(slots: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.nda
 
 
 class Lookup(NamedTuple):
-    """The item at index i has the key `keys[i]`."""
+    """A hash table from item keys to item indices. The item at index i has the key `keys[i]`."""
 
     slots: np.ndarray
     keys: np.ndarray

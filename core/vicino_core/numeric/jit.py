@@ -1,4 +1,4 @@
-"""The ways in which code is compiled, and the machine operations that Numba has no words for."""
+"""The ways in which code is compiled. Use these decorators, and never Numba's own cache."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,30 +30,31 @@ def callback(function: Any, argument: Any, result: Any) -> Any:
     return made
 
 
-# For code that may allocate, and whose sums keep their order.
+# For functions that may allocate, and whose sums keep their order.
 jit = _cached()
 # For small functions that Numba copies into their callers.
 jit_inline = njit(inline="always")
 
-# Dividing by zero gives inf or NaN, as in NumPy: a check for it would keep loops from being vectorised.
-# Kernels allocate nothing, so Numba's runtime is off, and with it the atomic reference counts that every
-# call with an array would pay.
+# For hot loops that allocate nothing. Dividing by zero gives inf or NaN, as in NumPy: a check for it would
+# keep loops from being vectorised. Numba's runtime is off, and with it the atomic reference counts that
+# every call with an array would pay.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 jit_noalloc = _cached(**_OPTIONS)
-# For functions that only compiled code calls. They are cached within their callers.
+# Likewise, for functions that only compiled code calls. They are cached within their callers.
 jit_inner = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 # For the ranker and its tables. Reordered sums let loops be vectorised, and are the same from run to run.
 _REORDERED: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 jit_fastmath = _cached(no_cfunc_wrapper=True, **_REORDERED)
-# For what only kernels call. It allocates nothing, and so is spared the counting of references.
+# Likewise, for functions that only compiled code calls, and that allocate nothing.
 jit_inner_fastmath = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_REORDERED)
 
 
 def typed_once(kernel: Any) -> Callable[..., Any]:
-    """`kernel`, for a caller whose arguments have the same types and contiguous arrays every time.
+    """`kernel` without Numba's check of the argument types after its first call.
 
-    Working out the types of some forty nested arrays takes a tenth of a request. Only the first call does it.
+    The arguments must have the same types, and contiguous arrays, every time. Working out the types of some
+    forty nested arrays would take a tenth of a request.
     """
     compiled = None
 

@@ -1,4 +1,6 @@
-"""Sixteen floats as one value of compiled code.
+"""SIMD vectors for compiled code.
+
+Sixteen floats as one value of compiled code.
 
 Rows of factors or features are too short for the compiler to vectorise well. With these operations a kernel
 keeps its sums in registers, on any processor. Arrays are contiguous float32, addressed as if flat.
@@ -70,6 +72,8 @@ def repeat_at(typing_context: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, array: Any, at: Any) -> Any:
+    """The vector that starts at an array's element."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
         return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
@@ -79,6 +83,8 @@ def load(typing_context: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """Write a vector, starting at an array's element."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
@@ -103,7 +109,7 @@ def times_plus(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def rectified(typing_context: Any, lanes: Any) -> Any:
-    """With 0 in place of what is negative."""
+    """The vector with 0 in place of what is negative."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         zeros = _VECTOR([0.0] * SIMD_WIDTH)
@@ -148,6 +154,8 @@ def add_four(typing_context: Any, sums: Any, at: Any, terms: Any, terms_at: Any,
 
 @intrinsic
 def total(typing_context: Any, lanes: Any) -> Any:
+    """The sum of a vector's lanes."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
         for half in (8, 4, 2, 1):

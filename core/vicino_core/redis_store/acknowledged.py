@@ -71,6 +71,8 @@ def read_events(home: Home, settings: Settings) -> pa.Table:
 
 
 def read_retained_events(home: Home, settings: Settings) -> pa.Table:
+    """The events that Redis's streams still hold. The log may have some of them too."""
+
     def read(client: redis.Redis, keys: Keys) -> list[pa.Table]:
         return [table_of(some, EVENT_SCHEMA) for some in retained_events(client, keys)]
 
@@ -87,7 +89,10 @@ class CatalogueState:
 
 
 def read_catalogue_state(home: Home, settings: Settings, *, may_lag: bool = False) -> CatalogueState:
-    """A server `may_lag`: it says so while Redis is away, and then catches up from `position`."""
+    """The catalogue and the erasures, from the log and from Redis.
+
+    A server `may_lag`: it says so while Redis is away, and then catches up from `position`.
+    """
     updates: list[CatalogueUpdate] = []
     position = START
     with suppress(*[IncompleteLogError] * may_lag):

@@ -34,7 +34,10 @@ logger = logging.getLogger("vicino.redis")
 
 
 class Attachment:
-    """Call `renew` before the first write, and then a few times a second. `name` is the heartbeat's."""
+    """Checks that a process may store the home's writes in this Redis, for as long as it does.
+
+    Call `renew` before the first write, and then a few times a second. `name` is the heartbeat's.
+    """
 
     def __init__(self, client: redis.Redis, home: Home, settings: Settings, name: str | None = None) -> None:
         self._client, self._home, self._settings, self._name = client, home, settings, name
@@ -50,7 +53,7 @@ class Attachment:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The last process to leave notes whether the log has everything."""
+        """Detach. The last process to leave notes whether the log has everything."""
         was_attached = self._instance is not None
         self._detach()
         with suppress(*REDIS_ERRORS, OSError):
@@ -61,7 +64,7 @@ class Attachment:
                     unarchived_flag(self._home).unlink(missing_ok=True)
 
     def renew(self, *, anew: bool = False) -> None:
-        """Raises unless this Redis is fit, is this home's, and is used by no copy of the home.
+        """Raise unless this Redis is fit, is this home's, and is used by no copy of the home.
 
         Whatever answers at the address after an outage may be another server, so all is then checked `anew`.
         """

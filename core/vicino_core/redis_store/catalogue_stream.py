@@ -25,7 +25,7 @@ return id
 async def add_catalogue_update(
     client: redis.asyncio.Redis, keys: Keys, update: CatalogueUpdate, after_arrival: int, most_waiting: int
 ) -> bool:
-    """Store a notice as later than now and than `after_arrival`. False if too many are waiting."""
+    """Store an update as later than now and than `after_arrival`. False if too many are waiting."""
     milliseconds = max(time.time_ns(), after_arrival) // 10**6 + 1
     arguments: Any = milliseconds, most_waiting, FORMAT_FIELD, encode_update(update)[FORMAT_FIELD]
     reply: Any = client.eval(_ADD, 2, keys.catalogue, keys.meta, *arguments)

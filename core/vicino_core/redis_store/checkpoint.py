@@ -27,6 +27,8 @@ _HOUR, _HOURS_KEPT = 3_600 * 10**9, 48
 
 
 class SyncState(Enum):
+    """How a Redis stands against the log."""
+
     LEVEL = auto()
     EMPTY = auto()  # new or wiped: it lacks profiles, but has nothing outdated
     BEHIND = auto()
@@ -35,7 +37,10 @@ class SyncState(Enum):
 
 @dataclass
 class Checkpoint:
-    """log/checkpoint.json. It is written before the rows that it counts, under the `archive` lock."""
+    """How far the log has come in each stream. It is stored as log/checkpoint.json.
+
+    It is written before the rows that it counts, under the archive lock.
+    """
 
     epoch: str = ""  # of the Redis that is level with the log
     cursors: list[str] = field(default_factory=list)  # the last entry of each of `Keys.archived_streams`
@@ -44,7 +49,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, home: Home) -> Self:
-        """Without one, no Redis counts as level."""
+        """The stored checkpoint. Without one it is empty, and no Redis counts as level."""
         with suppress(FileNotFoundError, VicinoError):
             return cls(**read_json(home.log / "checkpoint.json", CHECKPOINT_FORMAT))
         return cls()
@@ -53,6 +58,7 @@ class Checkpoint:
         write_json(home.log / "checkpoint.json", asdict(self), CHECKPOINT_FORMAT)
 
     def advance(self, keys: Keys, last_ids: dict[str, bytes]) -> None:
+        """Move each stream's cursor up to its entry in `last_ids`."""
         self.cursors = [
             max(cursor.encode(), last_ids.get(stream, START), key=id_parts).decode()
             for stream, cursor in zip(keys.archived_streams, self.cursors, strict=False)
@@ -67,6 +73,7 @@ class Checkpoint:
         self.hourly_arrivals = [*{one // _HOUR: one for one in in_order}.values()][-_HOURS_KEPT:]
 
     def sync_state_of(self, client: redis.Redis, keys: Keys) -> SyncState:
+        """Whether this Redis is level with the log, empty, behind it or ahead."""
         epoch, cursors = read_cursors(client, keys)
         if not epoch:
             return SyncState.EMPTY

@@ -35,6 +35,7 @@ def is_ours(client: redis.Redis, home: Home, keys: Keys) -> bool:
 
 
 def foreign_keys(keys: Keys) -> VicinoError:
+    """The error for keys that are another home's."""
     return VicinoError(
         f"The Redis keys under `{keys.prefix}:` belong to another Vicino home. "
         "Give this home its own with the redis_prefix setting, or another database."

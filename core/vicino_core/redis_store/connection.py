@@ -24,13 +24,16 @@ UNREACHABLE = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClu
 
 
 def connect(home: Home, settings: Settings, timeout: float = 30) -> redis.Redis:
-    """A cluster's client connects at once, and any other at its first command."""
+    """A blocking client. That of a cluster connects at once, and any other at its first command."""
     client: redis.Redis = _client(redis, redis_url(home, settings), socket_timeout=timeout)
     return client
 
 
 def connect_async(home: Home, settings: Settings) -> redis.asyncio.Redis:
-    """Without a timeout per reply, which costs more than the reply: callers set one per round trip."""
+    """An asyncio client.
+
+    Callers set a timeout per round trip, since one per reply costs more than the reply.
+    """
     url = redis_url(home, settings)
     client: redis.asyncio.Redis = _client(redis.asyncio, url, socket_timeout=None, max_connections=2**14)
     return client
@@ -75,7 +78,10 @@ class PinnedConnection:
         self._connection: Any = None
 
     async def round_trip(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """The replies as sent. A pipeline's layers cost more than Redis does, so only a cluster gets one."""
+        """Send the commands, and return the raw replies.
+
+        Only a cluster gets a pipeline, which costs more than Redis does.
+        """
         if isinstance(self._client, redis.asyncio.RedisCluster):
             pipeline = self._client.pipeline()
             for command in commands:
@@ -106,6 +112,7 @@ def each_server(client: Any) -> list[redis.Redis]:
 
 
 def answers(client: redis.Redis) -> bool:
+    """Whether Redis answers a ping."""
     try:
         return bool(client.ping())
     except UNREACHABLE:
@@ -113,13 +120,13 @@ def answers(client: redis.Redis) -> bool:
 
 
 def reconnect_if_demoted(client: Any, error: BaseException) -> None:
-    """After a failover behind one address, open connections still lead to the old primary."""
+    """Drop idle connections if the error shows a failover: they still lead to the old primary."""
     if isinstance(error, redis.ReadOnlyError) and not isinstance(client, redis.RedisCluster):
         client.connection_pool.disconnect(inuse_connections=False)
 
 
 async def drop_connections(client: Any) -> None:
-    """The next commands connect anew, to whichever server has the address by then."""
+    """Close every connection, so that the next commands reach whichever server has the address by then."""
     if not isinstance(client, redis.asyncio.RedisCluster):
         with suppress(*REDIS_ERRORS, OSError):
             await client.connection_pool.disconnect()

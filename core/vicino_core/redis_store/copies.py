@@ -39,6 +39,8 @@ return { started, others }
 
 
 class CopyWatch:
+    """Refuses a Redis that another folder with this home's id is using."""
+
     def __init__(self, client: redis.Redis, home: Home, keys: Keys, address: str) -> None:
         self._client, self._home, self._keys = client, home, keys
         self._place = {"host": socket.gethostname(), "path": str(home.path), "address": address}

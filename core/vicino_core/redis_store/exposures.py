@@ -1,4 +1,4 @@
-"""An exposure is one list that a user was given in an experiment. It goes through a stream into the log."""
+"""The stream through which exposures, the lists that an experiment gave out, reach the log."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _read_exposures = rows_reader(Exposure)
 
 
 def encode_exposures(rows: Sequence[bytes]) -> dict[Any, Any]:
-    """Each row is a JSON list of the fields of an `Exposure`."""
+    """The stream entry for these rows, each of which is an `Exposure` as a JSON list."""
     return {FORMAT_FIELD: b"[" + b",".join(rows) + b"]"}
 
 

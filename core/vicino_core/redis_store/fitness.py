@@ -37,7 +37,7 @@ def check_servers(client: redis.Redis, *, durable: bool) -> list[str]:
 
 
 def info_of(server: redis.Redis, section: str) -> dict[str, Any]:
-    """Empty for a user who may not ask: INFO is among the `@dangerous` commands."""
+    """A section of INFO. It is empty for a user who lacks the `@dangerous` commands."""
     with suppress(redis.ResponseError):
         found: Any = server.info(section)
         return dict(found)
@@ -58,7 +58,10 @@ def _check_version(server: redis.Redis) -> None:
 
 
 def _visible_settings(server: redis.Redis) -> dict[str, str]:
-    """Hosted services switch CONFIG off, but INFO still shows two of the three."""
+    """The durability settings that a server shows.
+
+    Hosted ones switch CONFIG off, but INFO has two of the three.
+    """
     with suppress(redis.ResponseError):
         found: Any = server.config_get(*_NEEDED)
         return dict(found)

@@ -17,14 +17,20 @@ FIELD_SEPARATOR = "|"
 
 @dataclass(frozen=True)
 class Keys:
-    """A partition's keys share a hash tag, so that one script may change them all in a cluster."""
+    """The names of a home's Redis keys.
+
+    A partition's share a hash tag, so one script may change them in a cluster.
+    """
 
     prefix: str
     partition_count: int
 
     @classmethod
     def of(cls, home: Home, settings: Settings) -> Self:
-        """The partition count is fixed at first use: another would look for users in the wrong place."""
+        """The home's keys.
+
+        The partition count is fixed at first use: another would look for users in the wrong place.
+        """
         path = home.path / "partitions.json"
         if not path.exists():
             with home.lock(Lock.HOME):

@@ -14,6 +14,8 @@ PRIVATE = "private"
 
 
 class RedisLink(NamedTuple):
+    """Which Redis a home uses."""
+
     address: str  # `PRIVATE`, or a URL without its login and options
     prefix: str
     instance: str  # a random name that Redis holds too, since one server may have several addresses
@@ -27,7 +29,7 @@ class RedisLink(NamedTuple):
 
 
 def read_link(home: Home) -> RedisLink | None:
-    """None for a home that has used no Redis yet, and for one that was put back from a backup."""
+    """The home's link. None if it has used no Redis yet, or was put back from a backup."""
     path = home.redis / "link.json"
     return RedisLink(**read_json(path, LINK_FORMAT)) if path.exists() else None
 
@@ -37,7 +39,7 @@ def write_link(home: Home, link: RedisLink) -> None:
 
 
 def unarchived_flag(home: Home) -> Path:
-    """It is there from before the first write to Redis until a stop at which the log had them all."""
+    """A file that exists from before the first write to Redis until a stop at which the log had them all."""
     return home.redis / "unarchived"
 
 
@@ -59,6 +61,7 @@ def has_redis(home: Home, settings: Settings) -> bool:
 
 
 def address_of(settings: Settings) -> str:
+    """Which Redis the settings name: `PRIVATE`, or its URL without the login and options."""
     if is_private(settings):
         return PRIVATE
     url = str(settings.redis_url)
@@ -72,7 +75,10 @@ def prefix_of(home: Home, settings: Settings) -> str:
 
 
 def check_is_named(home: Home, settings: Settings) -> None:
-    """A forgotten variable must not give the home a second Redis. The password is not stored."""
+    """Refuse settings that lack the URL of the home's Redis.
+
+    A forgotten variable must not give the home a second one, and the password is not stored.
+    """
     if settings.redis_url is None and (link := read_link(home)) and link.address != PRIVATE:
         raise VicinoError(
             f"This home uses {link}, but redis_url is not set. Set VICINO_REDIS_URL to that Redis, "

@@ -11,10 +11,10 @@ EVEN_IF_FULL = "#!lua flags=allow-oom\n"
 
 
 def load_script(client: redis.Redis, source: str) -> Callable[[Sequence[str], Sequence[Any]], Any]:
-    """A function of keys and arguments.
+    """A function that runs a Lua script with keys and arguments.
 
-    redis-py's own script objects load a missing script on every node of a cluster, and so fail for as long
-    as any node is down. EVAL loads it on just the node that needs it.
+    redis-py's own script objects load a missing script on every node of a cluster, and so fail for as long as
+    any node is down. EVAL loads it on just the node that needs it.
     """
     digest = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
@@ -28,6 +28,9 @@ def load_script(client: redis.Redis, source: str) -> Callable[[Sequence[str], Se
 
 
 def write_even_if_full(client: redis.Redis, command: str, key: str, *arguments: Any) -> Any:
-    """One command of Vicino's own bookkeeping, without which a full Redis could never be drained."""
+    """Run one command of Vicino's own bookkeeping, even at `maxmemory`.
+
+    A full Redis could not be drained otherwise.
+    """
     source = EVEN_IF_FULL + "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
     return client.eval(source, 1, key, command, *arguments)

@@ -14,7 +14,10 @@ def mark(epoch: str, manifest: Import) -> str:
 
 @dataclass(frozen=True)
 class MergedImports:
-    """A mark counts only in the epoch in which its merge began, so a wipe during a merge voids it."""
+    """The imports that Redis has marked as merged.
+
+    A mark counts only in the epoch in which its merge began, so a wipe during a merge voids it.
+    """
 
     epoch: str
     epochs: dict[str, str]

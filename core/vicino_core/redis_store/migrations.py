@@ -34,13 +34,14 @@ def current_format() -> int:
 
 
 def stored_format(client: redis.Redis, keys: Keys) -> int:
-    """Refuses the keys of a newer release."""
+    """The version of the keys. Refuses that of a newer release."""
     stored: Any = client.hget(keys.meta, "format") or current_format()
     check_format(max(int(stored), current_format()), current_format(), "The data in Redis")
     return int(stored)
 
 
 def migrate(client: redis.Redis, home: Home, keys: Keys) -> None:
+    """Run the steps that the keys have not had yet."""
     with home.lock(Lock.MIGRATION):
         while (version := stored_format(client, keys)) < current_format():
             STEPS[version - 1](client, keys)

@@ -22,7 +22,10 @@ def _fixed_parts(members: list[bytes]) -> np.ndarray:
 
 
 async def read_recent(client: redis.asyncio.Redis, keys: Keys) -> RecentEvents:
-    """Read on in whichever partition has the newest unread events, until the window is full."""
+    """The window of recent events.
+
+    It reads on in whichever partition has the newest unread ones, until it is full.
+    """
     members: list[bytes] = []
     parts, timestamps = [_fixed_parts([])], np.zeros(0, np.int64)
     depth = dict.fromkeys(keys.partitions, 0)

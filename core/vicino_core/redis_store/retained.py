@@ -21,7 +21,7 @@ _FIRST_ENTRIES, _BYTES_PER_READ = 100, 2**20
 
 
 def entries_after(client: redis.Redis, stream: str, after: bytes = START) -> Iterator[list[StreamEntry]]:
-    """Up to the entry that is the last one now, so that steady writes cannot keep this going."""
+    """A stream's entries in pages, up to its last one now, so that steady writes cannot keep this going."""
     newest: Any = client.xrevrange(stream, count=1)
     count = _FIRST_ENTRIES
     while newest and after != newest[0][0]:
@@ -45,6 +45,6 @@ def retained_events(client: redis.Redis, keys: Keys) -> Iterator[list[Event]]:
 
 
 def retained_updates(client: redis.Redis, keys: Keys) -> tuple[list[CatalogueUpdate], bytes]:
-    """The notices, and the id after which later ones will come."""
+    """The catalogue updates in the stream, and the id after which later ones will come."""
     entries = [entry for some in entries_after(client, keys.catalogue) for entry in some]
     return readable(entries, decode_update), entries[-1][0] if entries else START

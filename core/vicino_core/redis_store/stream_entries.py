@@ -16,7 +16,7 @@ from vicino_core.events.records import pack_record
 from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
 
 FORMAT_FIELD = b"v1"
-# How long an archived notice stays in its stream. A server that is further behind reads the log.
+# How long an archived catalogue update stays in its stream. A server that is further behind reads the log.
 UPDATE_KEPT_SECONDS = 600
 EVENTS_PER_ENTRY = 100
 # As Redis sends it: the id, and then names and values in turn.
@@ -95,7 +95,10 @@ def encode_update(update: CatalogueUpdate) -> dict[Any, Any]:
 
 
 def decode_update(entry: StreamEntry) -> CatalogueUpdate:
-    """An item change takes its arrival from the entry's id, so that all readers order changes alike."""
+    """A catalogue update.
+
+    Each change takes its arrival from the entry's id, so all readers order them alike.
+    """
     rows, erased = _UPDATE.validate_json(content_of(entry))
     milliseconds, sequence = id_parts(entry[0])
     changes = [row._replace(arrival=milliseconds * 10**6 + sequence) for row in rows]

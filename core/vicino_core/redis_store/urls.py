@@ -24,6 +24,8 @@ _SEVERAL_SERVERS = re.compile(
 
 
 class Servers(NamedTuple):
+    """The parts of the URL of a cluster, or of sentinels."""
+
     kind: str
     addresses: list[tuple[str, int]]
     service: str

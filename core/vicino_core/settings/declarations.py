@@ -31,7 +31,7 @@ PredictorName = Literal[
 
 HOME_VARIABLE = "VICINO_HOME"
 BUILT_IN_WEIGHTS = {"view": 0.3, "click": 0.4, "cart": 0.7, "purchase": 1.0, "like": 1.0, "dislike": -0.25}
-# The settings that shape a model. The home keeps them: see recipe.py.
+# The settings that shape a model. The home keeps them; recipe.py says how.
 RECIPE = ("predictor", "knn", "table_size", "method", "clip", "scale", "liked", "weights")
 _HOURLY = "0 * * * *"
 
@@ -65,6 +65,8 @@ class Origin:
 
 
 class Settings(BaseModel):
+    """Every setting of Vicino."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
     _origin: Origin | None = PrivateAttr(default=None)
 
@@ -207,7 +209,7 @@ class Settings(BaseModel):
 
     @property
     def origin(self) -> Origin | None:
-        """None for settings that were made in code."""
+        """How the home stood when these were read from it. None for settings that were made in code."""
         return self._origin
 
     def with_recipe(self, recipe: "Settings", given: set[str], origin: Origin) -> "Settings":
@@ -264,6 +266,7 @@ def variable_name(key: str) -> str:
 
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
+    """Checked settings. A fault is raised as a VicinoError that names the setting."""
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

@@ -13,7 +13,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 
 
 class Variant(BaseModel):
-    """Every other key is a field of a recommendation request, such as `method` or `diversity`."""
+    """One arm of an experiment. Its other keys are fields of a request, such as `method` or `diversity`."""
 
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
@@ -23,6 +23,8 @@ class Variant(BaseModel):
 
 
 class Experiment(BaseModel):
+    """An A/B test: its variants, and what counts as a conversion."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: Name
@@ -43,7 +45,7 @@ class Experiment(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read_json(cls, value: Any) -> Any:
-        """A variable is text, so it gives the table as JSON."""
+        """Read the JSON form, in which a variable gives the table."""
         return orjson.loads(value) if isinstance(value, str) else value
 
     @field_validator("goal", mode="before")
@@ -72,7 +74,10 @@ class Experiment(BaseModel):
 
 
 class Assignment:
-    """The experiment's name seeds the hash, so one experiment's groups say nothing of the next one's."""
+    """Gives each user a variant by a hash.
+
+    The experiment's name seeds it, so each experiment splits users anew.
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         self._seed = xxh3_64_intdigest(experiment.name.encode())

@@ -47,7 +47,9 @@ def _from_pairs(text: str) -> dict[str, str]:
 
 
 def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """TOML reads `sasl.password = ...` as a table `sasl` with a key `password`."""
+    """The table with dotted names again: TOML reads `sasl.password = ...` as a table `sasl` with a key
+    `password`.
+    """
     for name, value in table.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}.")

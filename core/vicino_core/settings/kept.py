@@ -20,6 +20,8 @@ _FILE = "settings.json"
 
 
 class KeptValue(NamedTuple):
+    """One kept setting."""
+
     value: Any  # None once it is forgotten
     in_file: Any  # what vicino.toml said at the time. A later edit of that line wins.
     revision: int
@@ -27,13 +29,17 @@ class KeptValue(NamedTuple):
 
 @dataclass
 class KeptSettings:
-    """`revision` counts the changes, so a process can tell which came after it read its settings."""
+    """The record of kept settings.
+
+    `revision` counts its changes, so a process can tell which came after its start.
+    """
 
     revision: int = 0
     values: dict[str, KeptValue] = field(default_factory=dict)
 
     @classmethod
     def read(cls, home_path: Path) -> Self | None:
+        """The home's record, or None if it has none."""
         with suppress(FileNotFoundError, NotADirectoryError):
             stored = read_json(home_path / KEPT_FOLDER / _FILE, KEPT_FORMAT)
             return cls(stored["revision"], {key: KeptValue(*row) for key, row in stored["values"].items()})

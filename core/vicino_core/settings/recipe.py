@@ -34,7 +34,7 @@ def is_in_recipe(key: str) -> bool:
 
 
 def load_settings(home_path: Path, flags: Mapping[str, Any] = {}) -> Settings:
-    """Flags (by dotted key), then `VICINO_*` variables, then what the home keeps, then its vicino.toml."""
+    """A home's settings: flags (by dotted key), then variables, then the kept ones, then vicino.toml."""
     file, given = read_toml(home_path), {**read_variables(), **flags}
     others = make_settings({key: value for key, value in (file | given).items() if not is_in_recipe(key)})
     in_file = _dotted(file)
@@ -152,7 +152,10 @@ def _stated(settings: Settings, kept: KeptSettings) -> Values:
 
 
 def _read_kept(home_path: Path, in_file: Values) -> KeptSettings:
-    """Without a record, whatever the live model has that neither the defaults nor the file explain."""
+    """The kept settings.
+
+    Without a record, what the live model has that neither the defaults nor the file explain.
+    """
     if (kept := KeptSettings.read(home_path)) is not None:
         return kept
     manifest = _live_manifest(home_path)[1]
@@ -166,7 +169,10 @@ def _read_kept(home_path: Path, in_file: Values) -> KeptSettings:
 
 
 def _live_manifest(home_path: Path) -> tuple[Path | None, dict[str, Any]]:
-    """Its folder and content, or those of the newest that can be read. Plain JSON, whatever its format."""
+    """The live version's folder and manifest, or the newest readable ones.
+
+    Read as plain JSON, whatever the format.
+    """
     folders = sorted(home_path.glob("models/[0-9]*"), reverse=True)
     with suppress(OSError, ValueError, KeyError):
         live = json.loads((home_path / "models" / "live.json").read_bytes())["version"]
@@ -180,7 +186,7 @@ def _live_manifest(home_path: Path) -> tuple[Path | None, dict[str, Any]]:
 
 
 def _without_defaults(values: Values) -> Values:
-    """Some of the `knn` defaults follow the similarity."""
+    """The values that differ from the defaults, some of which follow the similarity."""
     usual = _values_of(Settings(knn=KnnSettings(similarity=values["knn.similarity"])))
     usual["knn.similarity"] = KnnSettings().similarity
     return {key: value for key, value in values.items() if value != usual.get(key)}

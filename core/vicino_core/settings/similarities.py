@@ -1,10 +1,7 @@
-"""The similarities: how each centres the ratings, which sums it needs, and its formula.
+"""The similarities that `knn.similarity` can name: how each centres the ratings, and which sums it needs.
 
-Two *subjects* are compared over their *features*: items over their raters, or users over their items.
-
-To add a similarity, add a line to `SIMILARITIES`, and a formula if none fits. A formula is plain Python,
-compiled when first used. It must give the same bits with the two subjects swapped. 0 or NaN from it means
-"not a neighbour".
+Two *subjects* are compared over their *features*: items over their raters, or users over their items. To add
+a similarity, add a line to `SIMILARITIES`, and a formula if none fits.
 """
 
 from dataclasses import dataclass
@@ -28,6 +25,8 @@ class Sums(IntEnum):
 
 @dataclass(frozen=True)
 class Similarity:
+    """One similarity, and the settings that come with it."""
+
     centring: Centring
     sums: Sums
     formula: str  # its name in vicino_engine/knn/formulas.py
@@ -39,6 +38,7 @@ class Similarity:
     shrinkage: float = 0.0
 
     def sums_needed(self, min_support: int, shrinkage: float, iuf: bool) -> Sums:
+        """The sums that the formula takes, and those that these settings add."""
         if iuf and self.sums == Sums.SQUARES:
             return Sums.TOTALS
         counts = min_support > 1 or shrinkage > 0 or self.uncounted > 0

@@ -25,6 +25,7 @@ _INJECTED = re.compile(
 
 
 def read_toml(home_path: Path) -> dict[str, Any]:
+    """The content of the home's vicino.toml, if it has one."""
     path = home_path / SETTINGS_FILE
     try:
         return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
@@ -37,7 +38,7 @@ def read_toml(home_path: Path) -> dict[str, Any]:
 
 
 def read_variables() -> dict[str, str]:
-    """By dotted key."""
+    """The `VICINO_*` variables, by their settings' dotted keys. Refuses one that is no setting."""
     keys = {variable_name(key): key for key, _ in declared_settings()}
     ours = {
         name: value

@@ -25,13 +25,13 @@ _WORDS = re.compile(r"\w{2,}")
 
 
 class Content(NamedTuple):
-    """An item's words, and its tags, each make a TF-IDF vector of length 1."""
+    """The items' terms as TF-IDF weights. An item's words, and its tags, each make a vector of length 1."""
 
     terms: Csr  # a row per item
     holders: Csr  # a row per term
 
     def widened(self, item_count: int) -> Self:
-        """With empty rows for the items that have come since."""
+        """This content, with empty rows for the items that have come since."""
         indptr = np.pad(self.terms.indptr, (0, item_count + 1 - len(self.terms.indptr)), "edge")
         return self._replace(terms=self.terms._replace(indptr=read_only(indptr)))
 
@@ -44,7 +44,10 @@ class Descriptions:
         self._pairs = np.zeros(0, np.int64)  # sorted; the item's index above the term's hash
 
     def weighing(self, order: np.ndarray) -> Callable[[], Content]:
-        """`order` has every item index once, in the order in which a term lists its holders."""
+        """The work of making the content, which any thread may do.
+
+        `order` has every item index once, in the order in which a term lists its holders.
+        """
         unread, self.unread = self.unread, {}
 
         @without_collections()
@@ -64,7 +67,10 @@ class Descriptions:
 
 
 def _read(indices: np.ndarray, items: list[Item]) -> Iterator[np.ndarray]:
-    """Titles are cut at spaces first, so that Python reads each distinct piece only once."""
+    """The items' (index, term hash) pairs.
+
+    Titles are cut at spaces first, so Python reads each distinct piece once.
+    """
     titles = pc.utf8_split_whitespace(pa.array([item.title or "" for item in items], pa.string()))
     tags = pa.array([item.tags for item in items], pa.list_(pa.string()))
     for kind, rows in (WORD, titles), (TAG, tags):

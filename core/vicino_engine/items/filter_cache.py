@@ -1,4 +1,4 @@
-"""Which items of a shelf a request lets through."""
+"""Which items a filter lets through, kept from one request to the next."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,17 +14,19 @@ if TYPE_CHECKING:
     from vicino_engine.items.item_index import ItemIndex
 
 _CACHED_BYTES, _MOST_CACHED = 2**27, 4_096
-# Sorting a filter's items beats reading the whole shelf in order where they are fewer than one in this many.
+# Sorting a filter's items beats reading all items in order where they are fewer than one in this many.
 _SORTING_COST = 32
 
 
 class AllowedItems(NamedTuple):
+    """The items that pass a filter: as flags, and by popularity."""
+
     allowed: np.ndarray  # one flag per item
     popular: ScoredItems  # the allowed items that the model or the catalogue has, and any hidden since
 
 
 class FilterCache:
-    """A filter by `tag` costs as much as that tag has items, and is then kept."""
+    """Works out filters by tag, at a cost that follows the tag's items, and keeps them."""
 
     def __init__(self, item_index: "ItemIndex") -> None:
         self._item_index = item_index
@@ -45,10 +47,12 @@ class FilterCache:
         self._bytes = 0
 
     def hide(self, indices: np.ndarray) -> None:
+        """Take items out of every kept filter, which is cheaper than making them again."""
         for _, flags in self._kept.values() if len(indices) else ():
             flags[indices] = False
 
     def retag(self, index: int, old: Iterable[str], new: Iterable[str]) -> None:
+        """Note that an item's tags have changed."""
         if "_tagged" not in vars(self):
             return
         for tag in old:

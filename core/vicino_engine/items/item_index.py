@@ -20,7 +20,10 @@ _FAVOURED_NEW_ITEMS = 64
 
 
 class ItemIndex:
-    """The model's items keep their indices. Items met only in the catalogue or in live events follow."""
+    """Gives every item an index, and holds what is known of it by that index.
+
+    The model's items keep their indices. Items met only in the catalogue or in live events follow.
+    """
 
     def __init__(self, item_ids: pa.Array, keys: np.ndarray, likes: np.ndarray, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
@@ -61,7 +64,7 @@ class ItemIndex:
         return look_up(self.lookup, keys)
 
     def _append(self, item_ids: list[str], keys: np.ndarray) -> None:
-        """`keys` rise."""
+        """Add items that the model has not met. `keys` must be sorted."""
         # Processes meet new items in different orders, so their ties go by key and not by index.
         ties, first = self.modelled + (keys >> 2).astype(np.int64), len(self)
         places = self.modelled + np.searchsorted(self.ties[self.by_likes[self.modelled :]], ties)
@@ -100,6 +103,7 @@ class ItemIndex:
 
     @property
     def awaits_content(self) -> bool:
+        """Whether the catalogue is small enough for a request to wait while terms are weighed."""
         return len(self.catalogue.items) <= self.most_awaited
 
     @property
@@ -107,6 +111,7 @@ class ItemIndex:
         return self._content is None or bool(self._descriptions.unread)
 
     def content(self) -> Content:
+        """The items' terms, weighed again first if they are stale and the catalogue is small."""
         if self.has_stale_content and self.awaits_content:
             self._content = self.reweighing()()
         assert self._content is not None
@@ -130,6 +135,7 @@ class ItemIndex:
         return self._descriptions.weighing(np.concatenate(order))
 
     def take(self, content: Content) -> None:
+        """Use the content that `reweighing` made."""
         self._content = content
         self.revision += 1
 

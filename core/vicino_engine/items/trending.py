@@ -6,7 +6,7 @@ import numpy as np
 
 from vicino_core.events.recent import RecentEvents
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
 from vicino_core.numeric.hash_table import EMPTY, find_slot, look_up, new_slots
 from vicino_core.numeric.jit import jit
 from vicino_engine.event_weights import EventWeights, event_strength
@@ -15,11 +15,13 @@ from vicino_engine.lists import ScoredItems, scored_items
 
 HALF_LIFE = 1_000  # in counted events
 _DECAY = 0.5 ** (np.arange(RECENT_EVENTS) / HALF_LIFE)
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Trending:
-    """Each (user, item) pair counts once, at its newest positive event."""
+    """Counts likes among the recent events.
+
+    Each (user, item) pair counts once, at its newest positive event.
+    """
 
     def __init__(self, recent: RecentEvents, item_index: ItemIndex, event_weights: EventWeights) -> None:
         self.recent = recent
@@ -31,6 +33,7 @@ class Trending:
 
     @cached_property
     def ranked(self) -> ScoredItems:
+        """The liked items, by their decayed counts."""
         counted = self.item_indices[
             _first_likes(self.recent.records, self.recent.owners, self._event_weights)
         ]
@@ -38,7 +41,7 @@ class Trending:
 
 
 def ranked_likes(counted: np.ndarray) -> ScoredItems:
-    """From the item index of each counted event, newest first."""
+    """Items by their decayed counts, from the item index of each counted event, newest first."""
     items = np.empty(len(counted), np.int32)
     scores = _decayed_counts(read_only(counted, np.int32), read_only(_DECAY), items)
     # No two events decay alike, so equal scores are too rare to need a second key.
@@ -48,11 +51,14 @@ def ranked_likes(counted: np.ndarray) -> ScoredItems:
 
 @jit
 def _decayed_counts(counted: np.ndarray, decay: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """Per distinct item, which goes into `items`. The cost does not follow the catalogue."""
+    """The decayed count of each distinct item, which goes into `items`.
+
+    The cost does not follow the catalogue.
+    """
     scores, keys, slots = np.zeros(len(counted)), np.empty(len(counted), np.uint64), new_slots(len(counted))
     count = 0
     for position, item in enumerate(counted):
-        key = np.uint64(item) * _MIXER
+        key = np.uint64(item) * HASH_MULTIPLIER
         slot = find_slot(slots, keys, key)
         if slots[slot] == EMPTY:
             slots[slot], keys[count], items[count] = count, key, item
@@ -68,7 +74,7 @@ def _first_likes(records: np.ndarray, owners: np.ndarray, event_weights: EventWe
     slots = new_slots(len(records))
     for position in range(len(records)):
         record = records[position]
-        pairs[position] = record.key ^ (owners[position] * _MIXER)
+        pairs[position] = record.key ^ (owners[position] * HASH_MULTIPLIER)
         slot = find_slot(slots, pairs, pairs[position])
         counts[position] = (
             slots[slot] == EMPTY and event_strength(record.rating, record.type, event_weights)[0] > 0

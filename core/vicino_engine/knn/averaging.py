@@ -23,7 +23,10 @@ _TASKS_PER_THREAD = 8
 
 
 class NeighborRatings(NamedTuple):
-    """A deviation is (rating − feature offset − subject offset) / subject scale."""
+    """The ratings that neighbours lend.
+
+    A deviation is (rating − feature offset − subject offset) / subject scale.
+    """
 
     ratings: Csr  # features × subjects
     feature_offsets: np.ndarray

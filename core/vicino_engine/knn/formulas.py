@@ -1,4 +1,8 @@
-"""The formulas of the similarities."""
+"""The formulas of the similarities, which the settings name.
+
+A formula is plain Python, compiled when first used. It must give the same bits with the two subjects swapped.
+0 or NaN from it means "not a neighbour".
+"""
 
 from collections.abc import Callable
 from math import sqrt
@@ -33,6 +37,7 @@ def corated_cosine(pair: Pair) -> float:
 
 
 def correlation(pair: Pair) -> float:
+    """Pearson's r over the co-ratings alone."""
     xy, xx, yy, x, y, w, _, _, noise = pair
     spread_x, spread_y = w * xx - x * x, w * yy - y * y
     if spread_x <= noise * w * xx or spread_y <= noise * w * yy:

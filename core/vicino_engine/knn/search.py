@@ -11,9 +11,8 @@ from vicino_core.numeric.csr import Csr
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import Centring, Normalization
 from vicino_engine.knn.averaging import NeighborRatings, StoredRows, mean_deviations
-from vicino_engine.knn.centring import feature_offsets, subject_offsets
 from vicino_engine.knn.space import Queries, Space
-from vicino_engine.knn.statistics import Side, Statistics, pick
+from vicino_engine.knn.statistics import Side, Statistics, feature_offsets, pick, subject_offsets
 from vicino_engine.ratings import Ratings
 
 _CENTRING: dict[Normalization, Centring] = {
@@ -33,7 +32,10 @@ class Party(NamedTuple):
 
 
 class Search(ABC):
-    """What the two axes share. A subclass says which side is compared, in `_space_with`."""
+    """The ratings of a snapshot by user and by item, and the kNN estimate from them on either axis.
+
+    A subclass says which side is compared, in `_space_with`.
+    """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], ratings: Ratings, knn: KnnSettings) -> None:
         self._arrays = dict(arrays)

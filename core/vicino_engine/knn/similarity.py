@@ -81,5 +81,6 @@ def apply_formula(
 def similarity_from_sums(
     sums: np.ndarray, subject: int, size_x: float, size_y: float, parameters: SimilarityParameters
 ) -> float:
+    """One subject's similarity to the query, after support, shrinkage and the threshold."""
     value, count = apply_formula(sums, subject, size_x, size_y, parameters)
     return damp(value, count, parameters)

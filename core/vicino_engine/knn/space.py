@@ -11,9 +11,8 @@ from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES, Sums
-from vicino_engine.knn.centring import feature_offsets, iuf_roots, subject_offsets
 from vicino_engine.knn.similarity import SimilarityParameters, similarity_from_sums
-from vicino_engine.knn.statistics import Overall, Side
+from vicino_engine.knn.statistics import Overall, Side, feature_offsets, iuf_roots, subject_offsets
 from vicino_engine.knn.totals import totals_of
 from vicino_engine.knn.vector_sums import add_terms
 
@@ -22,6 +21,8 @@ _FEATURES_AHEAD = 2
 
 
 class Space(NamedTuple):
+    """The subjects that queries are compared with: their ratings by feature, and how those are centred."""
+
     by_feature: Csr  # features × subjects, as rated
     subject_offsets: np.ndarray
     feature_offsets: np.ndarray
@@ -40,7 +41,7 @@ class Space(NamedTuple):
         knn: KnnSettings,
         sizes: np.ndarray | None = None,
     ) -> "Space":
-        """With the `sizes` of an earlier space, this reads no rating."""
+        """The space under these settings. With the `sizes` of an earlier one, this reads no rating."""
         centring = SIMILARITIES[knn.similarity].centring
         of_subjects = read_only(subject_offsets(centring, subjects), np.float64)
         of_features = read_only(feature_offsets(centring, features, overall), np.float64)
@@ -104,6 +105,7 @@ def add_query(space: Space, queries: Queries, query: int, sums: np.ndarray) -> t
 
 @jit_inner
 def clear_query(space: Space, queries: Queries, query: int, work: int, sums: np.ndarray) -> None:
+    """Set the sums that `add_query` touched back to zero."""
     if work * 16 > len(sums):
         for at in range(len(sums)):
             sums[at] = 0

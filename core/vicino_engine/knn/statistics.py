@@ -1,4 +1,7 @@
-"""Means, spreads and baseline biases of a snapshot, and of live profiles against it."""
+"""Means, spreads and baseline biases of a snapshot and of live profiles, and the offsets that they give.
+
+Before ratings are compared, each becomes (rating − subject offset − feature offset) × its feature's root.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,6 +11,7 @@ from numba import uint64
 
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
+from vicino_core.settings.similarities import Centring
 from vicino_engine.knn.totals import totals_of
 
 # Koren's (2010) penalties, which Surprise also uses.
@@ -17,7 +21,7 @@ ROUNDS = 10
 
 
 class Side(NamedTuple):
-    """One value per user, or per item."""
+    """The count, mean, spread and bias of each user, or of each item."""
 
     counts: np.ndarray
     means: np.ndarray  # the overall mean where there is no rating
@@ -38,6 +42,8 @@ def pick(values: np.ndarray, indices: np.ndarray, otherwise: float) -> np.ndarra
 
 
 class Overall(NamedTuple):
+    """The mean, spread and median of all ratings."""
+
     mean: float
     spread: float  # 1 if all ratings are equal
     median: float  # of a sample; always an actual rating
@@ -60,7 +66,10 @@ class Overall(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """What is known of the items. The users' side follows from it, for stored and live profiles alike."""
+    """The overall and the items' statistics.
+
+    The users' follow from them, for stored and live profiles alike.
+    """
 
     overall: Overall
     items: Side
@@ -82,6 +91,7 @@ class Statistics(NamedTuple):
         return cls(overall, Side(counts, means, spreads, biases))
 
     def users(self, profiles: Csr) -> Side:
+        """The statistics of each profile."""
         counts = np.diff(profiles.indptr).astype(np.float64)
         means = self.overall.means(totals_of(profiles, 1).by_row, counts)
         spreads = self.overall.spreads(totals_of(profiles, 2, means).by_row, counts)
@@ -115,3 +125,25 @@ def _take_out_user_biases(
         bias = surplus / (USER_PENALTY + (stop - start))
         for at in range(start, stop):
             unexplained[items[at]] -= bias
+
+
+def subject_offsets(centring: Centring, subjects: Side) -> np.ndarray:
+    """What this centring takes from each subject's ratings."""
+    if centring == "subject_mean":
+        return subjects.means
+    return subjects.biases if centring == "baseline" else np.zeros(len(subjects.counts))
+
+
+def feature_offsets(centring: Centring, features: Side, overall: Overall) -> np.ndarray:
+    """What this centring takes from each feature's ratings."""
+    if centring == "feature_mean":
+        return features.means
+    if centring == "baseline":
+        return overall.mean + features.biases
+    return np.full(len(features.counts), overall.median if centring == "median" else 0.0)
+
+
+def iuf_roots(subject_counts: np.ndarray, feature_counts: np.ndarray) -> np.ndarray:
+    """Per feature, the root of log(subjects / subjects that have it). Both factors of a term take it."""
+    subjects = max(np.count_nonzero(subject_counts), 1)
+    return np.sqrt(np.log(subjects / np.maximum(feature_counts, 1)))

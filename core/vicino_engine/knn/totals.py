@@ -11,6 +11,8 @@ from vicino_core.numeric.jit import jit_noalloc
 
 
 class Totals(NamedTuple):
+    """A sum per row, and one per column."""
+
     by_row: np.ndarray
     by_column: np.ndarray
 

@@ -9,7 +9,10 @@ from vicino_engine.knn.space import Queries, Space, fill_similarities
 
 
 class UserNeighbors(Search):
-    """No user table is built: it would cost Σ(item popularity²), and be stale after the next rating."""
+    """Searches the users at request time.
+
+    A table of them would cost Σ(item popularity²), and soon be stale.
+    """
 
     def _space_with(self, sizes: np.ndarray | None) -> Space:
         overall, items = self.statistics

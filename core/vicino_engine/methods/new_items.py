@@ -27,7 +27,9 @@ class NewItems:
 
 
 def _newest_items(context: RankingContext, allowed: np.ndarray, most: int) -> ScoredItems:
-    """By the time of an item's first event or, while it has none, of its last change in the catalogue."""
+    """The allowed items by the time of their first event or, while they have none, of their last catalogue
+    change.
+    """
     item_index, trending = context.item_index, context.trending
     firsts = np.full(len(item_index), _NEVER)
     np.minimum.at(firsts, trending.item_indices, trending.recent.records["timestamp"])

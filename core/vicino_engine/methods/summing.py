@@ -55,6 +55,7 @@ def rank_by_sums(
     scratch: Scratch,
     lists: Lists,
 ) -> None:
+    """Write each profile's list: the items with the greatest sums, and then the fallbacks."""
     for row in range(len(profiles.starts)):
         preferences = condense_profile(
             profiles.records[profiles.starts[row] : profiles.ends[row]], event_weights, lookup

@@ -12,6 +12,7 @@ PROFILES_PER_TASK = 256
 def rank_in_threads(
     ranking: Ranking, profiles: Profiles, user_ids: Sequence[str | None], item_count: int, lists: Lists
 ) -> None:
+    """Run a ranking for all the profiles, a run of them at a time on each core."""
     # Threads draw from one iterator, so a run of long profiles holds up only one of them.
     tasks = iter(range(0, len(user_ids), PROFILES_PER_TASK))
 

@@ -14,7 +14,7 @@ _title, _fields = attrgetter("title"), attrgetter("fields")
 
 
 def source_names(method: str) -> tuple[str, ...]:
-    """The last is for a popular place that only the catalogue could fill."""
+    """The `source` for each code. The last is for a popular place that only the catalogue could fill."""
     return method, "trending", "popular", "catalogue"
 
 
@@ -24,6 +24,7 @@ def source_codes(item_index: ItemIndex, sources: Any, item_indices: Any) -> Any:
 
 
 def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) -> list[list[Entry]]:
+    """Each list's entries from `offset` on, with their ids, titles and fields."""
     indices, scores, sources = (column[:, offset:].ravel().tolist() for column in lists)
     width, names = lists.scores.shape[1] - offset, source_names(method)
     if not len(item_index):

@@ -22,7 +22,7 @@ class ExplainedProfile(NamedTuple):
     records: np.ndarray
     user_id: str | None
     preferences: np.ndarray
-    reasons: np.ndarray  # the positions of the opinions that may be named
+    reasons: np.ndarray  # the positions of the preferences that may be named
     exclude_seen: bool
 
 

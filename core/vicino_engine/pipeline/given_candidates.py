@@ -19,7 +19,7 @@ class _Reordering(RecommendRequest):
 
 
 def with_candidate_defaults(request: PersonalRequest) -> RecommendRequest:
-    """All the candidates come back, unless the caller gave `n` or `exclude_seen`."""
+    """The request for its own candidates: all come back, unless it gave `n` or `exclude_seen`."""
     if request.candidates is None:
         return request
     given = request.model_fields_set

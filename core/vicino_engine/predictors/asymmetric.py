@@ -9,6 +9,7 @@ from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.settings.knn import KnnSettings
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.factors.gibbs import Plan, draws
 from vicino_engine.predictors.factors.implicit import Implicit
 from vicino_engine.predictors.factors.least_squares import add_row, dots
@@ -52,10 +53,8 @@ class Asymmetric(Svd):
             model._arrays |= fit_timing(ratings, lambda rest: timeless(rest, knn, effort / 5))._asdict()
         return model
 
-    def score(
-        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
-    ) -> np.ndarray:
-        users = self.fold_in(live.matrix)
+    def score(self, live: Ratings, pairs: Pairs) -> np.ndarray:
+        users, (rows, item_indices, timestamps) = self.fold_in(live.matrix), pairs
         scores = dots(users, rows, self.vectors, item_indices)
         if timestamps is None or "time_coefficients" not in self._arrays:
             return scores
@@ -81,9 +80,10 @@ def _add_implicit(
     longest: int,
     vectors: np.ndarray,
 ) -> None:
-    """A profile of a length that training never saw counts as one of the nearest length that it did.
+    """Add to each user's vector what the set of rated items says.
 
-    A shorter one is trusted in proportion, so a newcomer starts as the average user.
+    A profile of a length that training never saw counts as one of the nearest length that it did. A shorter
+    one is trusted in proportion, so a newcomer starts as the average user.
     """
     for row in range(len(vectors)):
         count = indptr[row + 1] - indptr[row]

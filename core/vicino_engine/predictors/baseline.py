@@ -7,7 +7,7 @@ import numpy as np
 
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.knn.statistics import Statistics, pick
-from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.contract import Pairs, Predictor
 from vicino_engine.ratings import Ratings
 
 
@@ -41,14 +41,9 @@ class Baseline(OnStatistics):
         return cls(Statistics.from_arrays(arrays))
 
     def predict(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
         _, users = self._statistics.live(profiles.matrix)
-        overall, items = self._statistics
+        (overall, items), (rows, item_indices, _) = self._statistics, pairs
         predictions = overall.mean + pick(users.biases, rows, 0.0) + pick(items.biases, item_indices, 0.0)
         return predictions, ~(users.has_ratings(rows) & items.has_ratings(item_indices))

@@ -11,7 +11,7 @@ import numpy as np
 from vicino_core.errors import VicinoError
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.knn.statistics import Statistics, pick
-from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.contract import Pairs, Predictor
 from vicino_engine.predictors.holdout import of_some_users, rating_folds
 from vicino_engine.predictors.latent import Units
 from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
@@ -58,7 +58,7 @@ class Blend(Predictor):
         tables, misses = [], []
         for fold in islice(rating_folds(ratings, _FOLDS, among), needed):
             trial = cls({name: kind.fit_roughly(fold.rest, knn) for name, kind in _MEMBERS.items()}, own)
-            anchor, features, _ = trial._features(fold.rest, np.arange(ratings.matrix.row_count), *fold[1:4])
+            anchor, features, _ = trial._features(fold.rest, np.arange(ratings.matrix.row_count), fold.pairs)
             tables.append(features)
             misses.append(trial._units.standard(fold.values) - anchor)
             del trial, fold
@@ -85,32 +85,23 @@ class Blend(Predictor):
         return _lightgbm().Booster(model_str=self._own[TREES].tobytes().decode())
 
     def predict(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
-        scores, features, fell_back = self._features(profiles, user_indices, rows, item_indices, timestamps)
+        scores, features, fell_back = self._features(profiles, user_indices, pairs)
         scores += (features[:, : len(self._members)] * self._own["linear"]).sum(axis=1)
         if TREES in self._own and len(scores):
             scores += self._trees.predict(features, num_threads=1)
         return self._units.mean + self._units.spread * scores, fell_back
 
     def _features(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The anchor's timeless score, the features, and which pairs fall back."""
-        pairs, standard = (profiles, user_indices, rows, item_indices), self._units.standard
-        timeless, fell_back = self._members[_ANCHOR].predict(*pairs)
-        timed = timeless if timestamps is None else self._members[_ANCHOR].predict(*pairs, timestamps)[0]
-        others = [member.predict(*pairs)[0] for name, member in self._members.items() if name != _ANCHOR]
+        (rows, item_indices, timestamps), standard = pairs, self._units.standard
+        undated, first = (profiles, user_indices, Pairs(rows, item_indices)), self._members[_ANCHOR]
+        timeless, fell_back = first.predict(*undated)
+        timed = timeless if timestamps is None else first.predict(profiles, user_indices, pairs)[0]
+        others = [member.predict(*undated)[0] for name, member in self._members.items() if name != _ANCHOR]
         anchor = standard(timeless)
         columns = [standard(ratings) - anchor for ratings in (*others, timed)] + [anchor]
         users = self._statistics.live(profiles.matrix)[1]
@@ -143,7 +134,7 @@ def _learn_correction(features: np.ndarray, misses: np.ndarray) -> dict[str, np.
 
 
 def _lightgbm() -> Any:
-    """Imported late, since it takes a second and nothing else needs it."""
+    """The LightGBM module. It is imported late, since it takes a second and nothing else needs it."""
     try:
         import lightgbm
     except OSError as error:

@@ -2,12 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.ratings import Ratings
+
+
+class Pairs(NamedTuple):
+    """The (profile, item) pairs whose ratings are asked for."""
+
+    rows: np.ndarray  # of the profiles
+    item_indices: np.ndarray  # -1 for an item that the model has not met
+    timestamps: np.ndarray | None = None  # when each rating is given, where that is known
 
 
 class Predictor(ABC):
@@ -41,16 +49,10 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each pair, an unclipped float64 rating, never NaN, and whether it is a fallback.
 
         `profiles` holds the live ratings of the users asked about, and `user_indices` the row that each
-        has in the training ratings, or -1. Pair p asks about profile `rows[p]` and item `item_indices[p]`,
-        which is -1 for an item that the model has not met, at the time `timestamps[p]`.
+        has in the training ratings, or -1.
         """

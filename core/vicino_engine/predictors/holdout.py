@@ -1,4 +1,7 @@
-"""Seeded samples of ratings, for whatever is learned or chosen on ratings that a model has not seen."""
+"""Seeded samples of ratings, for whatever is learned or chosen on ratings that a model has not seen.
+
+Evaluation has splits of its own: they divide a snapshot's events by user and time, under the user's seed.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.numeric.csr import rows_of_entries
-from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.contract import Pairs, Predictor
 from vicino_engine.ratings import Ratings
 
 
@@ -14,18 +17,16 @@ class Fold(NamedTuple):
     """The ratings that are left, and the pairs that were held out of them."""
 
     rest: Ratings
-    rows: np.ndarray
-    item_indices: np.ndarray
-    timestamps: np.ndarray
+    pairs: Pairs
     values: np.ndarray
 
     def predictions(self, predictor: Predictor) -> np.ndarray:
         users = np.arange(self.rest.matrix.row_count)
-        return predictor.predict(self.rest, users, self.rows, self.item_indices, self.timestamps)[0]
+        return predictor.predict(self.rest, users, self.pairs)[0]
 
 
 def of_some_users(ratings: Ratings, most: int) -> np.ndarray:
-    """Marks the entries of random users, who together have about `most` ratings."""
+    """A flag per entry, set for those of random users who together have about `most` ratings."""
     lengths = np.diff(ratings.matrix.indptr)
     order = np.random.default_rng(0).permutation(len(lengths))
     chosen = np.empty(len(lengths), bool)
@@ -34,7 +35,7 @@ def of_some_users(ratings: Ratings, most: int) -> np.ndarray:
 
 
 def sample(ratings: Ratings, most: int) -> Ratings:
-    """Whole profiles. The other users' rows are empty."""
+    """About `most` of the ratings, in whole profiles. The other users' rows are empty."""
     return ratings.only(of_some_users(ratings, most))
 
 
@@ -46,11 +47,9 @@ def rating_folds(ratings: Ratings, count: int, among: np.ndarray | None = None) 
     for fold in range(count):
         held = np.zeros(len(ratings.matrix.values), bool)
         held[dealt[fold::count]] = True
-        pairs = ratings.only(held)
+        matrix, timestamps = ratings.only(held)
         yield Fold(
             ratings.only(~held),
-            rows_of_entries(pairs.matrix.indptr),
-            pairs.matrix.indices,
-            pairs.timestamps,
-            pairs.matrix.values,
+            Pairs(rows_of_entries(matrix.indptr), matrix.indices, timestamps),
+            matrix.values,
         )

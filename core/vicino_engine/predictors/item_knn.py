@@ -12,6 +12,7 @@ from vicino_engine.knn.search import Search
 from vicino_engine.knn.space import Queries, Space, fill_similarities
 from vicino_engine.knn.totals import totals_of
 from vicino_engine.predictors.baseline import OnStatistics
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.ratings import Ratings
 
 # An item with fewer co-ratings than this is compared with all others in about 0.2 ms, so on demand.
@@ -56,14 +57,9 @@ class ItemKnn(Search, OnStatistics):
         self._arrays |= {"stored_slots": slots, "stored_similarities": similarities}
 
     def predict(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
-        users, items = self.parties(profiles, rows, item_indices)
+        users, items = self.parties(profiles, pairs.rows, pairs.item_indices)
         stored = StoredRows(
             read_only(self._arrays["stored_slots"], np.int64),
             read_only(self._arrays["stored_similarities"], np.float64),

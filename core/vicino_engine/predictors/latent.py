@@ -11,12 +11,12 @@ from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.predictors.contract import Predictor
+from vicino_engine.predictors.contract import Pairs, Predictor
 from vicino_engine.ratings import Ratings
 
 
 class Units(NamedTuple):
-    """Models work on (rating − mean) / spread, so that one set of constants suits every scale."""
+    """The mean and spread by which ratings are standardised, so one set of constants suits every scale."""
 
     mean: float
     spread: float
@@ -38,7 +38,10 @@ class Units(NamedTuple):
 
 
 class LatentModel(Predictor):
-    """Arrays named `item_*` have a row per item, and a last row for every item without ratings."""
+    """A predictor with learned item vectors.
+
+    Arrays named `item_*` have a row per item, and a last row for every item without ratings.
+    """
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._arrays = dict(arrays)
@@ -48,17 +51,18 @@ class LatentModel(Predictor):
     @classmethod
     @abstractmethod
     def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
-        """From ratings in standard units. Every row has one, and so has every column but the last."""
+        """The model's arrays, from standardised ratings.
+
+        Every row has a rating, and every column but the last.
+        """
 
     @abstractmethod
-    def score(
-        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
-    ) -> np.ndarray:
+    def score(self, live: Ratings, pairs: Pairs) -> np.ndarray:
         """Each pair's rating, in standard units."""
 
     @classmethod
     def fit(cls, ratings: Ratings, knn: KnnSettings, effort: float = 1.0) -> Self:
-        """`effort` scales the number of passes over the ratings."""
+        """Standardise the ratings and learn from them. `effort` scales the number of passes."""
         units = Units.of(ratings.matrix.values)
         counts = np.bincount(ratings.matrix.indices, minlength=ratings.matrix.column_count + 1)
         rated = int(np.count_nonzero(counts))
@@ -91,24 +95,15 @@ class LatentModel(Predictor):
         return _standardised(ratings, self.units, self._counts)
 
     def predict(
-        self,
-        profiles: Ratings,
-        user_indices: np.ndarray,
-        rows: np.ndarray,
-        item_indices: np.ndarray,
-        timestamps: np.ndarray | None = None,
+        self, profiles: Ratings, user_indices: np.ndarray, pairs: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
         # No user is stored, so a training row can count only through the live profile.
         live = self.standardised(profiles)
-        rows, items, fell_back = (
-            read_only(rows, np.int64),
-            np.empty(len(rows), np.int64),
-            np.empty(len(rows), bool),
-        )
-        _place_pairs(
-            live.matrix.indptr, self._counts, rows, read_only(item_indices, np.int64), items, fell_back
-        )
-        return self.units.mean + self.units.spread * self.score(live, rows, items, timestamps), fell_back
+        rows, asked = read_only(pairs.rows, np.int64), read_only(pairs.item_indices, np.int64)
+        items, fell_back = np.empty(len(rows), np.int64), np.empty(len(rows), bool)
+        _place_pairs(live.matrix.indptr, self._counts, rows, asked, items, fell_back)
+        scores = self.score(live, Pairs(rows, items, pairs.timestamps))
+        return self.units.mean + self.units.spread * scores, fell_back
 
 
 def _standardised(ratings: Ratings, units: Units, counts: np.ndarray) -> Ratings:

@@ -8,6 +8,7 @@ import numpy as np
 from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.factors.least_squares import (
     PIN,
     Weights,
@@ -80,10 +81,8 @@ class Mmmf(LatentModel):
         }
         return learned | {"item_vector": items}
 
-    def score(
-        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
-    ) -> np.ndarray:
-        users = _new_users(live.matrix.row_count, self._thresholds)
+    def score(self, live: Ratings, pairs: Pairs) -> np.ndarray:
+        users, (rows, item_indices, _) = _new_users(live.matrix.row_count, self._thresholds), pairs
         for _ in range(_FOLD_IN_ROUNDS):
             users = _improved(
                 users, live.matrix, self._vectors, self._cuts, self._thresholds, self._precision
@@ -93,7 +92,10 @@ class Mmmf(LatentModel):
 
 
 def _precision(penalties: np.ndarray, pin: int) -> np.ndarray:
-    """From the bias's penalty and a factor's. The bias is at the end opposite the pin."""
+    """The prior's precision, from the bias's penalty and a factor's.
+
+    The bias is at the end opposite the pin.
+    """
     by_lane = np.repeat(penalties, [1, SIMD_WIDTH - 2])
     return pinned(np.diag(by_lane if pin else by_lane[::-1]), pin)
 

@@ -9,6 +9,7 @@ from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr, rows_of_entries
 from vicino_core.numeric.jit import jit_inner, jit_noalloc
 from vicino_engine.knn.statistics import Statistics
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.factors.least_squares import add_row, dot, dots
 from vicino_engine.predictors.latent import LatentModel
 from vicino_engine.predictors.levels import levels_of
@@ -75,9 +76,8 @@ class Rbm(LatentModel):
             "level_biases": machine.level_biases,
         }
 
-    def score(
-        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
-    ) -> np.ndarray:
+    def score(self, live: Ratings, pairs: Pairs) -> np.ndarray:
+        rows, item_indices, _ = pairs
         surprises, user_biases = _surprises(live.matrix, self._arrays["item_base"])
         inputs = np.repeat(self._arrays["hidden_biases"], live.matrix.row_count, axis=0)
         _add_inputs(live.matrix.indptr, live.matrix.indices, surprises, self._weights, inputs)

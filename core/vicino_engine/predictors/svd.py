@@ -7,6 +7,7 @@ import numpy as np
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr, rows_of_entries
 from vicino_core.numeric.jit import jit_noalloc
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.factors.gibbs import Plan, draws
 from vicino_engine.predictors.factors.least_squares import PIN, Weights, dots, pinned, solve_rows
 from vicino_engine.predictors.factors.posterior import Posterior, posterior_of
@@ -37,6 +38,7 @@ class Svd(LatentModel):
 
     @staticmethod
     def stored(posterior: Posterior) -> dict[str, np.ndarray]:
+        """A posterior as the model's arrays."""
         return {
             "item_vector": posterior.vectors,
             "item_weight": posterior.weights,
@@ -49,6 +51,7 @@ class Svd(LatentModel):
         return np.zeros((live.row_count, self.vectors.shape[1]), np.float32)
 
     def fold_in(self, live: Csr) -> np.ndarray:
+        """Each live profile's vector, by ridge regression on its items' vectors."""
         pulls = self.expected(live)
         ridges = np.zeros(pulls.shape, np.float32)
         _add_doubt(live.indptr, live.indices, self._weights, self._doubts, self._doubt_shares, pulls, ridges)
@@ -58,10 +61,8 @@ class Svd(LatentModel):
     def residuals(self, live: Csr, users: np.ndarray) -> np.ndarray:
         return live.values - dots(users, rows_of_entries(live.indptr), self.vectors, live.indices)
 
-    def score(
-        self, live: Ratings, rows: np.ndarray, item_indices: np.ndarray, timestamps: np.ndarray | None
-    ) -> np.ndarray:
-        return dots(self.fold_in(live.matrix), rows, self.vectors, item_indices)
+    def score(self, live: Ratings, pairs: Pairs) -> np.ndarray:
+        return dots(self.fold_in(live.matrix), pairs.rows, self.vectors, pairs.item_indices)
 
 
 @jit_noalloc

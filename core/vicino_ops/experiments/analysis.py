@@ -17,6 +17,7 @@ from vicino_ops.experiments.significance import Comparison, Group
 
 
 def experiment_results(home: Home, settings: Settings, name: str | None = None) -> list[ExperimentResult]:
+    """The results of every known experiment, or of the one with this name."""
     declared = settings.experiment and settings.experiment.name
     return [
         analyse(experiment, credit_users(home, settings, experiment), experiment.name == declared)
@@ -26,7 +27,7 @@ def experiment_results(home: Home, settings: Settings, name: str | None = None) 
 
 
 def analyse(experiment: Experiment, users: pa.Table, declared: bool) -> ExperimentResult:
-    """`users` is what `credit_users` gives."""
+    """One experiment's results, from the table that `credit_users` gives."""
     own = [users.filter(pc.field("variant") == variant.name) for variant in experiment.variants]
     groups = [Group(int((rows["items"].to_numpy() > 0).sum()), len(rows)) for rows in own]
     comparisons = [Comparison("control")] + [
@@ -73,7 +74,7 @@ def analyse(experiment: Experiment, users: pa.Table, declared: bool) -> Experime
 
 
 def _rounded_up(estimate: float) -> int:
-    """To two digits, which is all that it is good for."""
+    """The estimate rounded up to two digits, which is all that it is good for."""
     step = 10 ** max(len(str(int(estimate))) - 2, 0)
     return math.ceil(estimate / step) * step
 

@@ -52,7 +52,10 @@ _BY_USER = """
 
 
 def credit_users(home: Home, settings: Settings, experiment: Experiment) -> pa.Table:
-    """An item counts once per user, however many lists held it and however often the event was sent."""
+    """A row per user of an experiment: their variant, their lists, and how many items they then acted on.
+
+    An item counts once per user, however many lists held it and however often the event was sent.
+    """
     # The file has no name, so that not even a kill leaves user ids behind in it.
     with SpooledTemporaryFile(GROUP_BYTES, dir=str(home.path)) as file:
         groups, reading = UserGroups(file), _Reading(home, settings, experiment.name)
@@ -97,7 +100,10 @@ class _Reading:
                     yield own
 
     def events(self) -> Iterator[pa.Table]:
-        """A tombstone acts only backwards in time, so the later events alone merge as they would with all."""
+        """The users' events since the first exposure.
+
+        A tombstone acts only backwards, so these merge alone.
+        """
         if self._start is None:
             return
         yield self._wanted(read_retained_events(self._home, self._settings))

@@ -15,7 +15,9 @@ _BUCKETS = 1_024
 
 
 class UserGroups:
-    """Rows go to a file in buckets, by a hash of their `user_id`, and come back in groups of buckets."""
+    """Spills rows to a file in buckets, by a hash of their `user_id`, and gives them back a few buckets at a
+    time.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

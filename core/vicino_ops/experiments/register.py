@@ -42,6 +42,7 @@ def request_changes(variant: Variant, model: Model | None) -> dict[str, Any]:
 
 
 def register_experiment(home: Home, settings: Settings) -> None:
+    """Check that the declared experiment can be served, and remember it."""
     experiment, versions = settings.experiment, Versions(home)
     if experiment is None:
         return
@@ -72,7 +73,7 @@ def register_experiment(home: Home, settings: Settings) -> None:
 
 
 def known_experiments(home: Home, settings: Settings) -> list[Experiment]:
-    """The declared one, and then the earlier ones, newest first."""
+    """The declared experiment, and then the earlier ones, newest first."""
     known, declared = _registered(home), settings.experiment
     if declared is None:
         return list(known.values())

@@ -16,7 +16,10 @@ class Interval(TypedDict):
 
 
 class VariantResult(TypedDict):
-    """`conversion` is the share of users with a credited event, and `lift` its change from the control's."""
+    """One variant's figures.
+
+    `conversion` is the share of users with a credited event, and `lift` its change from the control's.
+    """
 
     name: str
     share: float
@@ -32,7 +35,10 @@ class VariantResult(TypedDict):
 
 
 class ExperimentResult(TypedDict):
-    """`first` and `last` are the Unix times of exposures. `users_needed` is given while it is too early."""
+    """One experiment's figures and their summary.
+
+    `first` and `last` are the Unix times of exposures. `users_needed` is given while it is too early.
+    """
 
     name: str
     declared: bool

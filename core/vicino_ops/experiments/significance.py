@@ -18,11 +18,15 @@ _LEAST_EXPECTED = 10  # in each cell, for the χ² approximation to hold far out
 
 
 class Group(NamedTuple):
+    """A variant's users, and how many of them converted."""
+
     converted: int
     users: int
 
 
 class Comparison(NamedTuple):
+    """How a variant did against the control."""
+
     outcome: Outcome
     lift: Interval | None = None
     p_value: float | None = None
@@ -30,6 +34,7 @@ class Comparison(NamedTuple):
 
 
 def conversion(group: Group) -> Interval | None:
+    """The share who converted, with its Wilson interval."""
     if not group.users:
         return None
     low, high = stats.binomtest(*group).proportion_ci(1 - ALPHA, "wilson")
@@ -37,6 +42,7 @@ def conversion(group: Group) -> Interval | None:
 
 
 def mean_count(counts: np.ndarray) -> Interval | None:
+    """The mean of a count per user, with its t interval."""
     if len(counts) < 2:
         return None
     mean, margin = float(counts.mean()), float(stats.t.isf(ALPHA / 2, len(counts) - 1) * stats.sem(counts))
@@ -50,7 +56,7 @@ def split_p_value(users: Sequence[int], shares: Sequence[float]) -> float | None
 
 
 def compare_groups(control: Group, other: Group, smallest_lift: float, comparisons: int) -> Comparison:
-    """The `comparisons` with one control share the 5% between them (Bonferroni)."""
+    """Test one variant against the control. All the `comparisons` share the 5% between them (Bonferroni)."""
     table = np.array([[group.converted, group.users - group.converted] for group in (control, other)])
     if not table.sum(0).all() or not table.sum(1).all():
         return Comparison("too early")

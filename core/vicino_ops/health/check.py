@@ -31,6 +31,7 @@ _ROLES: dict[Role, str] = {
 
 
 def check_health(home: Home, settings: Settings) -> Health:
+    """Look at Redis, the processes, the model and the files, and name what is wrong."""
     health = Health()
     try:
         with connect(home, settings, timeout=_REDIS_SECONDS) as client:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Health:
-    """A fact is None where it cannot be known just now."""
+    """An installation's problems, notes and figures. A figure is None where it cannot be known just now."""
 
     problems: list[str] = field(default_factory=list)  # in plain words; none when all is well
     notes: list[str] = field(default_factory=list)  # worth knowing, but no fault
@@ -25,6 +25,7 @@ class Health:
 
 
 def duration(seconds: float) -> str:
+    """A length of time in words, in the unit that suits it."""
     for unit, size in ("days", 86_400), ("hours", 3_600), ("minutes", 60):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"

@@ -24,6 +24,7 @@ _DEAD_LETTER_NEWS_SECONDS = 24 * 3600
 
 
 def check_redis(health: Health, client: redis.Redis, home: Home, settings: Settings) -> None:
+    """Add Redis's figures and problems to `health`."""
     keys = Keys.of(home, settings)
     if not is_ours(client, home, keys):
         raise foreign_keys(keys)

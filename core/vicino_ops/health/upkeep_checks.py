@@ -20,7 +20,7 @@ _ADVICE = "`vicino up` does that by itself; otherwise have cron or Airflow run"
 
 
 def check_staleness(health: Health, home: Home, newest: Manifest, schedule: str) -> None:
-    """`newest` is of the newest version, which a rollback may keep from going live."""
+    """Add a problem or a note if the newest version, live or not, lacks events that it should have by now."""
     built_at = time_of(newest.version)
     lacking = [arrival / 1e9 for arrival in Checkpoint.read(home).hourly_arrivals if arrival / 1e9 > built_at]
     lacking += map(time_of, set(Log(home).import_ids()).difference(newest.imports))
@@ -37,6 +37,7 @@ def check_staleness(health: Health, home: Home, newest: Manifest, schedule: str)
 
 
 def check_erasures(health: Health, home: Home) -> None:
+    """Add a note if an erasure waits for a tidy, and a problem if that is overdue."""
     erased_at, tidied_at = Checkpoint.read(home).last_erasure_arrival / 1e9, last_tidy(home)
     if erased_at <= tidied_at:
         return

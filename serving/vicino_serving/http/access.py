@@ -14,6 +14,8 @@ from vicino_serving.errors import HttpError
 
 
 class Access(IntEnum):
+    """What a key may do. Each level includes those below it."""
+
     OPEN = 0
     READ = 1  # what uses no stored profile
     PROFILE = 2  # any user's lists and predictions
@@ -21,6 +23,7 @@ class Access(IntEnum):
 
 
 def require(granted: Access, needed: Access, what: str) -> None:
+    """Refuse a caller who may do less than `what` needs."""
     if granted >= needed:
         return
     if granted == Access.OPEN:
@@ -43,6 +46,7 @@ def is_loopback(host: str) -> bool:
 
 
 def check_exposure(settings: Settings) -> None:
+    """Refuse to listen beyond loopback without keys."""
     if not is_loopback(settings.host) and not settings.has_keys:
         raise VicinoError(
             f"Listening on {settings.host} needs API keys. "
@@ -51,6 +55,8 @@ def check_exposure(settings: Settings) -> None:
 
 
 class Guard:
+    """Checks each request's key or, where none is set, that it comes from this machine."""
+
     def __init__(self, settings: Settings) -> None:
         levels = [
             (settings.read_keys, Access.READ),
@@ -79,7 +85,7 @@ class Guard:
         )
 
     def _check_is_local(self, host: bytes, origin: bytes | None) -> None:
-        """A web page can reach loopback too: by posting across origins, or by rebinding its own name."""
+        """Refuse a web page that reaches loopback: by posting across origins, or rebinding its own name."""
         if not _names_loopback(host):
             raise HttpError(403, "without API keys, only localhost is served", "Host")
         if origin is not None and origin.partition(b"://")[2] != host and origin not in self._origins:

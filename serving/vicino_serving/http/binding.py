@@ -33,6 +33,7 @@ class Binding:
         self._shape = _Shape(hints.get("body"))
 
     async def arguments(self, query_string: bytes, receive: Receive, granted: Access) -> dict[str, Any]:
+        """The route's checked `query`, `body` and `granted`, of those that it takes."""
         arguments: dict[str, Any] = {}
         try:
             if self._query:
@@ -116,7 +117,7 @@ def _models_in(hint: Any) -> Iterator[type[BaseModel]]:
 
 
 def _body_adapters(hint: Any) -> dict[type, TypeAdapter[Any]]:
-    """By the JSON type that each reads, so that an error speaks only of the form that was sent."""
+    """A body's validators, by the JSON type that each reads, so an error speaks only of the form sent."""
     adapters: dict[type, TypeAdapter[Any]] = {}
     for form in get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,):
         kind = get_origin(get_args(form)[0] if get_origin(form) is Annotated else form) or dict

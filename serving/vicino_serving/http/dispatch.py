@@ -35,6 +35,8 @@ logger = logging.getLogger("vicino.api")
 
 
 class Dispatcher:
+    """The ASGI application: it checks the key, binds the arguments, and calls the route."""
+
     def __init__(self, routers: Iterable[APIRouter], server: ServerState, pages: FastAPI) -> None:
         self._server, self._pages, self._guard = server, pages, Guard(server.settings)
         self._routes: dict[str, dict[str, Binding]] = {}

@@ -54,6 +54,7 @@ class Reply:
 
 
 def new_router(subject: str) -> APIRouter:
+    """A router for one subject's routes, with the errors that all may give."""
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"model": ErrorBody, "description": text} for status, text in _REFUSALS.items()
     }

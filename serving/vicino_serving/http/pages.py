@@ -34,6 +34,7 @@ class _Files(StaticFiles):
 
 
 def add_pages(api: FastAPI) -> None:
+    """Add the console at `/`, and the API reference at `/docs`."""
     files = _Files(directory=Path(__file__).parents[1] / "console")
 
     async def page(name: str, request: Request) -> Response:

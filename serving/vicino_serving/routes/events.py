@@ -24,19 +24,25 @@ router = new_router("Events")
 
 
 class UserQuery(Input):
+    """Whose events to read."""
+
     user_id: Id
 
 
 class EraseQuery(WriteQuery):
+    """Whom to erase."""
+
     user_id: Id
 
 
 class DeleteQuery(EraseQuery):
+    """Which item to take out of whose profile."""
+
     item_id: Id
 
 
 class StoredEvent(TypedDict):
-    """`timestamp` is in Unix seconds, and 0 for an undated event."""
+    """A current event. `timestamp` is in Unix seconds, and 0 for an undated one."""
 
     user_id: str
     item_id: str
@@ -46,7 +52,7 @@ class StoredEvent(TypedDict):
 
 
 class StoredEvents(TypedDict):
-    """`degraded` says why the list is not the whole history, where it is not."""
+    """A user's events. `degraded` says why they are not the whole history, where they are not."""
 
     events: list[StoredEvent]
     degraded: NotRequired[str]

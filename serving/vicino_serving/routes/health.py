@@ -12,10 +12,14 @@ router = new_router("Health")
 
 
 class Alive(TypedDict):
+    """The process runs."""
+
     status: str
 
 
 class Ready(Alive):
+    """The server is ready: with this model, and with or without Redis."""
+
     model: str
     redis: bool
 

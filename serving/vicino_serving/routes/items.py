@@ -24,16 +24,22 @@ Write = Annotated[WriteQuery, Query()]
 
 
 class ItemsQuery(Input):
+    """Which items to look up or search for."""
+
     item_id: Ids = Field(default_factory=list, description="Look these up. Unknown ones are left out.")
     q: str | None = Field(default=None, max_length=limits.ID_LENGTH, description="Words of a title.")
     n: Length = 10
 
 
 class RemoveQuery(WriteQuery):
+    """Which item to remove."""
+
     item_id: Id
 
 
 class StoredItem(TypedDict):
+    """An item as the catalogue has it."""
+
     item_id: str
     title: str | None
     tags: list[str]
@@ -42,6 +48,8 @@ class StoredItem(TypedDict):
 
 
 class StoredItems(TypedDict):
+    """The items found. `degraded` says why they may be out of date, where they may."""
+
     items: list[StoredItem]
     degraded: NotRequired[str]
 
@@ -108,6 +116,9 @@ def _changes(body: ItemInput | list[ItemInput], action: Action) -> list[ItemChan
 
 
 async def _store(server: ServerState, changes: Sequence[ItemChange], wait: bool) -> Reply:
-    """Every read catches up with the catalogue stream first, so a stored change is an applied one."""
+    """Store catalogue changes.
+
+    Every read catches up with their stream first, so a stored change is an applied one.
+    """
     await server.writer.add_catalogue_update(CatalogueUpdate(items=changes))
     return written(len(changes), wait)

@@ -23,7 +23,7 @@ router = new_router("Lists")
 
 
 class ItemList(TypedDict):
-    """Best first. `degraded` says why the answer lacks the live profile, where it does."""
+    """Items, best first. `degraded` says why the answer lacks the live profile, where it does."""
 
     items: list[Entry]
     model: str
@@ -31,7 +31,7 @@ class ItemList(TypedDict):
 
 
 class PersonalList(ItemList):
-    """In an experiment, it names the user's variant, and the id under which the log has this list."""
+    """A user's list. In an experiment it names the variant, and the id under which the log has the list."""
 
     experiment: NotRequired[str]
     variant: NotRequired[str]
@@ -42,6 +42,8 @@ Track = Annotated[bool, Field(description="Count the list as shown to the user, 
 
 
 class UserQuery(RecommendRequest):
+    """A list for a stored user."""
+
     user_id: Id
     track: Track = True
 
@@ -53,10 +55,14 @@ class PersonalBody(PersonalRequest):
 
 
 class PopularQuery(ListRequest):
+    """A list of the most liked items."""
+
     diversity: Diversity = 0
 
 
 class SimilarQuery(ListRequest):
+    """A list of the items most like one item."""
+
     item_id: Id
 
 

@@ -29,7 +29,10 @@ _TAGS_GIVEN, _ITEMS_SAMPLED, _RATINGS_SAMPLED, _USERS_GIVEN = 30, 5_000, 10_000,
 
 
 class RatingScale(TypedDict):
-    """`steps` are the ratings in use, where there are few. `labels` name them, where the settings do."""
+    """The model's rating scale.
+
+    `steps` are the ratings in use, where there are few. `labels` name them, where the settings do.
+    """
 
     low: float
     high: float
@@ -39,7 +42,7 @@ class RatingScale(TypedDict):
 
 
 class ServedModel(TypedDict):
-    """`scale` is null where most events have no rating. `tags` are the commonest."""
+    """The served model. `scale` is null where most events have no rating. `tags` are the commonest."""
 
     version: str
     method: str
@@ -53,7 +56,7 @@ class ServedModel(TypedDict):
 
 
 class StoredVersion(TypedDict):
-    """`notes` hold what the build learned and measured."""
+    """A stored model version. `notes` hold what its build learned and measured."""
 
     version: str
     method: str
@@ -64,7 +67,7 @@ class StoredVersion(TypedDict):
 
 
 class Status(TypedDict):
-    """`example_users` are some of the model's, to look up."""
+    """An installation's state. `example_users` are some of the model's, to look up."""
 
     health: Health
     traffic: Traffic
@@ -73,6 +76,8 @@ class Status(TypedDict):
 
 
 class Experiments(TypedDict):
+    """The results of the declared experiment, and then of earlier ones."""
+
     experiments: list[ExperimentResult]
 
 

@@ -11,6 +11,7 @@ from vicino_serving.state.loaded_model import LoadedModel
 
 
 def answer(name: str, rows: list[Any], loaded: LoadedModel, packed: list[bytes] | None) -> dict[str, Any]:
+    """The body of a read: its rows under `name`, the model, and a warning if Redis did not answer."""
     body = {name: rows, "model": loaded.scorer.version}
     if packed is None:
         body["degraded"] = "Redis is unavailable, so stored profiles and the newest changes are missing."
@@ -18,11 +19,13 @@ def answer(name: str, rows: list[Any], loaded: LoadedModel, packed: list[bytes] 
 
 
 class WriteQuery(Input):
+    """What every write takes."""
+
     wait: bool = Field(default=False, description="Answer 200 once the next read reflects the write.")
 
 
 class Written(TypedDict):
-    """The write is stored for good. `applied` says whether reads are known to reflect it."""
+    """A write that is stored for good. `applied` says whether reads are known to reflect it."""
 
     accepted: int
     applied: bool

@@ -20,6 +20,8 @@ router = new_router("Users")
 
 
 class PredictionQuery(Input):
+    """Whose ratings to predict, and of which items."""
+
     user_id: Id
     item_id: Annotated[
         list[Id], Field(min_length=1, max_length=limits.LIST_LENGTH, fail_fast=True), OneOrMany
@@ -27,17 +29,23 @@ class PredictionQuery(Input):
 
 
 class Predictions(TypedDict):
+    """A predicted rating per item, in the order asked."""
+
     predictions: list[Prediction]
     model: str
     degraded: NotRequired[str]
 
 
 class SimilarUsersQuery(Input):
+    """Whose neighbours to list."""
+
     user_id: Id
     n: Length = 10
 
 
 class SimilarUsers(TypedDict):
+    """Users, the most similar first."""
+
     users: list[SimilarUser]
     model: str
     degraded: NotRequired[str]

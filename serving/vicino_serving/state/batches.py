@@ -49,6 +49,8 @@ def _searches(scorer: Scorer, request: RecommendRequest) -> bool:
 
 
 class Batches:
+    """Gathers the requests that have the same options, and gives each group one call of the scorer."""
+
     def __init__(self) -> None:
         self._waiting: dict[tuple[_Work, Scorer, Hashable], list[_Member]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -57,13 +59,14 @@ class Batches:
     def recommend(
         self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: RecommendRequest
     ) -> asyncio.Future[list[Entry]]:
+        """The list for a stored profile, whose records are `packed`."""
         options = orjson.dumps(_list_options(vars(request)), default=vars)
         return self._join((self._recommend, scorer, options), user_id, packed, request)
 
     async def recommend_for(
         self, scorer: Scorer, packed: Sequence[bytes], request: PersonalRequest
     ) -> list[Entry]:
-        """For a request with a history or candidates of its own, which shares a batch with no other."""
+        """The list for a request with a history or candidates of its own, which joins no batch."""
         if not _searches(scorer, request):
             return scorer.recommend_for(view_records(packed), request)
         records, resolved = scorer.resolve(view_records(packed), request)
@@ -78,7 +81,10 @@ class Batches:
         return self._join((self._predict, scorer, None), user_id, packed, item_ids)
 
     def aside(self, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
-        """For what compares a profile with every user, and would hold up all other requests."""
+        """Run work in the ranking thread.
+
+        It is for what compares a profile with every user, and would hold up the rest.
+        """
         return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def _join(

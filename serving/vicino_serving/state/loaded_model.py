@@ -51,7 +51,7 @@ class LoadedModel:
 
     @property
     def scorers(self) -> set[Scorer]:
-        """The live version's, and those of the versions that variants name."""
+        """The live version's scorer, and those of the versions that variants name."""
         return {self.scorer, *(self.arms.scorers if self.arms else ())}
 
     @cached_property
@@ -65,7 +65,7 @@ class LoadedModel:
             scorer.ranker(scorer.method)
 
     async def reweigh_terms(self) -> None:
-        """Weighing takes every item, so in a large catalogue new titles and tags wait for a thread."""
+        """Weigh a large catalogue's new titles and tags in a thread, since that takes every item."""
         for item_index in (scorer.item_index for scorer in self.scorers):
             if not item_index.awaits_content and item_index.has_stale_content:
                 start = time.monotonic()
@@ -74,7 +74,10 @@ class LoadedModel:
                 await asyncio.sleep(_REST_PER_WORK * (time.monotonic() - start))
 
     def take_over_from(self, older: "LoadedModel") -> None:
-        """Redis may be down now, or have been during the load, and a hidden item must stay hidden."""
+        """Apply the updates that the older model has and this one missed.
+
+        Redis may be down now, or have been during the load, and a hidden item must stay hidden.
+        """
         position = self.position
         self.erased.add(older.erased)
         self.newest.extend(entry for entry in older.newest if id_parts(entry[0]) <= id_parts(position))
@@ -83,6 +86,7 @@ class LoadedModel:
         self.position = position
 
     def catch_up(self, entries: list[StreamEntry]) -> None:
+        """Apply new entries of the catalogue stream."""
         updates = readable(entries, decode_update)
         if changes := [change for update in updates for change in update.items]:
             for scorer in self.scorers:
@@ -95,6 +99,7 @@ class LoadedModel:
 
 
 def load_model(home: Home, settings: Settings, version: str) -> LoadedModel:
+    """A version with the current catalogue, and with an experiment's variants, ready for requests."""
     model, catalogue_state = (
         read_model(Versions(home).folder(version)),
         read_catalogue_state(home, settings, may_lag=True),
@@ -116,7 +121,7 @@ def load_model(home: Home, settings: Settings, version: str) -> LoadedModel:
 def _load_arms(home: Home, settings: Settings, experiment: Experiment, live: Scorer) -> Arms:
     scorers = {None: live, live.version: live}
     for version in experiment.versions - {live.version}:
-        # A shelf changes its catalogue, so each needs its own.
+        # An item index changes its catalogue, so each needs its own.
         catalogue = Catalogue()
         catalogue.items = dict(live.item_index.catalogue.items)
         scorers[version] = Scorer(read_model(Versions(home).folder(version)), catalogue, settings)

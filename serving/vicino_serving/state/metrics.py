@@ -2,6 +2,9 @@
 
 A request only counts in its own process's memory. Each second, every process adds its counts to the
 server's one file, so the totals cover all processes, and do not fall when one dies.
+
+prometheus_client's multiprocess mode would cost each request 3 µs. It also writes through mapped files, and
+such a write kills the process once the disk is full.
 """
 
 import asyncio
@@ -61,6 +64,8 @@ class Traffic(TypedDict):
 
 
 class Metrics:
+    """Counts this process's requests and lists, and reports the whole server's."""
+
     def __init__(self, home: Home, settings: Settings) -> None:
         self._home = home
         self._path = home.run / f"metrics-{socket.gethostname()}-{settings.port}.json"
@@ -72,7 +77,7 @@ class Metrics:
         self.health = SharedCall(partial(check_health, home, settings))
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        """`route` is the method, a space and the path."""
+        """Count one request. `route` is the method, a space and the path."""
         counts = self._requests[route, status]
         counts[bisect_left(_BOUNDS, seconds)] += 1
         counts[-1] += seconds
@@ -81,10 +86,12 @@ class Metrics:
         self._lists[entries[0]["source"] if entries else "none", method] += 1
 
     async def exposition(self) -> bytes:
+        """The totals and the health, in Prometheus's text format."""
         await self.flush()
         return generate_latest(_Scrape(await asyncio.to_thread(self._read), await self.health()))
 
     async def traffic(self) -> Traffic:
+        """The totals for the console."""
         await self.flush()
         requests: SeriesTotals = Counter()
         errors, durations, lists = 0, [0] * (len(_BOUNDS) + 1), {"true": 0, "false": 0}
@@ -109,6 +116,7 @@ class Metrics:
         )
 
     async def flush(self) -> None:
+        """Add this process's counts to the server's file."""
         async with self._flushing:
             self._take_counts()
             # On a full disk the counts wait here.

@@ -24,6 +24,8 @@ ProfileRead = tuple[LoadedModel, list[bytes] | None]
 
 
 class ProfileReader:
+    """Reads profiles and catalogue updates from Redis, for all the waiting requests at once."""
+
     def __init__(self, client: redis.asyncio.Redis, keys: Keys, current: Callable[[], LoadedModel]) -> None:
         self._connection, self._keys, self._current = PinnedConnection(client), keys, current
         self._waiting: list[tuple[str | None, asyncio.Future[ProfileRead]]] = []

@@ -20,6 +20,8 @@ _REDIS_SECONDS = 2.5
 
 
 class RedisStatus(NamedTuple):
+    """What a look at Redis found."""
+
     epoch: str
     is_behind: bool  # it may hold what has been deleted since, so nobody may read it
     is_restoring: bool  # the worker is still filling it from the log
@@ -27,6 +29,8 @@ class RedisStatus(NamedTuple):
 
 
 class RedisProbe:
+    """Keeps this process attached to its Redis, and looks at how that stands against the log."""
+
     def __init__(self, home: Home, settings: Settings, name: str) -> None:
         self._home, self._settings, self._name, self._keys = home, settings, name, Keys.of(home, settings)
         self._thread, self._held = ThreadPoolExecutor(1, "redis-watch"), ExitStack()
@@ -34,7 +38,7 @@ class RedisProbe:
         self._has_had_profiles = False
 
     async def look(self, *, anew: bool) -> RedisStatus:
-        """Raises unless writes may go to this Redis. After an outage, have it checked `anew`."""
+        """Redis's status. Raises unless writes may go to it. After an outage, have it checked `anew`."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._look, anew)
 
     async def close(self) -> None:

@@ -29,11 +29,14 @@ Receipt = dict[int, bytes]
 
 
 class StreamWriter:
+    """Appends events and catalogue updates to their streams, and waits for the worker where asked to."""
+
     def __init__(self, client: redis.asyncio.Redis, keys: Keys, log: Log, max_backlog: int) -> None:
         self._client, self._keys, self._log, self._max_backlog = client, keys, log, max_backlog
         self.obstacle: str | None = UNAVAILABLE  # why nothing may be stored, until Redis is known to be fit
 
     async def add_events(self, events: Sequence[Event]) -> Receipt:
+        """Store events, or refuse them all if a partition's backlog is full."""
         entries = list(encode_events(events, self._keys))
         async with self._storing():
             pipeline = self._client.pipeline(transaction=False)
@@ -47,7 +50,7 @@ class StreamWriter:
         return {partition: entry_id for (partition, _), entry_id in zip(entries, entry_ids, strict=True)}
 
     async def add_catalogue_update(self, update: CatalogueUpdate) -> None:
-        # An erasure's tombstone is stored already, so its notice is never turned away.
+        # An erasure's tombstone is stored already, so its catalogue update is never turned away.
         most_waiting = sys.maxsize if update.erased else self._max_backlog
         async with self._storing():
             after = self._log.last_import_arrival()

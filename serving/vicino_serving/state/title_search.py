@@ -12,6 +12,8 @@ from vicino_engine.items.item_index import ItemIndex
 
 
 class TitleSearch:
+    """Searches the titles of an item index, of which it keeps a case-folded copy in Arrow."""
+
     def __init__(self, item_index: ItemIndex) -> None:
         self._item_index = item_index
         self._folded: pa.Array = pa.array([], pa.large_string())  # by item index; filled by searches

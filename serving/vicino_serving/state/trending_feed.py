@@ -24,7 +24,7 @@ class TrendingFeed:
         self._reading = asyncio.Lock()
 
     def note_applied_write(self) -> None:
-        """A caller was told that the next read reflects its write."""
+        """Note that a caller was told that the next read reflects its write."""
         self._writes_promised += 1
 
     async def settle(self) -> None:

@@ -48,8 +48,10 @@ class Participant(NamedTuple):
 
 
 class Arms:
+    """An experiment's variants, and who gets which."""
+
     def __init__(self, experiment: Experiment, scorers: Mapping[str | None, Scorer]) -> None:
-        """`scorers` go by the variants' `model`, so None is the live one."""
+        """`scorers` go by the variants' `model`, so the key None has the live one."""
         self._index_of = Assignment(experiment).variant_index
         self._arms = [
             Arm(experiment.name, variant.name, request_changes(variant, scorer.model), scorer)
@@ -73,6 +75,8 @@ class Arms:
 
 
 class ExposureRecorder:
+    """Keeps the lists that an experiment gave out, and sends them to Redis in batches."""
+
     def __init__(self, client: redis.asyncio.Redis, keys: Keys) -> None:
         self._client, self._stream = client, keys.exposures
         self._id_prefix, self._numbers = secrets.token_hex(8), count()
@@ -90,7 +94,10 @@ class ExposureRecorder:
             self._waiting.append((user.owner, user.erased_at, bytes(memoryview(orjson.dumps(row)))))
 
     async def flush(self, erased: Erasures) -> None:
-        """Rows stay until Redis has them. One that is sent twice is counted once, by its id."""
+        """Send the waiting rows, which stay until Redis has them.
+
+        One that is sent twice counts once, by its id.
+        """
         # A tidy cannot reach the rows that wait here, so a user's go if they have been erased since.
         self._waiting = [one for one in self._waiting if erased.arrival_of(one[0]) == one[1]]
         if (excess := len(self._waiting) - _MOST_WAITING) > 0:

@@ -12,8 +12,8 @@ from scipy import sparse
 from tests.support import data
 from tests.support.tiers import item_ids, running_api, running_worker
 from vicino_batch import steps
-from vicino_batch.build.freezing import within_memory
 from vicino_batch.importing import ImportOptions, import_files
+from vicino_batch.scale_out.budget import within_memory
 from vicino_batch.tables.kernel import neighbors
 from vicino_batch.tables.kernel.api import weighing_for, weighted_for
 from vicino_batch.tables.kernel.checks import checked_matrix
@@ -115,5 +115,5 @@ def test_a_log_that_the_machine_cannot_hold_gets_a_budget(built_home, settings, 
 @pytest.mark.parametrize(("limit", "budget"), [("max\n", None), ("100000\n", pytest.approx(0.000075))])
 def test_a_containers_memory_limit_sets_the_budget(built_home, tmp_path, monkeypatch, limit, budget):
     (tmp_path / "memory.max").write_text(limit)
-    monkeypatch.setattr("vicino_batch.build.freezing._CONTAINER_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr("vicino_batch.scale_out.budget._CONTAINER_LIMITS", [tmp_path / "memory.max"])
     assert within_memory(Settings(), Log(built_home)).memory_gb == budget

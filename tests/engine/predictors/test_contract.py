@@ -10,6 +10,7 @@ from tests.engine.knn.reference import to_ratings
 from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import PredictorName
 from vicino_core.settings.knn import KnnSettings
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -38,11 +39,13 @@ def model(request):
 
 
 def predict_all(model, profiles=RATINGS):
-    return model.predict(profiles, np.arange(USERS), *EVERY_PAIR)
+    return model.predict(profiles, np.arange(USERS), Pairs(*EVERY_PAIR))
 
 
 def predict_one(model, profile, user_index, items):
-    return model.predict(to_ratings([profile]), np.array([user_index]), np.zeros(len(items), int), items)
+    return model.predict(
+        to_ratings([profile]), np.array([user_index]), Pairs(np.zeros(len(items), int), items)
+    )
 
 
 def test_beats_the_mean_on_held_out_ratings(model):
@@ -181,5 +184,5 @@ def test_a_handful_of_ratings_some_of_them_dated(name, shape):
     pairs = np.indices(shape).reshape(2, -1)
     model = predictor_class(name).fit(ratings, KnnSettings())
     for asked_at in None, times[::-1]:
-        predictions, _ = model.predict(ratings, np.arange(shape[0]), *pairs, asked_at)
+        predictions, _ = model.predict(ratings, np.arange(shape[0]), Pairs(*pairs, asked_at))
         assert ((predictions > -2) & (predictions < 8)).all()

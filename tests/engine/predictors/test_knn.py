@@ -14,13 +14,14 @@ from tests.engine.knn.reference import (
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES
 from vicino_engine.predictors import item_knn
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.registry import predictor_class
 
 
 def predict(name, dense, users, items, **knn):
     ratings = to_ratings(dense)
     model = predictor_class(name).fit(ratings, KnnSettings(**knn))
-    return model.predict(ratings, np.arange(len(dense)), np.array(users), np.array(items))
+    return model.predict(ratings, np.arange(len(dense)), Pairs(np.array(users), np.array(items)))
 
 
 def test_alice_and_friends():
@@ -83,7 +84,7 @@ def test_a_user_is_not_its_own_neighbour():
     dense = np.array([[5, 1, 5], [5, 1, 2]], float)
     model = predictor_class("user_knn").fit(to_ratings(dense), KnnSettings(normalize="none"))
     live = to_ratings([[5, 1, np.nan]])
-    assert model.predict(live, np.array([0]), np.array([0]), np.array([2]))[0] == pytest.approx([2])
+    assert model.predict(live, np.array([0]), Pairs(np.array([0]), np.array([2])))[0] == pytest.approx([2])
 
 
 @pytest.mark.parametrize("name", ["user_knn", "item_knn"])

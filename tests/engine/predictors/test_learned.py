@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from tests.engine.predictors.test_contract import KNOWN, TRUTH, predict_all
 from vicino_core.numeric.csr import Csr, rows_of_entries
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors import blend
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.factors import gibbs
 from vicino_engine.predictors.holdout import rating_folds, sample
 from vicino_engine.predictors.levels import levels_of
@@ -50,7 +50,7 @@ def test_asymmetric_learns_from_which_items_were_rated():
     dense = np.where(on_shelf, 3.0, np.nan)
     dense[:, 40] = 1 + 4 * camps
     newcomers = to_ratings(np.column_stack([dense[:2, :40], [np.nan] * 2]))
-    asked = newcomers, np.full(2, -1), np.arange(2), np.full(2, 40)
+    asked = newcomers, np.full(2, -1), Pairs(np.arange(2), np.full(2, 40))
     assert np.diff(fit("asymmetric", to_ratings(dense)).predict(*asked)[0]) > 2.5
     assert abs(np.diff(fit("svd", to_ratings(dense)).predict(*asked)[0])) < 1
 
@@ -65,11 +65,13 @@ def test_the_mood_of_a_sitting_counts_only_at_its_time(name):
     )
     values = ratings.matrix.values + random.normal(size=(80, 4)).astype(np.float32)[users, sittings]
     times = (10**9 + sittings * 10**7 + random.integers(60, size=len(users))) * SECOND
-    fold = next(rating_folds(replace(ratings, values=values, timestamps=times), 4))
-    model, pairs = fit(name, fold.rest), (fold.rest, np.arange(80), fold.rows, fold.item_indices)
-    timeless = model.predict(*pairs)[0]
+    fold = next(rating_folds(Ratings(Csr.of(*ratings.matrix[:2], values, 40), times), 4))
+    model, users, pairs = fit(name, fold.rest), (fold.rest, np.arange(80)), fold.pairs
+    timeless = model.predict(*users, pairs._replace(timestamps=None))[0]
     assert rmse(fold.predictions(model), fold.values) < 0.5 * rmse(timeless, fold.values)
-    assert model.predict(*pairs, 0 * fold.timestamps)[0] == pytest.approx(timeless)
+    assert model.predict(*users, pairs._replace(timestamps=0 * pairs.timestamps))[0] == pytest.approx(
+        timeless
+    )
 
 
 def test_mmmf_learns_how_a_user_spreads_the_stars():
@@ -78,7 +80,9 @@ def test_mmmf_learns_how_a_user_spreads_the_stars():
     model = fit("mmmf", to_ratings(np.round(quality + random.normal(0, 0.6, (100, 100))).clip(1, 5)))
     profiles = np.array([np.round(quality).clip(2, 4), np.where(quality > 3, 5, 1)], float)
     profiles[:, [10, 90]] = np.nan
-    found, _ = model.predict(to_ratings(profiles), np.full(2, -1), np.repeat([0, 1], 2), np.tile([10, 90], 2))
+    found, _ = model.predict(
+        to_ratings(profiles), np.full(2, -1), Pairs(np.repeat([0, 1], 2), np.tile([10, 90], 2))
+    )
     assert found == pytest.approx([2, 4, 1, 5], abs=0.4)
 
 
@@ -122,10 +126,10 @@ def test_folds_hold_each_rating_out_once():
     dense = random_ratings(0)
     seen = np.full(dense.shape, np.nan)
     for fold in rating_folds(to_ratings(dense), 4):
-        assert np.isnan(seen[fold.rows, fold.item_indices]).all()
-        seen[fold.rows, fold.item_indices] = fold.values
+        assert np.isnan(seen[fold.pairs.rows, fold.pairs.item_indices]).all()
+        seen[fold.pairs.rows, fold.pairs.item_indices] = fold.values
         without = dense.copy()
-        without[fold.rows, fold.item_indices] = np.nan
+        without[fold.pairs.rows, fold.pairs.item_indices] = np.nan
         np.testing.assert_equal(vars(fold.rest), vars(to_ratings(without)))
     np.testing.assert_array_equal(seen, dense)
 

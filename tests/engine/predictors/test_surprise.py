@@ -9,6 +9,7 @@ from scipy import sparse
 
 from tests.engine.knn.reference import to_ratings
 from vicino_core.settings.knn import KnnSettings
+from vicino_engine.predictors.contract import Pairs
 from vicino_engine.predictors.registry import predictor_class
 
 ALGORITHMS = {
@@ -43,7 +44,7 @@ def both_predictions(split, theirs, name, knn):
     trainset, ratings, users, items = split
     theirs.fit(trainset)
     expected = [theirs.predict(user, item, clip=False).est for user, item in zip(users, items, strict=True)]
-    found, _ = predictor_class(name).fit(ratings, knn).predict(ratings, np.arange(251), users, items)
+    found, _ = predictor_class(name).fit(ratings, knn).predict(ratings, np.arange(251), Pairs(users, items))
     return found, np.array(expected)
 
 

@@ -7,6 +7,7 @@ from vicino_engine.methods.learned.feature_registry import MEANINGS
 
 
 def print_learned(version: str, notes: dict[str, Any]) -> None:
+    """Print a model's validation scores, and each signal's share."""
     if "ndcg" not in notes:
         print(f"\nModel {version} ranks with fixed weights: there were too few events to learn from.")
         return

@@ -13,7 +13,7 @@ from vicino_core.settings.recipe import NEIGHBORS_FILE, kept_values
 
 
 def describe_changes(home: Home, before: Manifest | None, after: Manifest) -> Iterator[str]:
-    """`before` was live when `after` was built."""
+    """What changed with the model `after`, which was built while `before` was live."""
     method, table = after.recipe["method"], after.notes.get("given_table")
     if before and before.recipe["method"] != method:
         yield f"Lists are now ranked by {method}, and no longer by {before.recipe['method']}."

@@ -83,7 +83,7 @@ def build_if_needed(home: Home, settings: Settings) -> None:
 
 
 def rebuild_with_current_imports(home: Home, settings: Settings) -> None:
-    """After an undo or a redo. Exits non-zero if the live model has to stay as it is."""
+    """Build again after an undo or a redo. Exits non-zero if the live model has to stay as it is."""
     versions = Versions(home)
     if versions.pointer() is None:
         return
@@ -110,7 +110,7 @@ def _build(home: Home, settings: Settings, **options: Any) -> "BuildOutcome":
 
 
 def _describe(home: Home, outcome: "BuildOutcome", before: Manifest | None) -> str:
-    """`before` was live when the build began."""
+    """A build's outcome in words. `before` was live when it began."""
     if not outcome.verdict.passed:
         return f"The build was rejected, and the live model stays. {outcome.verdict.reason} {_FORCE}"
     versions = Versions(home)

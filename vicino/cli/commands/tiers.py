@@ -50,7 +50,10 @@ def airflow(
 
 
 def _home(path: Path, settings: Settings) -> Home:
-    """A home that changes to the user's Redis takes along what its private one still has."""
+    """The home, made if need be.
+
+    One that changes to the user's Redis takes along what its private one still has.
+    """
     from vicino.supervisor.standby import complete_log
 
     home = Home.create(path)

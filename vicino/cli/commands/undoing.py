@@ -5,17 +5,15 @@ import sys
 import typer
 
 from vicino.terminal import print_json, print_table, printable
-from vicino_core.errors import VicinoError
+from vicino_core.errors import VicinoError, some_of
 from vicino_core.eventlog.log import UNDONE_DAYS, Import, Log
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.settings import Settings
 
-_SOURCES_SHOWN = 3
-
 
 def list_imports(home: Home, as_json: bool) -> None:
-    """With the undone ones that can still be put back."""
+    """Print the imports, with the undone ones that can still be put back."""
     log = Log(home)
     undone = {found.id: found for found in log.undone_imports() if log.can_redo(found.id)}
     imports = sorted([*log.imports(), *undone.values()], key=lambda found: found.id)
@@ -24,11 +22,12 @@ def list_imports(home: Home, as_json: bool) -> None:
     else:
         print_table(
             ("id", "state", "events", "items", "sources"),
-            [(i.id, "undone" * (i.id in undone), i.events, i.items, _sources(i)) for i in imports],
+            [(i.id, "undone" * (i.id in undone), i.events, i.items, some_of(i.sources)) for i in imports],
         )
 
 
 def undo(home: Home, import_id: str | None, settings: Settings, dry_run: bool, as_json: bool) -> None:
+    """Take an import back, by default the newest after asking, and build without it."""
     log = Log(home)
     chosen = _find(log.imports(), import_id, "to take back")
     if import_id is None and not dry_run:
@@ -53,6 +52,7 @@ def undo(home: Home, import_id: str | None, settings: Settings, dry_run: bool, a
 
 
 def redo(home: Home, import_id: str, settings: Settings, dry_run: bool, as_json: bool) -> None:
+    """Put an undone import back, and build with it."""
     log = Log(home)
     with home.lock(Lock.IMPORT):
         chosen = _find(log.undone_imports(), import_id, "that is undone")
@@ -100,10 +100,5 @@ def _as_json(found: Import, undone: bool) -> dict[str, object]:
 
 def _described(found: Import) -> str:
     return printable(
-        f"import {found.id}: {found.events:,} events and {found.items:,} items, from {_sources(found)}"
+        f"import {found.id}: {found.events:,} events and {found.items:,} items, from {some_of(found.sources)}"
     )
-
-
-def _sources(found: Import) -> str:
-    more = len(found.sources) - _SOURCES_SHOWN
-    return ", ".join(found.sources[:_SOURCES_SHOWN]) + f" and {more:,} more" * (more > 0)

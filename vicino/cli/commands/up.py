@@ -73,7 +73,10 @@ def demo(
 
 
 def _run(home: Home, settings: Settings, load: Callable[[], None], airflow: bool) -> None:
-    """Only the import and the first build get the recipe's flags. All that runs on follows the home."""
+    """Run the stack.
+
+    Only the import and the first build get the recipe's flags; all that runs on follows the home.
+    """
     for key in filter(is_in_recipe, dict(declared_settings())):
         os.environ.pop(variable_name(key), None)
     try:

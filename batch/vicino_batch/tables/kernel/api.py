@@ -22,9 +22,8 @@ from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.numeric.threads import core_count
 from vicino_core.settings.knn import KnnSettings
 from vicino_core.settings.similarities import SIMILARITIES, Centring
-from vicino_engine.knn.centring import feature_offsets, iuf_roots, subject_offsets
 from vicino_engine.knn.similarity import SimilarityParameters
-from vicino_engine.knn.statistics import Statistics
+from vicino_engine.knn.statistics import Statistics, feature_offsets, iuf_roots, subject_offsets
 from vicino_engine.knn.totals import totals_of
 
 
@@ -86,6 +85,7 @@ def weighted_for(knn: KnnSettings, ratings: Csr, out: np.ndarray | None = None) 
 
 
 def weighing_for(knn: KnnSettings, weighted: Csr) -> Weighing:
+    """How the sums of the weighted ratings become this similarity."""
     sizes = totals_of(weighted, 2).by_column
     weighing = Weighing(SimilarityParameters.of(knn), sizes, sizes)
     if SIMILARITIES[knn.similarity].formula == "cosine":

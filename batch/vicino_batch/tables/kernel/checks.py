@@ -17,7 +17,7 @@ _LONGEST_SIDE = 2**31 - 1
 
 
 def checked_matrix(name: str, matrix: Any) -> Csr:
-    """The caller's arrays where they will do, and a copy otherwise. Repeated entries add up, as in SciPy."""
+    """A SciPy matrix as a `Csr`, copied only where it must be. Repeated entries add up, as in SciPy."""
     if not sparse.issparse(matrix) or matrix.ndim != 2:
         raise FieldError(
             name, f"expected a SciPy sparse matrix of users × items, got {type(matrix).__name__}"

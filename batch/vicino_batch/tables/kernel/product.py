@@ -94,6 +94,7 @@ class TableWriter:
         self._weight_bits = np.empty(self._starts[-1], np.int32)
 
     def write(self, items: np.ndarray, keys: np.ndarray) -> None:
+        """Store these items' rows, from the keys of their best neighbours."""
         keys.sort(axis=1)
         unpack(
             keys, items, self._item_of_rank, self._starts, self._lengths, self._neighbors, self._weight_bits
@@ -126,6 +127,7 @@ def fill_rows(
     scratch: RowScratch,
     keys: np.ndarray,
 ) -> None:
+    """Put the keys of each rank's best neighbours into its row of `keys`."""
     parameters, sums = weighing.parameters, scratch.sums
     for row in range(len(ranks)):
         rank = ranks[row]

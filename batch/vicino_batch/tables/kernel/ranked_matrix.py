@@ -20,6 +20,8 @@ _RATINGS_PER_THREAD = 200_000
 
 
 class RankedMatrix(NamedTuple):
+    """The matrix by user and by item at once, with items numbered by rank."""
+
     profile_starts: np.ndarray  # per user, into ranks and values
     ranks: np.ndarray
     values: np.ndarray  # empty if every value is 1
@@ -29,7 +31,7 @@ class RankedMatrix(NamedTuple):
 
 
 class ItemCounts:
-    """Per item: its rank, and its *work*, the summed length of its raters' profiles."""
+    """Each item's rank, and its *work*: the summed length of its raters' profiles."""
 
     def __init__(self, matrix: Csr, threads: int) -> None:
         parts = min(threads, _MOST_THREADS, 1 + len(matrix.indices) // _RATINGS_PER_THREAD)
@@ -50,7 +52,10 @@ class ItemCounts:
 def arrange(
     matrix: Csr, item_counts: ItemCounts, roots: np.ndarray, all_ones: bool, in_rank_order: bool
 ) -> RankedMatrix:
-    """With `in_rank_order`, each profile is sorted, so an item's place is also a count of lower ranks."""
+    """The matrix by rank.
+
+    With `in_rank_order` each profile is sorted, so a place is also a count of lower ranks.
+    """
     counts = item_counts.raters_by_span[:, item_counts.item_of_rank]
     rater_starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
     firsts = np.ascontiguousarray(rater_starts[:-1] + np.cumsum(counts, axis=0) - counts)
@@ -110,7 +115,9 @@ def _list_raters(
 
 @jit_noalloc
 def _list_profiles(layout: RankedMatrix, firsts: np.ndarray, lasts: np.ndarray, cursors: np.ndarray) -> None:
-    """Transposing back, one rank after another, sorts every profile without a comparison."""
+    """Fill in the profiles by transposing back, one rank after another, which sorts them without a
+    comparison.
+    """
     profile_starts, ranks, values, _, raters, _ = layout
     for rank in range(len(firsts)):
         for slot in range(uint64(firsts[rank]), uint64(lasts[rank])):

@@ -34,7 +34,7 @@ def stream_table(
     ratings_per_block: int,
     progress: RowProgress | None = None,
 ) -> sparse.csr_matrix:
-    """What `build_table` gives for the same arguments."""
+    """The table that `build_table` gives for these arguments, a few rows and a block of users at a time."""
     item_count, parameters, threads = matrix.column_count, weighing.parameters, core_count()
     item_counts = ItemCounts(matrix, threads)
     k = max(1, min(k, item_count - 1))
@@ -110,7 +110,10 @@ def _add_block(
 def _best_keys(
     no_raters: RankedMatrix, weighing: Weighing, ranks: np.ndarray, sums: np.ndarray, k: int
 ) -> np.ndarray:
-    """`fill_rows` has nothing left to add, and is told that each row is heavy, so it scans all the sums."""
+    """The keys of each row's k best sums.
+
+    `fill_rows` has nothing left to add, and is made to scan them all.
+    """
     item_count = len(weighing.target)
     keys, heavy = np.full((len(ranks), k), NO_KEY), np.array([item_count])
     scratch, every_rank = (

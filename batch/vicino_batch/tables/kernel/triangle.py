@@ -19,6 +19,8 @@ _OFFERS_PER_MERGE = 32_768
 
 
 class Triangle:
+    """Each rank's k best neighbours so far, which threads add to."""
+
     def __init__(self, layout: RankedMatrix, weighing: Weighing, k: int, every_rank: np.ndarray) -> None:
         self._layout, self._weighing, self._k, self._every_rank = layout, weighing, k, every_rank
         self._symmetric = np.array_equal(weighing.source, weighing.target)
@@ -30,6 +32,7 @@ class Triangle:
         self._lock = threading.Lock()
 
     def add_rows(self, span: tuple[int, int]) -> None:
+        """Compare a span of ranks with all lower ones, and merge the offers."""
         rank, stop = span
         scratch = RowScratch.of(stop, self._weighing.parameters.width)
         offers = np.empty((_OFFERS_PER_MERGE + 2 * stop, 2), np.int64)

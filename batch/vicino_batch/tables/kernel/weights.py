@@ -21,7 +21,7 @@ _RUN = 16
 
 
 class Weighing(NamedTuple):
-    """Per rank, the sizes that the rule's formula takes; without a formula, the factors of xy."""
+    """How sums become weights: per rank, the formula's sizes or, without one, the factors of xy."""
 
     parameters: SimilarityParameters
     source: np.ndarray

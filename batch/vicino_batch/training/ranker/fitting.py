@@ -1,4 +1,4 @@
-"""Fits the network: a softmax over each shortlist, in which the item that the user chose should win."""
+"""Fits the network: a softmax over each query's candidates, in which the user's own pick should win."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,12 @@ _RATE, _DECAY = 0.01, 0.1
 
 @dataclass(frozen=True)
 class Examples:
-    """Example e is `chosen[e]`, to be preferred to all of `shortlisted[questions[e]]`."""
+    """What the network learns from: `chosen[e]` is to be preferred to all of `candidates[queries[e]]`."""
 
     chosen: np.ndarray  # examples × features
     weights: np.ndarray
     queries: np.ndarray
-    candidates: np.ndarray  # questions × a sample of the shortlist × features
+    candidates: np.ndarray  # queries × a sample of the candidates × features
 
 
 def fixed_network() -> np.ndarray:
@@ -29,7 +29,10 @@ def fixed_network() -> np.ndarray:
 
 
 def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
-    """Adam on sampled rivals. Evidence may only raise a score, so no rating can work against its meaning."""
+    """Train by Adam on sampled rivals.
+
+    Evidence may only raise a score, so no rating can work against its meaning.
+    """
     random = np.random.default_rng(0)
     _, width, feature_count = examples.candidates.shape
     rivals = examples.candidates.reshape(-1, feature_count)
@@ -69,7 +72,7 @@ def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
 
 
 def logits(network: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For any rows of features, what the scorer works out for those of one profile."""
+    """The network's output for any rows of features, as `logits_of` gives it for those of one profile."""
     hidden = rows @ network.T
     return hidden[..., 0] + hidden[..., 1::2].clip(0).sum(-1) - hidden[..., 2::2].clip(0).sum(-1)
 

@@ -1,4 +1,4 @@
-"""One fold: tables built from the events before a cut, and questions about those after it.
+"""One fold: tables built from the events before a cut, and queries about those after it.
 
 As when serving, the tables grow stale while profiles and trending stay fresh, and new users and items appear.
 """
@@ -33,7 +33,7 @@ _TRENDING_UPDATES = 200
 
 
 class Query(NamedTuple):
-    """What did this owner like at this moment?"""
+    """An owner's profile at one moment, the items that they then liked, and what a server knew by then."""
 
     profile: Profiles
     wanted: np.ndarray
@@ -43,6 +43,8 @@ class Query(NamedTuple):
 
 
 class ReplayFold:
+    """Replays the events between two cuts, against tables from the events before the first."""
+
     def __init__(
         self, timeline: Timeline, start: int, end: int, earlier: np.ndarray, item_index: ItemIndex
     ) -> None:
@@ -64,7 +66,7 @@ class ReplayFold:
         self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
 
     def queries(self, with_seen: bool, most: int, part: slice = slice(None)) -> Iterator[Query]:
-        """At most `most`, in order of time. `part` is in hundredths of them all."""
+        """At most `most` queries, in order of time. `part` is a range of them all, in hundredths."""
         line, item_index, stream = self.timeline, self.item_index, self._stream
         groups = self._groups(with_seen)
         first, last, _ = part.indices(100)

@@ -1,10 +1,10 @@
-"""What a history says of each item: its traits, and its place among tastes."""
+"""What the ranker stores of each item: its traits and its factors."""
 
 import numpy as np
 
 from vicino_batch.training.interactions import Interactions
 from vicino_batch.training.truncated_svd import truncated_svd
-from vicino_core.models.model import Arrays
+from vicino_core.models.model import FACTORS_ARRAY, Arrays
 from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.csr import Csr
 from vicino_engine.methods.learned.feature_registry import TRAITS
@@ -14,11 +14,12 @@ _LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_FACTOR_VALUES = 32, 256, 150, 16
 
 
 def item_arrays_of(interactions: Interactions, tables: list[Csr]) -> Arrays:
+    """The tables' scales, and the items' traits and factors, by their names in the model."""
     scales = np.array([1 / _usual_best(table, interactions.audiences) for table in tables], np.float32)
     return {
         "scales": read_only(scales),
         "traits": read_only(_traits(interactions)),
-        "tastes": read_only(_item_factors(interactions)),
+        FACTORS_ARRAY: read_only(_item_factors(interactions)),
     }
 
 
@@ -30,7 +31,7 @@ def _usual_best(table: Csr, audiences: np.ndarray) -> float:
 
 
 def _traits(interactions: Interactions) -> np.ndarray:
-    """By TRAITS. Each is free of the log's size, so that it means the same in every fold."""
+    """Items × TRAITS. Each is free of the log's size, so that it means the same in every fold."""
     preferences, size = interactions.preferences, interactions.item_count + 1
     items, audiences = preferences.item_indices, np.append(interactions.audiences, 0)
     traits = {name: np.zeros(size) for name in TRAITS}
@@ -58,7 +59,7 @@ def _traits(interactions: Interactions) -> np.ndarray:
 
 
 def _factor_count(interactions: Interactions) -> int:
-    """With no newest items to go by, taste has more to say, so a wide catalogue gets more axes."""
+    """How many factors to learn. An undated log leans on them more, so a wide catalogue gets more."""
     count = max(interactions.item_count, 1)
     size = (
         0
@@ -69,7 +70,7 @@ def _factor_count(interactions: Interactions) -> int:
 
 
 def _item_factors(interactions: Interactions) -> np.ndarray:
-    """They relate items that have no owner in common."""
+    """A unit vector per item, close for like audiences. They relate items that have no owner in common."""
     matrix = interactions.scaled_interest(
         (interactions.lengths + 1.0) ** -0.4, (interactions.audiences + 1.0) ** -0.4
     )

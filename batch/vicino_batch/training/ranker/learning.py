@@ -33,6 +33,7 @@ _STEP = "Ranker"
 
 
 def learn(training: Training, tables: list[Csr]) -> Arrays:
+    """Train the ranker, and return the model's part `auto`. What was measured goes into the notes."""
     # The matrices are small, so BLAS threads would only spin, and make the result depend on the machine.
     with threadpool_limits(1, "blas"):
         networks, training.notes["auto"] = _networks(training)
@@ -42,7 +43,9 @@ def learn(training: Training, tables: list[Csr]) -> Arrays:
 
 
 def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
-    """One for lists of unseen items and, where people repeat themselves, one for lists with seen items."""
+    """The networks and their notes: one for unseen items and, where people repeat, one for lists with seen
+    items.
+    """
     fixed = [fixed_network()], {"learned": False}
     timeline = Timeline.of(training)
     if len(timeline.records) < _LEAST_EVENTS:
@@ -95,7 +98,7 @@ class _TrainingSet:
 
     def add(self, examined: Iterable[tuple[np.ndarray, np.ndarray] | None]) -> None:
         for features, strengths in filter(None, examined):
-            # An even sample from a random start: a shortlist's order follows its sources.
+            # An even sample from a random start: the candidates come in the order of their sources.
             kept = (np.arange(_KEPT_RIVALS) + self._random.random()) * (len(features) / _KEPT_RIVALS)
             self._shortlisted[len(self._chosen)] = features[kept.astype(int)]
             self._chosen.append(features[strengths > 0])
@@ -112,7 +115,7 @@ class _TrainingSet:
 
 
 def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, dict[str, float]]:
-    """NDCG per liked event, from the scorer's own calls."""
+    """How many liked events were held back, and each method's NDCG on them, by the scorer's own kernels."""
     networks = {"auto": packed(network), "fixed weights": packed(fixed_network())}
     tables = dict(zip(TABLE_NAMES[:2], fold.tables, strict=False)) | {
         "trending": EMPTY_MATRIX,
@@ -136,7 +139,7 @@ def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, 
 
 
 def _importance(network: np.ndarray, examples: Examples) -> dict[str, float]:
-    """Each group of features' share in how scores differ within a shortlist, greatest first."""
+    """Each signal's share in how scores differ among a query's candidates, greatest first."""
     rows = examples.candidates[:: 1 + len(examples.candidates) // 300]
     groups = np.array([name.partition(".")[0] for name in FEATURES])
     whole, level = logits(network, rows), rows.mean(1, keepdims=True)

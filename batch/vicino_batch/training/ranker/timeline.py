@@ -15,7 +15,7 @@ from vicino_core.numeric.hash_table import lookup_of
 from vicino_engine.preferences import Profiles, preferences_of
 
 _MOST_EVENTS = 6_000_000
-# The shares of the log at which folds begin. A large log has questions enough in one fold.
+# The shares of the log at which folds begin. A large log has queries enough in one fold.
 _CUTS_BY_SIZE = ((300_000, (0.55, 0.7, 0.85)), (600_000, (0.8, 0.9)), (np.inf, (0.9,)))
 _RANDOM_MOMENTS = 10
 _LEAST_SHARE_WITH_PROFILE = 0.1
@@ -36,10 +36,11 @@ class Timeline:
 
     @classmethod
     def of(cls, training: Training) -> Self:
+        """The events to replay: those of a bounded sample of owners, without the heavy ones."""
         snapshot = training.evidence
         owners, records = snapshot.owner_indices(), snapshot.records
         is_asked = np.arange(snapshot.owner_count) % (1 + len(owners) // _MOST_EVENTS) == 0
-        # A heavy owner would put most of the questions, and each would cost its whole profile.
+        # A heavy owner would put most of the queries, and each would cost its whole profile.
         is_asked[heavy_owners(training.snapshot)] = False
         rows = np.flatnonzero(is_asked[owners])
         moments = records["timestamp"][rows]
@@ -62,6 +63,7 @@ class Timeline:
         return list(pairwise([*cuts[cuts > self.moments.min()].tolist(), int(self.moments.max()) + 1]))
 
     def before(self, moment: int) -> Interactions:
+        """The interactions up to a moment."""
         training, starts = self.training, read_only(self.indptr[:-1])
         ends = read_only(starts + np.bincount(self.owners[self.moments < moment], minlength=len(starts)))
         profiles = Profiles(starts, ends, self.records)
@@ -95,7 +97,7 @@ class Timeline:
 
 
 def _can_replay(timestamps: np.ndarray, owners_firsts: np.ndarray) -> bool:
-    """Time teaches nothing where most events lack it, or where each owner's events all share one moment."""
+    """Whether time has something to teach: most events have one, and owners have several moments."""
     if not len(timestamps):
         return False
     low, middle, high = np.quantile(timestamps, [0.4, 0.7, 0.95], method="lower")

@@ -1,4 +1,4 @@
-"""The few items that are worth the network's time."""
+"""Candidate generation: the few items that are worth the network's time."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, LINKED_
 from vicino_engine.methods.learned.seeds import Seeds
 
 CANDIDATE_COUNT = 127
-_LINKED_PLACES, _OWN_PLACES = 100, 48
+# The most places that the user's own items take, and that those and the linked ones take together.
+_OWN_PLACES, _LINKED_PLACES = 48, 100
 _FEW_SEEDS = 8
 _PULLS = tuple(float(source.pull) for source in LINKED_SOURCES)
 # A positive float's top 12 bits say in which eighth of an octave it lies.
@@ -19,7 +20,9 @@ _BIN_SHIFT, _BINS = 20, 2048
 def generate_candidates(
     preferences: np.ndarray, seeds: Seeds, boosts: np.ndarray, filters: Filters, scratch: Scratch
 ) -> np.ndarray:
-    """Of the unmarked items: the user's own if they may return, the best linked, trending, popular."""
+    """Up to `CANDIDATE_COUNT` unmarked items: the user's own if they may return, the best linked, trending,
+    popular.
+    """
     items, bins = np.empty(CANDIDATE_COUNT, np.int32), np.empty(seeds.bounds[-1], np.uint32)
     return items[
         : _draw(preferences, seeds, boosts, filters, scratch, items, bins, np.zeros(_BINS, np.int32))
@@ -56,7 +59,7 @@ def _draw(
         pull = np.float32(
             _PULLS[span % LINKED_COUNT] * (0.2 * weights[seed, 0] + weights[seed, 1] + weights[seed, 2])
         )
-        # The strongest links find the shortlist. The weaker half only helps to order it.
+        # The strongest links find the candidates. The weaker half only helps to order them.
         start, end = seeds.bounds[span], seeds.bounds[span + 1] if pull else 0
         if span % LINKED_COUNT < len(TABLE_NAMES) and len(seeds.items) > _FEW_SEEDS:
             end = (start + end + 1) // 2

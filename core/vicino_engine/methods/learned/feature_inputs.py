@@ -1,10 +1,10 @@
-"""All that the default ranker knows of items, and the features that it makes of that."""
+"""All that the ranker's features are made from, besides the profile."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vicino_core.models.model import Arrays
+from vicino_core.models.model import FACTORS_ARRAY, Arrays
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_inline
@@ -14,30 +14,34 @@ from vicino_engine.methods.learned.recent_activity import RecentActivity
 
 
 class FeatureInputs(NamedTuple):
+    """The model's tables and item arrays, the catalogue's terms and the recent activity."""
+
     tables: tuple[Csr, ...]  # by TABLE_NAMES; rows are best first
     scales: np.ndarray  # what brings each table's best weights to about 1
     traits: np.ndarray  # a row per modelled item, and a last one for all others
     factors: np.ndarray  # likewise; unit vectors that are close for items with like audiences
     content: Content
     activity: RecentActivity
-    boosts: np.ndarray  # per item, what its evidence is multiplied by when the shortlist is drawn
+    boosts: np.ndarray  # per item, what its evidence is multiplied by in candidate generation
 
 
 def feature_inputs_of(
     part: Arrays, tables: list[Csr], content: Content, activity: RecentActivity, boosts: np.ndarray
 ) -> FeatureInputs:
+    """The inputs, from a model's part `auto` and from what changes while it is served."""
     activity = RecentActivity(*map(read_only, activity))
     return FeatureInputs(
-        tuple(tables), part["scales"], part["traits"], part["tastes"], content, activity, boosts
+        tuple(tables), part["scales"], part["traits"], part[FACTORS_ARRAY], content, activity, boosts
     )
 
 
 def standing_demand(traits: np.ndarray) -> np.ndarray:
-    """Per modelled item, and then for all others."""
+    """How much each modelled item is wanted by its popularity alone, and then a value for all others."""
     return np.float32(0.3) + np.float32(0.003) * np.exp2(traits[:, 0])
 
 
 def boosts_of(standing: np.ndarray, trending: ScoredItems, item_count: int) -> np.ndarray:
+    """Per item, the factor by which popularity and trending favour it in candidate generation."""
     demand = np.pad(standing, (0, item_count + 1 - len(standing)), "edge")
     demand[trending.item_indices] += trending.scores
     return read_only(np.sqrt(np.sqrt(demand, out=demand), out=demand))
@@ -45,5 +49,5 @@ def boosts_of(standing: np.ndarray, trending: ScoredItems, item_count: int) -> n
 
 @jit_inline
 def rough_log2(value: Any) -> np.float32:
-    """Within 0.09 of log2, from the float's own bits. The network needs the shape, not the digits."""
+    """log2 to within 0.09, from the float's own bits. The network needs the shape, not the digits."""
     return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)

@@ -1,4 +1,4 @@
-"""The network's inputs for a shortlist. Training and serving both get them here."""
+"""Works out the network's inputs for some candidates. tests/engine/learned/reference.py has them in NumPy."""
 
 import numpy as np
 
@@ -57,7 +57,7 @@ assert VIEW_COUNT == 4, "`add_four` adds a link to all the views at once"
 def compute_features(
     preferences: np.ndarray, seeds: Seeds, items: np.ndarray, inputs: FeatureInputs, scratch: np.ndarray
 ) -> np.ndarray:
-    """Items × FEATURES. `scratch` has a zero per item of the shelf, and is left so."""
+    """A row of FEATURES per item. `scratch` has a zero per known item, and is left so."""
     rows = np.empty((_SPARE_ROWS + len(items), FEATURE_COUNT), np.float32)
     row_of, features = scratch.view(np.uint16), rows[_SPARE_ROWS:]
     clock = max(inputs.activity.moment[1], preferences[0].timestamp if len(preferences) else 0)
@@ -84,7 +84,9 @@ def compute_features(
 def _begin_rows(
     items: np.ndarray, inputs: FeatureInputs, shared: np.ndarray, row_of: np.ndarray, rows: np.ndarray
 ) -> None:
-    """What is known of an item lies scattered in memory, so it is fetched while the links are added."""
+    """Start each row with the profile's features, and prefetch its item's data, which lies scattered in
+    memory.
+    """
     for row in range(len(rows)):
         for at in range(0, FEATURE_COUNT, SIMD_WIDTH):
             store(rows, row * FEATURE_COUNT + at, load(shared, at))
@@ -107,7 +109,7 @@ def _add_item_features(
     row_of: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    """The features that are not evidence: of the items, and of how they fit the profile."""
+    """Take the roots of the evidence, and add the features of trending, traits, fit and repeats."""
     _, levels, latest, moment = inputs.activity
     traits, now = inputs.traits, moment[0]
     for row in range(np.uint64(len(items))):
@@ -143,6 +145,7 @@ def _add_item_features(
 
 @jit_inner_fastmath
 def _add_links(seeds: Seeds, row_of: np.ndarray, cells: np.ndarray, rows: np.ndarray) -> None:
+    """Add the evidence of the linked sources: each link's value, times its seed's weight in each view."""
     _, weights, bounds, linked, values = seeds
     for seed in range(len(weights)):
         first, weights_at = seed * LINKED_COUNT, seed * VIEW_COUNT
@@ -164,7 +167,10 @@ def _add_links(seeds: Seeds, row_of: np.ndarray, cells: np.ndarray, rows: np.nda
 def _add_terms(
     seeds: Seeds, items: np.ndarray, terms: Csr, owners: np.ndarray, sums: np.ndarray, features: np.ndarray
 ) -> None:
-    """Cosines of titles and of tags. Where two terms want one cell, the newer seed's keeps it."""
+    """Add the cosines of titles and of tags.
+
+    Where two terms want one hash cell, the newer seed's keeps it.
+    """
     indptr, term_indices, values, _ = terms
     for item in items:
         prefetch(term_indices, np.uint64(indptr[np.uint64(item)]))
@@ -190,7 +196,7 @@ def _add_terms(
 def _add_factors(
     seeds: Seeds, items: np.ndarray, factors: np.ndarray, own: np.ndarray, features: np.ndarray
 ) -> None:
-    """`own` becomes the profile's taste in each view."""
+    """Add each item's product with the profile's factors in each view, which are summed into `own`."""
     size = factors.shape[1]
     for seed, item in enumerate(seeds.items):
         start = min(item, len(factors) - 1) * size
@@ -212,7 +218,7 @@ def _add_factors(
 def _add_profile_features(
     preferences: np.ndarray, traits: np.ndarray, clock: int, profile: np.ndarray
 ) -> None:
-    """The `profile.` features. They ignore ratings, so a better rating can only add evidence."""
+    """Add the `profile.` features. They ignore ratings, so a better rating can only add evidence."""
     newest = preferences[0].timestamp if len(preferences) else clock
     sitting = basket = 0
     pace, whole, fading = 0.0, 1e-9, 1.0

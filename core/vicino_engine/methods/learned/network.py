@@ -15,14 +15,21 @@ _LINEAR_AT = _SIGNS_AT + UNITS
 
 
 def packed(network: np.ndarray) -> np.ndarray:
-    """From a row of weights per unit. Row 0 is linear; of the rectified rest, odd add and even subtract."""
+    """A network in the layout that `logits_of` reads.
+
+    It comes as a row of weights per unit. Row 0 is linear. The rest are rectified: odd rows add, and even
+    ones subtract.
+    """
     hidden = np.pad(network[1:], ((0, UNITS + 1 - len(network)), (0, 0)))
     return read_only(np.concatenate([hidden.T.ravel(), np.resize([1, -1], UNITS), network[0]]), np.float32)
 
 
 @jit_fastmath
 def logits_of(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """For `packed` weights and one profile's rows. Three rows at a time keep the registers full."""
+    """The logit of each of one profile's rows, under `packed` weights.
+
+    Three rows at a time keep the registers full.
+    """
     logits, last = np.empty(len(features), np.float32), len(features) - 1
     low = high = repeat(0)
     for feature in range(PROFILE_AT, FEATURE_COUNT if len(features) else 0):

@@ -1,4 +1,4 @@
-"""`method="auto"`."""
+"""`method="auto"`, as the scorer calls it."""
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _ROUNDING = 1e-5
 
 
 class LearnedRanker(Ranker):
+    """Ranks by the model's network. Lists that may hold seen items have a network of their own."""
+
     def __init__(self, context: RankingContext) -> None:
         super().__init__(context)
         self._rank_by_network = typed_once(rank_by_network)
@@ -44,7 +46,7 @@ class LearnedRanker(Ranker):
     def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         network = self._networks[profile.exclude_seen]
         falls = seed_contributions(profile.preferences, items, self._inputs, network, scratch.scores)
-        # The seeds are the first opinions whose items are known.
+        # The seeds are the first preferences whose items are known.
         seeds = np.cumsum(profile.preferences["item"] >= 0)[profile.reasons] - 1
         added = np.zeros((len(seeds), len(items)))
         added[seeds < len(falls)] = falls[seeds[seeds < len(falls)]]

@@ -1,6 +1,6 @@
 """The newest events of all users, linked so that counts and fresh neighbours are cheap to read.
 
-A server's pulse is the recent window, all of which has happened. Training replays a longer one.
+A server indexes the recent window, all of which has happened. Training replays a longer one.
 """
 
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
 from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.methods.learned.feature_registry import TRENDING_SCALES
@@ -28,21 +28,18 @@ class RecentActivity(NamedTuple):
     moment: np.ndarray  # how many of the events have happened, and the newest one's timestamp
 
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
 def index_activity(item_indices: np.ndarray, owners: np.ndarray, item_count: int) -> RecentActivity:
-    """Of these events, oldest first, none has happened yet."""
+    """Index events, oldest first, for replay. They count only once `advance` has passed them."""
     events = np.empty(len(item_indices), EVENT)
     events["item"] = item_indices
-    hashes = owners.astype(np.uint64) * _MIXER
+    hashes = owners.astype(np.uint64) * HASH_MULTIPLIER
     _link_owners(events, hashes ^ (hashes >> np.uint64(32)))
     levels = np.empty((len(events), len(TRENDING_SCALES)), np.float32)
     return RecentActivity(events, levels, np.full(item_count, -1, np.int32), np.zeros(2, np.int64))
 
 
 def advance(activity: RecentActivity, count: int, timestamp: int) -> None:
-    """Let the first `count` events have happened, the last of them at `timestamp`."""
+    """Count the events up to position `count`. The last of them happened at `timestamp`."""
     _count(
         activity.events,
         activity.levels,

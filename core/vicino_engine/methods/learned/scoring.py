@@ -1,4 +1,4 @@
-"""The one compiled call: from profiles to lists."""
+"""The default method in one compiled call: from profiles to candidates, features, scores and lists."""
 
 import numpy as np
 
@@ -30,12 +30,13 @@ def rank_by_network(
     scratch: Scratch,
     lists: Lists,
 ) -> None:
+    """Write each profile's list: its candidates, in the order of the network's scores."""
     for row in range(len(profiles.starts)):
         records = profiles.records[profiles.starts[row] : profiles.ends[row]]
         seen, preferences, seeds = _begin_profile(records, event_weights, lookup, inputs, filters, scratch)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
         count, ceiling = 0, _GREATEST_LOGIT
-        # A long list takes one shortlist after another, so its start does not depend on its length.
+        # A long list takes one round of candidates after another, so its start is the same at any length.
         while count < len(best):
             items, features = _next_candidates(preferences, seeds, inputs, filters, scratch)
             if not len(items):
@@ -103,7 +104,10 @@ def _next_candidates(
 
 @jit_inner_fastmath
 def _best_place(logits: np.ndarray, items: np.ndarray, ties: np.ndarray) -> int:
-    """As integers that order as the floats do, the greatest is found by vector instructions."""
+    """The place of the greatest logit.
+
+    They are compared as integers, which vector instructions do fastest.
+    """
     greatest = np.int32(-(2**31))
     for place in range(len(logits)):
         greatest = max(greatest, ordered_bits(logits[place]))

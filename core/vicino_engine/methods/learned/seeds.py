@@ -28,6 +28,8 @@ _FRESH_SEEDS, _FRESH_OTHERS, _FRESH_STEPS = 8, 8, 8
 
 
 class Seeds(NamedTuple):
+    """A profile's newest items, their weights, and the links that lead from them to other items."""
+
     items: np.ndarray
     weights: np.ndarray  # seeds × VIEWS. A better rating never lowers one
     # The links of seed s from source k are `bounds[s * LINKED_COUNT + k]` up to the next bound.
@@ -38,6 +40,7 @@ class Seeds(NamedTuple):
 
 @jit_fastmath
 def seeds_of(preferences: np.ndarray, inputs: FeatureInputs) -> Seeds:
+    """The seeds of a profile, from its preferences, newest first."""
     positions = np.empty(SCORED_PROFILE_LENGTH, np.int32)
     count = _choose(preferences, positions)
     items, depths = np.empty(count, np.int32), np.empty(count, np.int32)
@@ -54,6 +57,7 @@ def seeds_of(preferences: np.ndarray, inputs: FeatureInputs) -> Seeds:
 
 @jit_inner_fastmath
 def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
+    """Fill in each seed's links from every linked source."""
     items, _, bounds, linked, values = seeds
     terms, holders = inputs.content
     events, _, latest, moment = inputs.activity
@@ -85,7 +89,10 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
 
 @jit_inner_fastmath
 def _fetch_rows(items: np.ndarray, depths: np.ndarray, inputs: FeatureInputs) -> None:
-    """The rows lie scattered in memory. Asked for together, they arrive together."""
+    """Prefetch the seeds' table rows.
+
+    They lie scattered in memory, and arrive together if asked for together.
+    """
     for number in range(len(inputs.tables)):
         indptr, neighbors, strengths, _ = inputs.tables[number]
         for seed, item in enumerate(items):
@@ -100,6 +107,7 @@ def _fetch_rows(items: np.ndarray, depths: np.ndarray, inputs: FeatureInputs) ->
 
 @jit_inner_fastmath
 def _choose(preferences: np.ndarray, positions: np.ndarray) -> int:
+    """Put the positions of the preferences that are seeds into `positions`, and return how many."""
     count = 0
     for position, preference in enumerate(preferences):
         is_older = count >= _SEEDS and preference.timestamp < preferences[positions[count - 1]].timestamp
@@ -119,6 +127,7 @@ def _weigh(
     weights: np.ndarray,
     depths: np.ndarray,
 ) -> None:
+    """Fill in each seed's item, its weight in each view, and how many links it reads from a table."""
     count = len(items)
     for view in range(VIEW_COUNT):
         fading, total, start = 1.0, 0.0, 0
@@ -173,7 +182,10 @@ def _copy(
 def _add_fresh(
     events: np.ndarray, position: int, now: int, linked: np.ndarray, values: np.ndarray, count: int
 ) -> int:
-    """What others chose just before and after this item. It needs no build, so it knows new items too."""
+    """Add links to what others chose just before and after this item.
+
+    It needs no build, so it knows new items too.
+    """
     first, oldest, others = count, max(0, now - RECENT_EVENTS), 0
     while position >= oldest and others < _FRESH_OTHERS:
         before = after = position

@@ -1,1 +1,1 @@
-"""`diversity` and `novelty`: the top of any method's list, chosen again."""
+"""`diversity` and `novelty`, which re-rank the top of any method's list."""

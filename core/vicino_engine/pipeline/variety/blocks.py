@@ -1,4 +1,4 @@
-"""Chooses a list again from its own top, one block of places after another, so that pages follow on."""
+"""Re-ranks the top of a list, one block of places after another, so that pages follow on."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,10 @@ _SHORTEST_BLOCK = 3
 
 
 def diversified(ranking: Ranking, context: RankingContext, request: RecommendRequest) -> Ranking:
-    """Items change places and scores do not, so that scores still fall."""
+    """The ranking with `diversity` and `novelty` applied.
+
+    Items change places and scores do not, so scores still fall.
+    """
     item_index, model, length = context.item_index, context.model, request.length
     sources = SimilarityData(
         model.table("item_knn"), model.parts["audiences"]["axes"], item_index.content().terms

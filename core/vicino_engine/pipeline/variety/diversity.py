@@ -27,7 +27,10 @@ def diversify(
     diversity: float,
     closeness: np.ndarray,
 ) -> None:
-    """`block` has rising places of the pool, and keeps its first. `worth` is 0 where a place is taken."""
+    """Swap some of a block's items for others of the pool, in place.
+
+    `block` has rising places of the pool, and keeps its first. `worth` is 0 where a place is taken.
+    """
     likeness, sums = np.empty((len(block), len(worth)), np.float32), np.zeros(len(worth), np.float32)
     rows, value, sameness = np.arange(len(block)), 0.0, len(block) / 2
     for row, place in enumerate(block):
@@ -72,7 +75,7 @@ def _add(sums: np.ndarray, values: np.ndarray, sign: int) -> None:
 
 @jit_inner_fastmath
 def _replace(block: np.ndarray, rows: np.ndarray, rank: int, coming: int) -> None:
-    """Keeps the block in order, and each of its `rows` beside it."""
+    """Put another place at this rank of the block, and keep the block and its `rows` in order."""
     block[rank] = coming
     for upper in range(rank, len(block) - 1):
         if block[upper] > block[upper + 1]:

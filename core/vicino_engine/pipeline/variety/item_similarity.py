@@ -17,7 +17,10 @@ _TAG_WORDS = 4  # an item's tags are bits in this many words
 
 
 class SimilarityData(NamedTuple):
-    """The table has an item's closest neighbours. The axes give about the cosine of any two popular items."""
+    """What tells how alike two items are: their closest neighbours, their audience factors and their tags.
+
+    The factors give about the cosine of any two popular items.
+    """
 
     neighbors: Csr
     axes: np.ndarray
@@ -25,6 +28,8 @@ class SimilarityData(NamedTuple):
 
 
 class Pool(NamedTuple):
+    """The items that a list is re-ranked from, with their audience factors, and their tags as bits."""
+
     items: np.ndarray
     axes: np.ndarray
     tags: np.ndarray
@@ -55,7 +60,7 @@ def pool_of(items: np.ndarray, sources: SimilarityData) -> Pool:
 
 @jit_inner_fastmath
 def measure(pool: Pool, place: int, neighbors: Csr, closeness: np.ndarray, out: np.ndarray) -> None:
-    """One item's likeness to each of the pool. `closeness` has a zero per shelf item, and is left so."""
+    """One item's likeness to each of the pool. `closeness` has a zero per known item, and is left so."""
     items, axes, tags, tag_scales = pool
     item, (indptr, others, values, _) = items[place], neighbors
     start, end = (indptr[item], indptr[item + 1]) if item < len(indptr) - 1 else (0, 0)

@@ -15,7 +15,9 @@ _SPREAD = 0.75  # the drawn items lie evenly in this lower share of the block
 
 @jit_inner_fastmath
 def lot(seed: np.uint64, key: np.uint64) -> float:
-    """Uniform in (0, 1): the finaliser of SplitMix64."""
+    """A number in (0, 1) that looks random, and follows from the seed and the key: the finaliser of
+    SplitMix64.
+    """
     bits = seed + key
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -26,14 +28,20 @@ def lot(seed: np.uint64, key: np.uint64) -> float:
 def draw_turns(
     items: np.ndarray, likes: np.ndarray, keys: np.ndarray, seed: np.uint64, turns: np.ndarray
 ) -> None:
-    """In order of these exponential waits, items come up with a chance that falls with their likes."""
+    """Give each item a random wait.
+
+    In that order, items come up with a chance that falls with their likes.
+    """
     for place, item in enumerate(items):
         turns[place] = -np.log(lot(seed, keys[item])) * (_PRIOR_LIKES + likes[item]) ** _FAME_POWER
 
 
 @jit_inner_fastmath
 def drawn_count(length: int, novelty: float, chance: float) -> int:
-    """Rounded up or down by `chance`, so that every setting tells. The first place is never drawn."""
+    """How many of a block's places are drawn by lot.
+
+    `chance` rounds it, and the first place is never drawn.
+    """
     return min(int(_SHARE * novelty * length + chance), length - 1) if novelty else 0
 
 

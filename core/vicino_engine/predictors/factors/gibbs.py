@@ -26,7 +26,10 @@ _FEWEST_SWEEPS, _MOST_SWEEPS = 12, 100
 
 
 class Plan(NamedTuple):
-    """How much is computed. It follows the data's size and never the clock, so a fit can be repeated."""
+    """A fit's vector width and its sweeps.
+
+    They follow the data's size and never the clock, so a fit can be repeated.
+    """
 
     width: int
     sweeps: int
@@ -62,7 +65,9 @@ class FactorSide:
         self.solved = Solved(start, start, self.reliability)
 
     def draw_prior(self, hold: bool) -> None:
-        """Matrix-normal coefficients, a Wishart precision, and a gamma penalty on the coefficients."""
+        """Draw the prior: matrix-normal coefficients, a Wishart precision, and a gamma penalty on the
+        coefficients.
+        """
         random, vectors, size = self._random, self.solved.draws[:, self.free], len(self.precision)
         root = np.linalg.inv(np.linalg.cholesky(self._gram + self._penalty * np.eye(len(self._gram))))
         noise = random.standard_normal(self.coefficients.shape) @ self.whitener()[1]
@@ -84,6 +89,7 @@ class FactorSide:
         return root, np.linalg.inv(root)
 
     def draw_vectors(self, other: "FactorSide", noise_precision: float) -> None:
+        """Draw this side's vectors and reliabilities, with the other side held still."""
         prior = np.zeros((len(self.coefficients), len(self.precision) + 1), np.float32)
         prior[:, self.free], prior[0, self._pin] = self.coefficients @ self.precision, PIN / _CONSTANT
         self.solved = solve_rows(
@@ -99,11 +105,13 @@ class FactorSide:
         self.reliability = np.minimum(drawn / misfit, _MOST_RELIABILITY)
 
     def mean(self) -> np.ndarray:
-        """Of the prior, since features other than the constant are centred."""
+        """The prior's mean vector. Features other than the constant are centred, so they add nothing."""
         return _CONSTANT * self.coefficients[0]
 
 
 class Draw(NamedTuple):
+    """One state of the chain."""
+
     users: FactorSide
     items: FactorSide
     noise_precision: float

@@ -13,10 +13,12 @@ _LENGTH_WEIGHT = 0.5
 
 
 class Implicit(NamedTuple):
-    """A row with the n columns J has the features Σ over J of embedding[j] / √n, and log n, both centred.
+    """Features of each row, from which columns it has.
 
-    The embedding spans the main directions of the pattern. A vector learned freely per column would be
-    shrunk to nothing in the others, and would cost a pass over the ratings in every sweep.
+    A row with the n columns J has the features Σ over J of embedding[j] / √n, and log n, both centred.
+
+    The embedding spans the main directions of the pattern. A vector learned freely per column would be shrunk
+    to nothing in the others, and would cost a pass over the ratings in every sweep.
     """
 
     features: np.ndarray
@@ -26,7 +28,7 @@ class Implicit(NamedTuple):
 
     @classmethod
     def of(cls, pattern: sparse.spmatrix) -> Self:
-        """`pattern` holds ones. An empty row gets the mean features of the shortest others."""
+        """The features of a `pattern` of ones. An empty row gets the mean features of the shortest others."""
         lengths = pattern.getnnz(axis=1)
         by_row = (np.maximum(lengths, 1)[:, None] ** -0.5).astype(np.float32)
         by_column = (np.maximum(pattern.getnnz(axis=0), 1)[:, None] ** -_POPULARITY_POWER).astype(np.float32)

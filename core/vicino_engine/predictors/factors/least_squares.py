@@ -26,7 +26,7 @@ _LEAST_COST_PER_TASK = 40_000
 
 
 class Weights(NamedTuple):
-    """An entry's weight is the product of three. `entries` may be empty."""
+    """The three factors of an entry's weight. `entries` may be empty."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -34,6 +34,8 @@ class Weights(NamedTuple):
 
 
 class Solved(NamedTuple):
+    """The result of each row's regression."""
+
     means: np.ndarray
     draws: np.ndarray  # the means again, where no noise was given
     errors: np.ndarray  # per row, Σ column weight·(value − draw·v)²
@@ -102,6 +104,7 @@ def dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows:
 
 @jit_inner
 def dot(left: np.ndarray, left_row: int, right: np.ndarray, right_row: int) -> float:
+    """The product of a row of each matrix."""
     width, sums = left.shape[1], repeat(0.0)
     for lane in range(0, width, SIMD_WIDTH):
         sums = times_plus(load(left, left_row * width + lane), load(right, right_row * width + lane), sums)
@@ -118,6 +121,7 @@ def _fill_dots(
 
 @jit_inner
 def add_row(target: np.ndarray, target_row: int, factor: float, source: np.ndarray, source_row: int) -> None:
+    """target[target_row] += factor × source[source_row]."""
     width = target.shape[1]
     for lane in range(0, width, SIMD_WIDTH):
         at = target_row * width + lane

@@ -9,7 +9,9 @@ from vicino_engine.predictors.factors.gibbs import Draw
 
 
 class Posterior(NamedTuple):
-    """In a basis in which users are standard normal around `features @ coefficients`."""
+    """The items' vectors and their uncertainty, in a basis where users are standard normal around their
+    regression.
+    """
 
     vectors: np.ndarray  # per item: factors, then the bias; the user's bias is among the factors
     weights: np.ndarray  # per item: the precision of a rating
@@ -19,8 +21,10 @@ class Posterior(NamedTuple):
 
 
 def posterior_of(draws: Iterable[Draw]) -> Posterior:
-    """Factors are defined only up to a rotation, in which the chain drifts. So before it is averaged, each
-    draw is turned to match those before it (Procrustes).
+    """The average of the draws.
+
+    Factors are defined only up to a rotation, in which the chain drifts. So each draw is first turned to
+    match those before it (Procrustes).
     """
     nothing: Any = 0
     factors = biases = weights = squares = scatter = coefficients = count = nothing

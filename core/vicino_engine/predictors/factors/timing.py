@@ -25,6 +25,8 @@ _NEVER = np.iinfo(np.int64).max
 
 
 class Timing(NamedTuple):
+    """The learned time effects: each item's drift with age, and a coefficient per term."""
+
     item_first_time: np.ndarray  # of its first dated rating
     item_usual_age: np.ndarray
     item_age_slope: np.ndarray
@@ -36,7 +38,10 @@ class Timing(NamedTuple):
         return np.where(times != 0, np.log1p(days) - self.item_usual_age[items], 0)
 
     def terms(self, live: Ratings, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
-        """A row per pair, of zeros if it is undated. `pairs` is their rows, items, times and scores."""
+        """The time terms of each pair, all zero if it is undated.
+
+        `pairs` is their rows, items, times and scores.
+        """
         rows, items, times, scores = pairs
         crowds, totals = np.zeros((2, len(rows), len(_REACHES)))
         whole = (read_only(array, np.int64) for array in (live.matrix.indptr, live.timestamps, rows, times))
@@ -48,6 +53,7 @@ class Timing(NamedTuple):
         return np.column_stack([totals / (_MOOD_PENALTY + crowds), bulk, bulk * scores[:, None], *drifts])
 
     def shifts(self, live: Ratings, residuals: np.ndarray, *pairs: np.ndarray) -> np.ndarray:
+        """What time adds to each pair's score. The arguments are those of `terms`."""
         shifts = np.empty(len(pairs[0]))
         for first in range(0, len(shifts), _PAIRS_AT_ONCE):
             some = slice(first, first + _PAIRS_AT_ONCE)
@@ -57,7 +63,7 @@ class Timing(NamedTuple):
 
 
 def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], "Svd"]) -> Timing:
-    """The terms are weighed on ratings that a model has not seen. On others its scores look too modest."""
+    """Fit the time effects on ratings that a model has not seen. On others its scores look too modest."""
     size = ratings.matrix.column_count + 1
     first_times = np.full(size, _NEVER)
     np.minimum.at(
@@ -76,9 +82,11 @@ def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], "Svd"]) -> Ti
     spreads = _SLOPE_PENALTY + np.bincount(items, ages**2, size)
     timing.item_age_slope[:] = np.bincount(items, ages * residuals, size) / spreads
 
-    comparisons = np.diff(live.matrix.indptr)[fold.rows].sum()
-    every = slice(None, None, 1 + max(len(fold.rows) // _MOST_PAIRS, comparisons // _MOST_COMPARISONS))
-    rows, items, times, values = (column[every] for column in fold[1:])
+    comparisons = np.diff(live.matrix.indptr)[fold.pairs.rows].sum()
+    every = slice(None, None, 1 + max(len(fold.pairs.rows) // _MOST_PAIRS, comparisons // _MOST_COMPARISONS))
+    rows, items, times, values = (
+        column[every] for column in (*fold.pairs, fold.values) if column is not None
+    )
     scores = dots(users, rows, model.vectors, items)
     terms = timing.terms(live, residuals, rows, items, times, scores)
     gram = np.einsum("pi,pj->ij", terms, terms) + _COEFFICIENT_PENALTY * np.eye(terms.shape[1])
