@@ -1,5 +1,5 @@
 -- Merges events into one partition's profiles and recent events.
--- This is the only twin of vicino_core/merge.py, and a property test holds the two equal.
+-- This is the only twin of vicino_core/events/merge.py, and a property test holds the two equal.
 --
 -- KEYS: the event stream, the partition's state, its recent events, and the owners who have tombstones.
 -- ARGV: the prefix of profile keys, how many recent events to keep, and then one of
@@ -14,7 +14,7 @@ local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
 local reverse, decode = string.reverse, struct.unpack
 local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
 local ARRIVAL, TIMESTAMP = 17, 25
-local SECOND, PROMPT = 1000000, 2000000 -- in microseconds, as in vicino_core/events.py
+local SECOND, PROMPT = 1000000, 2000000 -- in microseconds, as in vicino_core/events/event.py
 local RESERVE_SECONDS = 600
 local MOST_PACKED = 1000 -- `unpack` fails near 8,000 values
 
@@ -34,7 +34,7 @@ local function beats(record, held)
   return new > old or (new == old and is_later(record, ARRIVAL, held, ARRIVAL))
 end
 
--- When an event happened, as against a tombstone: the twin of `moment_of` in vicino_core/events.py.
+-- When an event happened, as against a tombstone: the twin of `moment_of` in vicino_core/events/event.py.
 local function moment_of(field, record)
   local timestamp = timestamp_of(record)
   if timestamp == 0 or timestamp % SECOND ~= 0 or byte(field) == RESERVED then return timestamp end
