@@ -1,6 +1,10 @@
-# `make demo` and `make test` need only Python 3.11 or later. They install the rest into .venv.
+# `make demo`, `make check` and `make test` need only Python 3.11 or later. They install the rest into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# `make check` runs these. They need no part but Redis, and take about two minutes.
+FAST := tests/core tests/engine tests/library tests/batch tests/serving tests/streaming tests/cli/test_answers.py \
+	$(addprefix --ignore tests/,core/test_code_cache.py batch/spark batch/scale_out batch/build \
+		serving/test_connections.py serving/test_schema.py streaming/test_failover.py streaming/test_kafka.py)
 # These run a second time, on a Redis Cluster.
 ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restore.py) \
 	$(addprefix tests/serving/test_,events.py items.py lists.py)
@@ -10,10 +14,13 @@ ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch
 	tests/cli/test_answers.py tests/cli/test_import.py tests/streaming/test_kafka.py tests/experiments \
 	$(addprefix tests/serving/test_,access.py bodies.py events.py items.py lists.py metrics.py routing.py)
 
-.PHONY: demo test test-lowest lint install-benchmarks references constraints browser
+.PHONY: demo check test test-lowest lint install-benchmarks references constraints browser
 
 demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
+
+check: lint
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(FAST)
 
 test: lint browser
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

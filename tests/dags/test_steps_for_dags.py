@@ -1,5 +1,7 @@
 """The steps that only the DAGs need."""
 
+from importlib import import_module
+
 import pytest
 
 from tests.support import data
@@ -76,3 +78,19 @@ def test_a_name_that_is_no_build_removes_nothing(built_home):
     with pytest.raises(VicinoError, match="no longer there"):
         steps.publish_each(built_home, ["../log", ""])
     assert len(Log(built_home).import_ids()) == 1
+
+
+def test_all_that_the_released_dag_file_uses_is_where_it_was():
+    """Users copy that file, and it must go on working after an upgrade."""
+    used = {
+        "vicino_batch.engines": "run_here",
+        "vicino_batch.spark.engine": "engine_of prepare_spark",
+        "vicino_batch.steps": "take_snapshot repeats_newest discard plan_shards open_training build_shard "
+        "build_shards assemble evaluate reject has_passed publish_each",
+        "vicino_batch.tidy": "tidy_home",
+        "vicino_core.errors": "VicinoError",
+        "vicino_core.home": "Home",
+        "vicino_core.settings": "HOME_VARIABLE load_settings",
+    }
+    for module, names in used.items():
+        assert set(names.split()) <= set(dir(import_module(module)))

@@ -36,7 +36,7 @@ def passing(item_index, tags, not_tags):
 
 
 def terms(item_index):
-    (indptr, indices, values), _ = item_index.content()
+    (indptr, indices, values, _), _ = item_index.content()
     rows = zip(np.split(indices, indptr[1:-1]), np.split(values, indptr[1:-1]), strict=True)
     return {name: (a.tolist(), b.tolist()) for name, (a, b) in zip(item_index.item_ids, rows, strict=True)}
 

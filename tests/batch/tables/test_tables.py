@@ -69,14 +69,14 @@ def test_shards_add_up_to_the_whole_table(interactions, name):
     ]
     assert whole.nnz > 500
     assert (sum(shards) != whole).nnz == 0
-    indptr, _, values = best_first(whole, 100)
+    indptr, _, values, _ = best_first(whole, 100)
     assert all((np.diff(row) <= 0).all() for row in np.split(values, indptr[1:-1]))
 
 
 def test_a_served_row_keeps_only_its_strongest_weights():
     weights = np.random.default_rng(0).permutation(60).reshape(2, 30) + 1.0
     weights[1, 5:] = 0
-    indptr, neighbors, values = best_first(sparse.csr_matrix(weights), 1)
+    indptr, neighbors, values, _ = best_first(sparse.csr_matrix(weights), 1)
     assert indptr.tolist() == [0, 10, 15]
     assert (
         values[:10].tolist() == sorted(weights[0], reverse=True)[:10] == weights[0, neighbors[:10]].tolist()

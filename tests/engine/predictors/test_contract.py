@@ -1,6 +1,5 @@
 """What every entry of `PREDICTOR_NAMES` must do."""
 
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -180,7 +179,7 @@ def test_a_handful_of_ratings_some_of_them_dated(name, shape):
     random = np.random.default_rng(sum(shape))
     dense = random.integers(1, 6, shape).astype(float)
     times = random.choice([0, -(10**15), 10**15], dense.size)
-    ratings = replace(to_ratings(dense), timestamps=times)
+    ratings = to_ratings(dense)._replace(timestamps=times)
     pairs = np.indices(shape).reshape(2, -1)
     model = predictor_class(name).fit(ratings, KnnSettings())
     for asked_at in None, times[::-1]:

@@ -130,7 +130,7 @@ def test_folds_hold_each_rating_out_once():
         seen[fold.pairs.rows, fold.pairs.item_indices] = fold.values
         without = dense.copy()
         without[fold.pairs.rows, fold.pairs.item_indices] = np.nan
-        np.testing.assert_equal(vars(fold.rest), vars(to_ratings(without)))
+        np.testing.assert_equal(fold.rest, to_ratings(without))
     np.testing.assert_array_equal(seen, dense)
 
 
