@@ -79,7 +79,8 @@ def new_lists(profile_count: int, length: int) -> Lists:
 
 
 # Writes one list per profile and user id into `Lists`. It holds the context as it was when it was made, so
-# any thread may call it, with a scratch of its own, while the catalogue and trending change.
+# any thread may call it, with a scratch of its own, while the catalogue and trending change. Compiled code
+# trusts the arrays, so the lists must come from `new_lists` or `Lists.rows`.
 Ranking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]
 # Gives a method's ranking of the items that pass some filters.
 RankingFor = Callable[[Filters], Ranking]

@@ -19,7 +19,7 @@ from vicino_batch.tables.kernel.api import weighing_for, weighted_for
 from vicino_batch.tables.kernel.checks import checked_matrix
 from vicino_batch.tables.kernel.streamed import stream_table
 from vicino_core.eventlog.log import Log
-from vicino_core.home.locks import Lock
+from vicino_core.home.locks import Lock, locked
 from vicino_core.models.loading import read_manifest
 from vicino_core.models.versions import Versions
 from vicino_core.settings import Settings
@@ -84,7 +84,8 @@ def test_users_outside_the_sample_get_personal_answers(built_home, settings, met
 
 def test_events_that_are_not_archived_yet_are_in_the_snapshot(api, built_home, settings):
     before, _ = build(built_home, settings, memory_gb=TINY)
-    with built_home.lock(Lock.ARCHIVE):
+    # As another process would hold it.
+    with locked(built_home.lock_path(Lock.ARCHIVE)):
         assert api.post("/v1/events", json={"user_id": "ada", "item_id": "new"}).status_code == 202
         after, _ = build(built_home, settings, memory_gb=TINY)
     assert (after.events, after.items) == (before.events + 1, before.items + 1)
