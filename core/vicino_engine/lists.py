@@ -42,9 +42,8 @@ class Filters(NamedTuple):
 
     def without(self, item_indices: np.ndarray) -> "Filters":
         """These filters, with a few more items left out. An index of -1 is ignored."""
-        return self._replace(
-            excluded=read_only(np.append(self.excluded, item_indices[item_indices >= 0]), np.int32)
-        )
+        excluded = np.concatenate([self.excluded, item_indices[item_indices >= 0]], dtype=np.int32)
+        return self._replace(excluded=read_only(excluded))
 
 
 class Scratch(NamedTuple):

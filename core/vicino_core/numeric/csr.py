@@ -40,7 +40,7 @@ class Csr(NamedTuple):
 
     def row(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """One row's column indices and values. A row that is not there, such as -1, is empty."""
-        span = slice(*self.indptr[index : index + 2]) if 0 <= index < self.row_count else slice(0)
+        span = slice(self.indptr[index], self.indptr[index + 1]) if 0 <= index < self.row_count else slice(0)
         return self.indices[span], self.values[span]
 
     def transposed(self) -> "Csr":
