@@ -27,12 +27,11 @@ from benchmarks.load import wrk
 from benchmarks.serving import ROUTES, store_profiles
 from tests.support.processes import VICINO, free_port
 from vicino.cli.commands.models import build_if_needed
-from vicino_batch.evaluation.splits import folds
 from vicino_batch.training.predictor_choice import choose_predictor
 from vicino_core.numeric.csr import Csr
 from vicino_core.settings import Settings
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.predictors.holdout import of_some_users
+from vicino_engine.predictors.holdout import of_some_users, rating_folds
 from vicino_engine.predictors.registry import PREDICTOR_NAMES, predictor_class
 from vicino_engine.ratings import Ratings
 
@@ -151,7 +150,7 @@ def on_films(name: str, data: Path) -> str:
     matrix, knn = shapes.load("films", data), KnnSettings()
     times = (1_600_000_000 + np.random.default_rng(0).integers(YEAR, size=matrix.nnz)) * 10**6
     ratings = Ratings(Csr.from_scipy(matrix), times)
-    fold = next(folds(ratings, 10, of_some_users(ratings, 500_000)))
+    fold = next(rating_folds(ratings, 10, of_some_users(ratings, 500_000)))
     del matrix, times, ratings
     trial, chosen = timed(lambda: choose_predictor(fold.rest, knn)["name"] if name == "auto" else name)
     seconds, model = timed(partial(predictor_class(chosen).fit, fold.rest, knn))
