@@ -8,7 +8,7 @@ import pyarrow as pa
 
 RowType = TypeVar("RowType")
 TIMESTAMP = pa.timestamp("us", "UTC")
-_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_(), bytes: pa.binary()}
 
 
 def schema_of(row_type: type) -> pa.Schema:

@@ -2,6 +2,8 @@
 
 ID_LENGTH = 512
 TITLE_LENGTH = 2_000
+DESCRIPTION_LENGTH = 100_000
+VECTOR_LENGTH = 8_192
 TAGS_PER_ITEM = 200
 FIELDS_BYTES = 64 * 2**10
 FIELDS_NESTING = 16
@@ -17,6 +19,8 @@ UPLOADS_BYTES = 256 * 2**20
 IDLE_SECONDS = 75
 WRITES_PER_REQUEST = 10_000
 IDS_PER_REQUEST = 10_000
+SIMILAR_TO_ITEMS = 100
+PICKED_TAGS = 100
 LIST_LENGTH = 1_000
 LIST_OFFSET = 10_000
 
@@ -24,4 +28,9 @@ LIST_OFFSET = 10_000
 SCORED_PROFILE_LENGTH = 300
 # Redis may drop a profile's events past the newest this many. The log keeps them, and builds use them.
 PROFILE_LENGTH = 50_000
+# A profile keeps the events of this many distinct times per item and type, which tell how often and how
+# regularly the owner comes back to it.
+REPEATS_KEPT = 8
 RECENT_EVENTS = 16_384
+# One owner's most events among the recent ones, so that a crawler pushes out nobody else's.
+RECENT_EVENTS_PER_OWNER = 512

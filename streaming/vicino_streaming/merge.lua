@@ -1,6 +1,8 @@
 -- Merges events into one partition's profiles and recent events.
 -- This is the only twin of vicino_core/events/merge.py, and a property test holds the two equal.
 --
+-- A profile's field has the records of one item and type, newest first: the current event and its repeats.
+--
 -- KEYS: the event stream, the partition's state, its recent events, and the owners who have tombstones.
 -- ARGV: the prefix of profile keys, how many recent events to keep, and then one of
 --   'packed', and packed events;
@@ -13,7 +15,8 @@ local prefix, keep = ARGV[1], tonumber(ARGV[2])
 local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
 local reverse, decode = string.reverse, struct.unpack
 local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
-local ARRIVAL, TIMESTAMP = 17, 25
+local RECORD, ARRIVAL, TIMESTAMP = 32, 17, 25
+local REPEATS, OWNERS_SHARE = 8, 512 -- REPEATS_KEPT and RECENT_EVENTS_PER_OWNER of vicino_core/limits.py
 local SECOND, PROMPT = 1000000, 2000000 -- in microseconds, as in vicino_core/events/event.py
 local RESERVE_SECONDS = 600
 local MOST_PACKED = 1000 -- `unpack` fails near 8,000 values
@@ -84,12 +87,30 @@ local function leave_recent(owner, field, record)
   changed = call('ZREM', recent, reverse(record) .. owner .. field) > 0 or changed
 end
 
+local function enter_recent(owner, field, record)
+  if timestamp_of(record) < floor then return false end
+  entering[entering_count + 1], entering[entering_count + 2] = '0', reverse(record) .. owner .. field
+  entering_count = entering_count + 2
+  if entering_count >= 1000 then flush_recent() end
+  return true
+end
+
 local function drop(owner, is_dropped, all)
   all = all or call('HGETALL', prefix .. owner)
   for at = 1, #all, 2 do
-    if is_dropped(all[at], all[at + 1]) then
-      leave_recent(owner, all[at], all[at + 1])
-      call('HDEL', prefix .. owner, all[at])
+    local field, held, left = all[at], all[at + 1], ''
+    for first = 1, #held, RECORD do
+      local record = sub(held, first, first + RECORD - 1)
+      if not is_dropped(field, record) then left = left .. record end
+    end
+    if left ~= held then
+      leave_recent(owner, field, sub(held, 1, RECORD))
+      if left == '' then
+        call('HDEL', prefix .. owner, field)
+      else
+        call('HSET', prefix .. owner, field, left)
+        enter_recent(owner, field, sub(left, 1, RECORD))
+      end
     end
   end
 end
@@ -141,14 +162,43 @@ local function shorten(owner)
   end, all)
 end
 
-local function note_added(owner, field, record)
-  if decode('<i8', record, TIMESTAMP) >= floor then
-    entering[entering_count + 1], entering[entering_count + 2] = '0', reverse(record) .. owner .. field
-    entering_count = entering_count + 2
-    if entering_count >= 1000 then flush_recent() end
+-- Readers leave out an owner's events past their share of the window. Taking those out here keeps a crawler
+-- from pushing out everyone else's. An owner who is too slow to be found among the newest does no harm.
+local function thin_recent(owner)
+  if call('HLEN', prefix .. owner) <= OWNERS_SHARE then return end
+  flush_recent()
+  local count = 0
+  for _, member in ipairs(call('ZREVRANGE', recent, 0, 4 * OWNERS_SHARE)) do
+    if find(member, owner, RECORD + 1, true) == RECORD + 1 then
+      count = count + 1
+      if count > OWNERS_SHARE then call('ZREM', recent, member) end
+    end
   end
+end
+
+local function note_added(owner, field, record)
+  local is_recent = enter_recent(owner, field, record)
   -- A record starts with a hash, so the length is looked at for one event in 256.
-  if byte(record) == 0 then shorten(owner) end
+  if byte(record) ~= 0 then return end
+  shorten(owner)
+  if is_recent then thin_recent(owner) end
+end
+
+-- Puts a record among those of its field. Returns the new value, or nothing if the record has no place.
+local function with_record(owner, field, held, record)
+  local timestamp, at = timestamp_of(record), 1
+  while at < #held and decode('<i8', held, at + TIMESTAMP - 1) > timestamp do at = at + RECORD end
+  local twin, rest = sub(held, at, at + RECORD - 1), at
+  if twin ~= '' and timestamp_of(twin) == timestamp then
+    if not beats(record, twin) then return note_beaten(owner, field, record, twin) end
+    note_beaten(owner, field, twin, record)
+    rest = at + RECORD
+  end
+  local value, room = sub(held, 1, at - 1) .. record .. sub(held, rest), REPEATS * RECORD
+  if #value <= room then return value end
+  -- The oldest that stays is the first that a tombstone could suppress in the other's place.
+  note_beaten(owner, field, sub(value, room + 1), sub(value, room - RECORD + 1, room))
+  return at < room and sub(value, 1, room) or nil
 end
 
 -- Most events are a user's first of their item and type, and most users have no tombstone: one command.
@@ -160,10 +210,10 @@ function add(owner, field, record)
   end
   if call('HSETNX', profile, field, record) == 0 then
     local held = call('HGET', profile, field)
-    if not beats(record, held) then return note_beaten(owner, field, record, held) end
-    note_beaten(owner, field, held, record)
-    leave_recent(owner, field, held)
-    call('HSET', profile, field, record)
+    local value = with_record(owner, field, held, record)
+    if value then call('HSET', profile, field, value) end
+    if not beats(record, held) then return end
+    leave_recent(owner, field, sub(held, 1, RECORD))
   end
   note_added(owner, field, record)
 end

@@ -68,8 +68,9 @@ class Restorer:
             everything = everything or bool(undone)
             lacking = [manifest for manifest in imports if everything or not merged.has(manifest.id)]
             if not lacking and not everything:
+                count = self._refill()
                 self._level_at = seen
-                return 0
+                return count
 
             claim(client, log.home, keys)
             for import_id in undone:
@@ -85,6 +86,14 @@ class Restorer:
             if undone:
                 client.hdel(keys.merged, *undone)
         logger.info("Merged %d events from the log into Redis.", count)
+        return count
+
+    def _refill(self) -> int:
+        """Merge the whole log if a migration asks for it. No mark is voided, so servers stay ready."""
+        if not self._client.hexists(self._keys.meta, "refill"):
+            return 0
+        count = self._merge_all()
+        self._client.hdel(self._keys.meta, "refill")
         return count
 
     def _merge_all(self) -> int:

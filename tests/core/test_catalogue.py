@@ -6,7 +6,7 @@ from vicino_core.arrow_rows import table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
 
-FIRST = ItemChange("x", PUT, "Cat", ["Drama"], None, '{"price":1,"size":2}', 1)
+FIRST = ItemChange("x", PUT, "Cat", ["Drama"], None, '{"price":1,"size":2}', arrival=1)
 
 
 def item_after(*changes):
@@ -40,7 +40,7 @@ def test_over_two_gibibytes_of_fields_load():
     fields, count = json.dumps({"text": "x" * 2**14}), 2**10
     batch = table_of([ItemChange(str(n), PUT, fields=fields) for n in range(count)], ITEM_SCHEMA)
     rounds = [
-        batch.set_column(6, "arrival", pa.array(range(start, start + count))).set_column(
+        batch.set_column(len(ITEM_SCHEMA) - 1, "arrival", pa.array(range(start, start + count))).set_column(
             2, "title", pa.repeat(str(start), count)
         )
         for start in range(130 * count, 0, -count)

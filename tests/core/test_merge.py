@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.data import event
-from tests.support.histories import SECOND, USERS, baskets, histories, standing
+from tests.support.histories import SECOND, USERS, baskets, histories, kept_in_profiles, standing
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
@@ -38,7 +38,7 @@ def test_observing_later_equals_one_snapshot(events, cut):
     for user in USERS:
         profile = memory.profile(user)
         kept = profile[~np.isin(profile["type"], [type_code(DELETE), type_code(ERASE)])]
-        assert kept["arrival"].tolist() == [e.arrival for e in expected if e.user_id == user]
+        assert kept["arrival"].tolist() == [e.arrival for e in kept_in_profiles(events) if e.user_id == user]
     assert memory.recent().records["arrival"].tolist() == [e.arrival for e in expected[::-1] if e.timestamp]
 
 

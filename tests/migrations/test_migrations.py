@@ -17,16 +17,21 @@ import pytest
 
 import vicino
 from tests.faults.crashing import start_command
+from tests.support import data
 from tests.support.processes import Up, eventually, run, run_json
-from tests.support.tiers import events_of, item_ids
+from tests.support.tiers import events_of, item_ids, running_worker
 from tests.support.traces import files_with
+from vicino_core.arrow_rows import table_of
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
+from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.records import pack_record, view_records
 from vicino_core.home import Home, migrations
 from vicino_core.home.locks import InUse
 from vicino_core.redis_store import migrations as redis_migrations
 from vicino_core.redis_store.attachment import check_fitness
 from vicino_core.redis_store.claim import claim
+from vicino_core.redis_store.merged_imports import LIVE
 
 EVENTS = 24 * 12 - 12 + 2
 
@@ -143,3 +148,18 @@ def test_redis_is_migrated_in_order_and_a_newer_one_is_refused(home, settings, c
     assert seen == [[b"2", b"1"]]
     with pytest.raises(VicinoError, match=r"Redis has format 3.*newer release"):
         check_fitness(home, settings)
+
+
+def test_profiles_of_format_1_get_their_repeats_from_the_log(home, settings, client, keys):
+    views = [data.event("ada", "x", timestamp=moment) for moment in (1, 2, 3)]
+    Log(home).append("events", table_of(views, EVENT_SCHEMA))
+    with running_worker(home, settings):
+        eventually(lambda: client.hexists(keys.merged, LIVE))
+    profile = keys.profile(views[0].owner)
+    client.hset(profile, "view|x", pack_record(views[-1]))
+    client.hset(keys.meta, "format", 1)
+    with running_worker(home, settings):
+        eventually(
+            lambda: client.hget(keys.meta, "format") == b"2" and not client.hexists(keys.meta, "refill")
+        )
+    assert view_records(client.hvals(profile))["timestamp"].tolist() == [3, 2, 1]

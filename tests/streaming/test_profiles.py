@@ -16,7 +16,7 @@ from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
 from vicino_core.events.records import view_records
 from vicino_core.events.snapshot import Snapshot
-from vicino_core.limits import RECENT_EVENTS
+from vicino_core.limits import RECENT_EVENTS, RECENT_EVENTS_PER_OWNER
 from vicino_core.redis_store.connection import connect_async
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.recent_window import read_recent
@@ -51,6 +51,7 @@ def recent_in_redis(home, settings, keys):
 
 def assert_same_window(found, expected):
     assert found.records.tobytes() == expected.records.tobytes()
+    assert found.profile_lengths.tolist() == expected.profile_lengths.tolist()
     pairs = set(zip(found.owners.tolist(), expected.owners.tolist(), strict=True))
     assert len(pairs) == len(set(found.owners)) == len(set(expected.owners))
     for position in range(min(len(found.records), 30)):
@@ -94,9 +95,31 @@ def test_importing_what_once_came_live_takes_no_more_room(client, keys):
 
 def test_the_window_holds_the_newest_events_however_they_fall_among_partitions(home, settings, client, keys):
     random = np.random.default_rng(0)
-    users = np.where(random.random(45_000) < 0.6, 0, random.integers(500, size=45_000))
+    crowd = [user for user in range(2_000) if keys.partition_of(owner_digest(str(user))) == 0]
+    users = np.where(
+        random.random(45_000) < 0.6, random.choice(crowd, 45_000), random.integers(500, size=45_000)
+    )
     events = [event(str(user), str(n), timestamp=int(random.integers(50))) for n, user in enumerate(users)]
     from_the_log(client, keys, events)
     expected = MemoryProfiles(Snapshot.of(table_of(events, EVENT_SCHEMA))).recent()
     assert_same_window(recent_in_redis(home, settings, keys), expected)
     assert max(client.zcard(keys.recent(partition)) for partition in keys.partitions) == RECENT_EVENTS
+
+
+def test_a_crawler_pushes_only_its_share_out_of_the_window(home, settings, client):
+    keys = Keys(uuid.uuid4().hex, 1)
+    others = [event(str(n % 300), str(n), timestamp=1 + n) for n in range(3_000)]
+    crawled = [event("crawler", str(n), timestamp=10_000 + n) for n in range(40_000)]
+    ProfileWriter(client, keys).merge_events(others + crawled)
+    found = recent_in_redis(home, settings, keys)
+    assert len(found.records) == len(others) + RECENT_EVENTS_PER_OWNER
+    assert_same_window(found, MemoryProfiles(Snapshot.of(table_of(others + crawled, EVENT_SCHEMA))).recent())
+
+
+def test_retracting_the_newest_of_some_repeats_makes_the_one_before_current(home, settings, client, keys):
+    first, second = (event("ada", "x", timestamp=moment) for moment in (1, 2))
+    writer = ProfileWriter(client, keys)
+    writer.merge_events([first, second])
+    writer.retract([first.owner], second.arrival, second.arrival)
+    assert view_records(client.hvals(keys.profile(first.owner)))["timestamp"].tolist() == [1]
+    assert recent_in_redis(home, settings, keys).records["timestamp"].tolist() == [1]

@@ -55,3 +55,41 @@ def event(user_id, item_id, rating=None, timestamp=1, kind=None, session_id=None
 
 def genres_of(item_ids):
     return {item_id.split("-")[0] for item_id in item_ids}
+
+
+def purchases(users=150, weeks=20, seed=0):
+    """A weekly basket of customer `c<n>`: mostly two staples, and three other products of aisle n % 4.
+
+    The staples are `<aisle>-<n % 5>` and `<aisle>-<5 + n % 7>`. Product 20 brings `extra-<aisle>`.
+    """
+    random, rows = np.random.default_rng(seed), []
+    for week in range(weeks):
+        for user in range(users):
+            staples = [number for number in (user % 5, 5 + user % 7) if random.random() < 0.8]
+            numbers = [*staples, *(12 + random.choice(60, 3, replace=False))]
+            names = [f"{GENRES[user % 4]}-{number}" for number in numbers]
+            names += [f"extra-{GENRES[user % 4]}"] * (20 in numbers)
+            order = {"user_id": f"c{user}", "session_id": f"{user}-{week}", "type": "purchase"}
+            rows += [
+                order | {"item_id": name, "timestamp": START + 604_800 * week + 600 * user} for name in names
+            ]
+    return rows
+
+
+def clustered_vectors(clusters=20, size=30, length=48, seed=0):
+    """Items `<cluster>-<n>`, each near its cluster's centre. All lean one way, as real ones do."""
+    random = np.random.default_rng(seed)
+    centres = random.standard_normal((clusters, length)) + 2
+    return {
+        f"{cluster}-{number}": (centre + 0.4 * random.standard_normal(length)).tolist()
+        for cluster, centre in enumerate(centres)
+        for number in range(size)
+    }
+
+
+def ids(listed):
+    return [item.item_id for item in listed]
+
+
+def rated(item_ids, rating=5):
+    return [{"item_id": item_id, "rating": rating} for item_id in item_ids]

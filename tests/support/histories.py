@@ -1,8 +1,11 @@
 """Random histories of events and tombstones, and what should be left of them."""
 
+from collections import defaultdict
+
 from hypothesis import strategies as st
 
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
+from vicino_core.limits import REPEATS_KEPT
 
 USERS, ITEMS = ["1", "01", "ü|"], ["1", "a|b", "é"]
 # Real arrivals are too large for a Lua number to tell neighbours apart.
@@ -22,17 +25,25 @@ def histories(draw, prompt=True):
     is_prompt = prompt and draw(st.booleans())
     events, arrival = [], SECOND * 1_000 if is_prompt else FIRST_ARRIVAL
     users, items = (USERS[:1], ITEMS[:2]) if is_prompt else (USERS, ITEMS)
-    for _ in range(draw(st.integers(0, 25))):
+    kinds, length = ["rating"] * 5 + ["view"] * 4 + [DELETE, DELETE, ERASE], draw(st.integers(0, 25))
+    times = st.sampled_from(TIMES_AROUND_IT) if is_prompt else st.integers(0, 5)
+    if draw(st.booleans()):  # one habit, with more repeats than a profile keeps
+        users, items, kinds, length = users[:1], items[:1], ["view"] * 12 + [DELETE], length + 12
+        times = (
+            st.integers(-3, 16).map(lambda shift: SECOND + max(shift, 0)) if is_prompt else st.integers(0, 30)
+        )
+    for _ in range(length):
         arrival += draw(st.sampled_from(PAUSES)) if is_prompt else 1
         user, item = draw(st.sampled_from(users)), draw(st.sampled_from(items))
-        kind = draw(st.sampled_from(["rating"] * 5 + ["view"] * 4 + [DELETE, DELETE, ERASE]))
-        timestamp = draw(st.sampled_from(TIMES_AROUND_IT) if is_prompt else st.integers(0, 5))
+        kind = draw(st.sampled_from(kinds))
+        timestamp = draw(times)
         if kind == ERASE:
             events.append(Event(owner_digest(user), None, "", kind, None, timestamp, arrival))
         else:
             rating = float(draw(st.integers(0, 5))) if kind == "rating" else None
             session = draw(st.sampled_from([None, "a", "b"])) if kind == "view" else None
-            events.append(Event(user, session, item, kind, rating, timestamp, arrival))
+            strength = draw(st.sampled_from([None, 0.0, 0.37, 1.0])) if kind == "view" else None
+            events.append(Event(user, session, item, kind, rating, timestamp, arrival, strength))
     copies = draw(st.lists(st.sampled_from(events), max_size=4)) if events else []
     return draw(st.permutations(events + copies))
 
@@ -62,3 +73,14 @@ def baskets(events):
     """What each session held at each time."""
     kept = (e for e in events if e.session_id is not None and not is_suppressed(e, events))
     return sorted({(e.user_id, e.session_id, e.item_id, e.timestamp) for e in kept})
+
+
+def kept_in_profiles(events):
+    """The current events and their repeats, oldest first: the winners of the newest few times."""
+    ordered = sorted(events, key=lambda event: (event.timestamp, event.arrival))
+    by_time = defaultdict(dict)
+    for event in ordered:
+        if not is_suppressed(event, events):
+            by_time[event.user_id, event.item_id, event.type][event.timestamp] = event
+    kept = {event for times in by_time.values() for event in [*times.values()][-REPEATS_KEPT:]}
+    return sorted(kept, key=lambda event: (event.timestamp, event.arrival))

@@ -12,6 +12,7 @@ _ITEM = (
 )
 _ID = "(id|ids|no|nr|num|number|code|key|idx|uuid)"
 _TITLE = f"({_ITEM})(title|name)"
+_SHARE, _CONSUMED = "(share|fraction|percent|percentage|pct)", "(watched|played|read|listened|completed)"
 ORDER = f"(order|invoice|basket|transaction|receipt|bill){_ID}?"
 
 # For each option, patterns from the surest down. The first that fits decides, and if it fits two
@@ -43,6 +44,8 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
         "type_column": ("type|(event|interaction|action|behaviou?r)(type|name)", "event|action|behaviou?r"),
         "session_column": (f"(user)?session{_ID}?", ORDER),
         "quantity_column": ("(order|item|lineitem)?(quantity|qty)(ordered)?|units",),
+        "strength_column": (f"(event)?strength|{_SHARE}{_CONSUMED}|{_CONSUMED}{_SHARE}",),
+        "count_column": ("plays|listens|(play|listen)counts?|timesplayed",),
         "title_column": (f"{_TITLE}|lineitemname", "title", "(item|product)?description"),
     },
     "items": {
@@ -57,6 +60,11 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
         ),
         "items_tags_column": ("tags?", "genres?", "categories", f"({_ITEM})?category", "class", "keywords"),
         "items_available_column": ("(is)?available", "instock"),
+        "items_description_column": (
+            f"({_ITEM})?description",
+            "overview|synopsis|plot|summary|abstract|bodyhtml",
+        ),
+        "items_vector_column": (f"({_ITEM}|text|image)?(vector|embedding)s?",),
     },
 }
 _ANY_NAME = {

@@ -22,6 +22,7 @@ from vicino_batch.importing.column_names import ORDER, positions_named
 from vicino_batch.importing.mapping import map_events
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import Chunk, Sheet
+from vicino_batch.importing.strengths import read_counts, read_shares
 from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
 from vicino_core import limits
 from vicino_core.arrow_rows import TIMESTAMP, table_by_name
@@ -81,6 +82,7 @@ class EventReader:
         ratings, unrated = self._read_ratings(chunk, faults)
         types = self._read_types(chunk, faults, ratings, unrated)
         timestamps = self._read_times(chunk, faults)
+        strengths = self._read_strengths(chunk, faults)
 
         coded = {"user_id": users, "session_id": sessions, "item_id": items, "type": types}
         if not faults.good.all():
@@ -95,6 +97,8 @@ class EventReader:
             "timestamp": pa.array(timestamps).view(TIMESTAMP),
             "arrival": pa.array(np.arange(first, first + len(ratings))),
         }
+        if strengths is not None:
+            columns["strength"] = pa.array(strengths[faults.good], from_pandas=True)
         return Converted(table_by_name(columns, COMPACT_EVENT_SCHEMA, pa.record_batch), faults)
 
     def notes(self) -> Iterator[str]:
@@ -154,6 +158,12 @@ class EventReader:
         limit = limits.RATING_MAGNITUDE
         faults.add(np.abs(ratings) > limit, position, f"is not a finite number within ±{limit:g}")
         return ratings, unrated
+
+    def _read_strengths(self, chunk: Chunk, faults: Faults) -> np.ndarray | None:
+        for role, read in ("strength_column", read_shares), ("count_column", read_counts):
+            if role in self.mapping:
+                return read(chunk, self.mapping[role], faults)
+        return None
 
     def _refuse_unusual_ratings(self, chunk: Chunk, ratings: np.ndarray, position: int) -> None:
         """Refuse a rating such as -1 or 5,000 in a file without a header. It is more likely a quantity."""

@@ -16,6 +16,7 @@ from vicino_batch.importing.mapping import map_items
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, json_of, text_of
 from vicino_batch.importing.tally import Distinct, hash_ids
+from vicino_batch.importing.vector_column import VectorColumn
 from vicino_core import limits
 from vicino_core.arrow_rows import table_by_name
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH
@@ -46,6 +47,10 @@ class ItemReader:
         self.mapping = map_items(sheet, options, matches)
         self.ids = IdColumn(sheet, self.mapping["items_id_column"], options.exact_ids)
         taken = {*self.mapping.values(), *positions_named(sheet.names, _NOT_A_FIELD)}
+        # A description is evidence, and also passes through like any other column.
+        taken -= {self.mapping.get("items_description_column", -1)}
+        position = self.mapping.get("items_vector_column")
+        self.vectors = None if position is None else VectorColumn(position)
         self.fields = [p for p in range(len(sheet.names)) if sheet.has_header and p not in taken]
 
     def convert(self, chunk: Chunk) -> tuple[pa.Table, Faults]:
@@ -56,7 +61,7 @@ class ItemReader:
             faults.add(rows, self.ids.position, cause)
 
         nothing: list[Any] = [None] * len(chunk)
-        titles, tags, available = nothing, nothing, nothing
+        titles = tags = available = descriptions = nothing
         if (position := self.mapping.get("items_title_column")) is not None:
             titles = [_word(value) for value in chunk.values(position)]
             too_long = _rows(titles, lambda title: len(title) > limits.TITLE_LENGTH)
@@ -73,6 +78,9 @@ class ItemReader:
                 _rows(words, lambda word: _availability(word) is None), position, "is not true or false"
             )
             available = [word and _availability(word) for word in words]
+        if (position := self.mapping.get("items_description_column")) is not None:
+            words = [_word(value) for value in chunk.values(position)]
+            descriptions = [word and word[: limits.DESCRIPTION_LENGTH] for word in words]
 
         changes = patches(
             ids.dictionary_decode(),
@@ -80,6 +88,8 @@ class ItemReader:
             tags=tags,
             available=available,
             fields=self._read_fields(chunk),
+            description=descriptions,
+            vector=self.vectors.read(chunk, faults) if self.vectors else nothing,
         )
         return changes.filter(faults.good), faults
 

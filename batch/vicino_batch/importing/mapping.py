@@ -19,6 +19,7 @@ _NEVER_RATINGS = (
     r".*(id|count|price|amount|total|index|rank|position|plays|clicks|views|order|year|version)"
     r"|(unnamed|indexlevel)\d*|"
 )
+_TWO_NUMBERS = re.compile(r"\d\.?[,;|\s]\s*[-+]?\.?\d")
 _ASIN, _AMAZON_USER = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]"), re.compile(r"A[0-9A-Z]{7,}")
 
 
@@ -35,6 +36,12 @@ def map_events(sheet: Sheet, options: ImportOptions) -> ColumnRoles:
         raise _not_found(sheet, "user ids", "user_column")
     if "item_column" not in mapping:
         raise _not_found(sheet, "item ids", "item_column")
+    if mapping.keys() >= {"strength_column", "count_column"}:
+        names = " and ".join(repr(sheet.names[mapping[role]]) for role in ("strength_column", "count_column"))
+        raise VicinoError(
+            f"{sheet.name}: both {names} would set the strength. "
+            "Give --strength-column none or --count-column none."
+        )
     says_more = mapping.keys() & {"rating_column", "type_column", "quantity_column"} or options.event_type
     if sheet.has_header and "rating_column" in open_roles and not says_more:
         _refuse_unnamed_ratings(sheet, mapping)
@@ -56,6 +63,7 @@ def map_items(sheet: Sheet, options: ImportOptions, matches: Callable[[int], int
             open_roles.remove("items_id_column")
             _choose_item_ids(sheet, mapping, matches)
         _by_name(sheet, "items", mapping, open_roles)
+        _drop_other_vectors(sheet, mapping, open_roles)
     if "items_id_column" not in mapping:
         raise _not_found(sheet, "item ids", "items_id_column")
     return mapping
@@ -90,8 +98,8 @@ def _by_name(sheet: Sheet, kind: Kind, mapping: ColumnRoles, open_roles: list[st
     for role in open_roles:
         for pattern in USUAL_NAMES[kind][role]:
             found = [p for p in positions_named(sheet.names, pattern) if p not in mapping.values()]
-            # A title is only shown, so a wrong one misleads no model.
-            if len(found) > 1 and "title" not in role:
+            # Any of two titles or descriptions will do.
+            if len(found) > 1 and "title" not in role and "description" not in role:
                 raise _in_doubt(sheet, found, role)
             if found:
                 mapping[role] = found[0]
@@ -107,6 +115,14 @@ def _drop_other_titles(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]
             name == "description" and not is_order
         ):
             del mapping["title_column"]
+
+
+def _drop_other_vectors(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:
+    """Drop a column that is only called `vector`, such as one that says whether a picture is drawn so."""
+    if "items_vector_column" in open_roles and "items_vector_column" in mapping:
+        cells = _samples(sheet)[mapping["items_vector_column"]]
+        if cells and not any(_TWO_NUMBERS.search(cell) for cell in cells):
+            del mapping["items_vector_column"]
 
 
 def _by_position(sheet: Sheet, mapping: ColumnRoles, open_roles: list[str]) -> None:

@@ -31,6 +31,13 @@ class ImportOptions(BaseModel):
         default=None,
         description="The column of quantities. A line with 0 or less is a return, and is skipped.",
     )
+    strength_column: Column = Field(
+        default=None,
+        description="The column that says how fully each event happened: from 0 to 1, or in percent.",
+    )
+    count_column: Column = Field(
+        default=None, description="The column of counts, such as plays. A greater one is a stronger event."
+    )
     title_column: Column = Field(default=None, description="The column of product names among the events.")
     event_type: str | None = Field(
         default=None,
@@ -47,6 +54,12 @@ class ImportOptions(BaseModel):
     items_id_column: Column = Field(default=None, description="The column of ids in the items file.")
     items_title_column: Column = Field(default=None, description="The column of titles in the items file.")
     items_tags_column: Column = Field(default=None, description="The column of tags in the items file.")
+    items_description_column: Column = Field(
+        default=None, description="The column of descriptions in the items file."
+    )
+    items_vector_column: Column = Field(
+        default=None, description="The column in the items file whose cells are lists of numbers."
+    )
     items_available_column: Column = Field(
         default=None, description="The column in the items file that says whether an item may be shown."
     )

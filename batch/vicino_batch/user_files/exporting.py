@@ -18,12 +18,14 @@ _SCHEMA = pa.schema([column for column in EVENT_SCHEMA if column.name != "arriva
 
 
 def export_events(home: Home, settings: Settings, destination: Path | str) -> int:
-    """Write the latest event per user, item and type, and that of each session too. Returns how many.
+    """Write the latest event per user, item and type, its repeats, and each session's. Returns how many.
 
-    Rows are in order of arrival, so that an import of the file orders equal timestamps as this home does.
+    A replaced rating is no repeat. Rows are in order of arrival, so that an import of the file orders equal
+    timestamps as this home does.
     """
     snapshot = Snapshot.of(read_events(home, settings))
-    rows = np.flatnonzero(snapshot.current | _is_latest_in_its_session(snapshot))
+    is_repeat = snapshot.in_profile & np.isnan(snapshot.records["rating"])
+    rows = np.flatnonzero(snapshot.current | is_repeat | _is_latest_in_its_session(snapshot))
     events = snapshot.to_table(rows[np.argsort(snapshot.records["arrival"][rows], kind="stable")])
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -1,14 +1,28 @@
 """A change to the catalogue: as a caller sends it, and as it is stored."""
 
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import numpy as np
 import orjson
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Base64Bytes, Field, field_validator
 
 from vicino_core import limits
 from vicino_core.arrow_rows import schema_of
 from vicino_core.inputs import Id, Input, Tag
+
+VECTOR_TYPE = np.dtype("<f4")
+Coordinate = Annotated[float, Field(ge=-limits.RATING_MAGNITUDE, le=limits.RATING_MAGNITUDE)]
+
+
+def _check_vector(packed: bytes) -> bytes:
+    if not np.isfinite(np.frombuffer(packed, VECTOR_TYPE)).all():
+        raise ValueError("a vector holds a value that is no finite number")
+    return packed
+
+
+# In a stream entry's JSON it is Base64.
+PackedVector = Annotated[Base64Bytes, AfterValidator(_check_vector)]
 
 
 class ItemInput(Input):
@@ -17,6 +31,15 @@ class ItemInput(Input):
     item_id: Id
     title: str | None = Field(default=None, max_length=limits.TITLE_LENGTH)
     tags: list[Tag] | None = Field(default=None, max_length=limits.TAGS_PER_ITEM)
+    description: str | None = Field(
+        default=None, max_length=limits.DESCRIPTION_LENGTH, description="Text or HTML, read like the title."
+    )
+    vector: list[Coordinate] | None = Field(
+        default=None,
+        max_length=limits.VECTOR_LENGTH,
+        fail_fast=True,
+        description="Your own embedding. Vectors of one length are compared by their cosine.",
+    )
     available: bool | None = Field(default=None, strict=True)
     fields: dict[str, Any] | None = Field(default=None, description="Anything else, passed through.")
 
@@ -58,12 +81,15 @@ class ItemChange(NamedTuple):
     tags: list[str] | None = None
     available: bool | None = None
     fields: str | None = None  # a JSON object
+    description: str | None = None
+    vector: PackedVector | None = None  # as VECTOR_TYPE, which loads far faster than a list of numbers
     arrival: int = 0  # last, since a stream entry leaves it out
 
     @classmethod
     def of(cls, given: ItemInput, action: Action, arrival: int = 0) -> Self:
         fields = None if given.fields is None else orjson.dumps(given.fields).decode()
-        values: dict[str, Any] = vars(given) | {"fields": fields}
+        vector = None if given.vector is None else np.array(given.vector, VECTOR_TYPE).tobytes()
+        values: dict[str, Any] = vars(given) | {"fields": fields, "vector": vector}
         return cls(action=action, arrival=arrival, **values)
 
 

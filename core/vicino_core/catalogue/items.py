@@ -23,6 +23,8 @@ class Item(NamedTuple):
     tags: tuple[str, ...] = ()
     available: bool = True
     fields: str | None = None
+    description: str | None = None
+    vector: bytes | None = None
     removed: bool = False  # kept as a tombstone, since an item that is not in the catalogue is available
     arrival: int = -1
 
@@ -52,7 +54,7 @@ class Catalogue:
 
     def apply(self, changes: Iterable[tuple[Any, ...]]) -> None:
         """Apply changes in order. One that the catalogue has already does nothing."""
-        for item_id, action, title, tags, available, fields, arrival in changes:
+        for item_id, action, title, tags, available, fields, description, vector, arrival in changes:
             before = self.items.get(item_id, UNLISTED)
             if arrival <= before.arrival:
                 continue
@@ -67,6 +69,8 @@ class Catalogue:
                     base.tags if tags is None else tuple(map(intern, tags)),
                     base.available if available is None else available,
                     fields or base.fields,
+                    base.description if description is None else description or None,
+                    base.vector if vector is None else vector or None,
                     # A price update must not bring a removed item back.
                     base.removed and not available,
                     arrival,
@@ -83,6 +87,8 @@ class Catalogue:
                 tags=list(item.tags),
                 available=item.available,
                 fields=item.fields,
+                description=item.description,
+                vector=item.vector,
                 arrival=item.arrival,
             )
             for item_id, item in self.items.items()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from vicino_core.arrow_rows import schema_of
 from vicino_core.events.event import Event, owner_digest
-from vicino_core.events.records import ERASE_CODE, RECORD, item_keys, type_code
+from vicino_core.events.records import ERASE_CODE, RECORD, item_keys, store_strengths, type_code
 
 EVENT_SCHEMA = schema_of(Event)
 ID_COLUMNS = ["user_id", "session_id", "item_id"]
@@ -62,6 +62,8 @@ class EventColumns:
         records["timestamp"] = events["timestamp"].cast(pa.int64()).to_numpy()
         records["arrival"] = events["arrival"].to_numpy()
         records["rating"] = events["rating"].to_numpy()
+        if events["strength"].null_count < len(events):
+            store_strengths(records, events["strength"].to_numpy())
         records["type"] = np.array([*map(type_code, types.values.to_pylist())], np.uint32)[types.indices]
         return cls(users, sessions, items, types, records)
 

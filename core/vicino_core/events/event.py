@@ -37,6 +37,7 @@ class Event(NamedTuple):
     rating: Annotated[float, Field(ge=-RATING_MAGNITUDE, le=RATING_MAGNITUDE)] | None
     timestamp: Timestamp  # 0 is undated
     arrival: Arrival
+    strength: Annotated[float, Field(ge=0, le=1)] | None = None  # scales the type's weight
 
     @property
     def owner(self) -> str:

@@ -1,24 +1,26 @@
 """The merge: which of an owner's events stand, whatever order they came in.
 
 A tombstone suppresses all that happened at or before its time. Of the rest, per (item, type), the greatest
-(timestamp, arrival) wins. The worker's merge.lua is the only twin of this logic, and a property test holds
-the two equal.
+(timestamp, arrival) wins. A profile also keeps the winners of the few timestamps before that one, as its
+repeats. The worker's merge.lua is the only twin of this logic, and a property test holds the two equal.
 """
 
 import numpy as np
 
 from vicino_core.events.event import moment_of
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE, view_records
-from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
-from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots
+from vicino_core.limits import REPEATS_KEPT
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots, spread_bits
 from vicino_core.numeric.jit import jit, jit_inline
 
 # What became of an event.
 SUPPRESSED = 0  # by a tombstone
 REDUNDANT = 1  # a copy of a later arrival: same item, type and time, and the same session or none
 SUPERSEDED = 2
-CURRENT = 3
-TOMBSTONE = 4
+REPEAT = 3  # superseded, but kept in the profile
+CURRENT = 4
+TOMBSTONE = 5
 
 _NO_SESSIONS = read_only(np.zeros(0, np.int32))
 _moment = jit_inline(moment_of)
@@ -122,8 +124,8 @@ def _fates(records: np.ndarray, sessions: np.ndarray, order: np.ndarray) -> np.n
         if record.type == ERASE_CODE or record.type == DELETE_CODE:
             fates[position] = TOMBSTONE if _claim(winners, fields, position) else REDUNDANT
 
-    # Per item and type, the timestamp that was met last, and the sessions that were met with each timestamp.
-    last_times = np.empty(len(records), np.int64)
+    # Per item and type: the timestamp that was met last, how many were met, and the sessions of each.
+    last_times, time_counts = np.empty(len(records), np.int64), np.zeros(len(records), np.int32)
     occasions, met = np.empty(len(records), np.uint64), new_slots(len(records))
     for position in order:
         record = records[position]
@@ -138,13 +140,18 @@ def _fates(records: np.ndarray, sessions: np.ndarray, order: np.ndarray) -> np.n
             continue
         is_current = _claim(winners, fields, position)
         winner = winners[find_slot(winners, fields, fields[position])]
+        is_new_time = is_current or last_times[winner] != record.timestamp
         if sessions[position] >= 0:
             occasions[position] = _mixed(_mixed(fields[position], record.timestamp), sessions[position])
             is_copy = not _claim(met, occasions, position)
         else:
-            is_copy = not is_current and last_times[winner] == record.timestamp
+            is_copy = not is_new_time
         last_times[winner] = record.timestamp
-        fates[position] = CURRENT if is_current else REDUNDANT if is_copy else SUPERSEDED
+        time_counts[winner] += is_new_time
+        if is_new_time and time_counts[winner] <= REPEATS_KEPT:
+            fates[position] = CURRENT if is_current else REPEAT
+        else:
+            fates[position] = REDUNDANT if is_copy else SUPERSEDED
     return fates
 
 
@@ -160,13 +167,17 @@ def _claim(slots: np.ndarray, keys: np.ndarray, position: int) -> bool:
 
 @jit_inline
 def _mixed(key: np.uint64, number: int) -> np.uint64:
-    product = (key ^ np.uint64(number)) * HASH_MULTIPLIER
-    return product ^ (product >> np.uint64(32))
+    return spread_bits(key ^ np.uint64(number))
 
 
 def merge(*records: np.ndarray) -> np.ndarray:
-    """One owner's profile after all these records: its current events and its tombstones, oldest first."""
+    """One owner's profile after all these records: current events, repeats and tombstones, oldest first."""
     joined = view_records([part.tobytes() for part in records])
-    by_time = np.arange(len(joined))
-    standing = _merge_groups(read_only(np.array([0, len(joined)])), by_time, joined, _NO_SESSIONS)
-    return read_only(joined.take(by_time[standing >= CURRENT]))
+    by_time, standing = standings(read_only(np.array([0, len(joined)])), joined)
+    return read_only(joined.take(by_time[standing >= REPEAT]))
+
+
+def standings(indptr: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of records that are grouped by owner, by owner and then time, and each one's standing."""
+    by_time = np.arange(len(records))
+    return by_time, _merge_groups(indptr, by_time, records, _NO_SESSIONS)

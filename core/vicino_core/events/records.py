@@ -1,6 +1,5 @@
 """The fixed-width form of an event, which Redis stores and the compiled code reads in place."""
 
-import math
 import struct
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +11,10 @@ from vicino_core.events.event import DELETE, ERASE, Event
 RECORD = np.dtype(
     [("key", "<u8"), ("rating", "<f4"), ("type", "<u4"), ("arrival", "<i8"), ("timestamp", "<i8")], align=True
 )
-_pack = struct.Struct("<QfIqq").pack
+_pack_rated, _pack_unrated = struct.Struct("<QfIqq").pack, struct.Struct("<QIIqq").pack
+# An event without a rating has a NaN there, whose spare bits hold its `strength` in millionths, plus one.
+# They are 0 without a strength. So a strength takes no room in Redis.
+_NAN_BITS, STRENGTH_BITS, STRENGTH_STEPS = 0x7FC00000, 0x3FFFFF, 1_000_000
 
 
 def item_key(item_id: str) -> int:
@@ -33,8 +35,24 @@ ERASE_CODE = type_code(ERASE)
 
 
 def pack_record(event: Event) -> bytes:
-    rating = math.nan if event.rating is None else event.rating
-    return _pack(item_key(event.item_id), rating, type_code(event.type), event.arrival, event.timestamp)
+    rest = type_code(event.type), event.arrival, event.timestamp
+    if event.rating is not None:
+        return _pack_rated(item_key(event.item_id), event.rating, *rest)
+    steps = 0 if event.strength is None else round(event.strength * STRENGTH_STEPS) + 1
+    return _pack_unrated(item_key(event.item_id), _NAN_BITS | steps, *rest)
+
+
+def store_strengths(records: np.ndarray, given: np.ndarray) -> None:
+    """Give the records without a rating their events' `strength`, which is NaN where there is none."""
+    rows = np.flatnonzero(np.isnan(records["rating"]) & ~np.isnan(given))
+    steps = np.rint(given[rows] * STRENGTH_STEPS).astype(np.uint32) + 1
+    records["rating"].view(np.uint32)[rows] = _NAN_BITS | steps
+
+
+def stored_strengths(records: np.ndarray) -> np.ndarray:
+    """Each record's `strength`, or NaN."""
+    steps = records["rating"].view(np.uint32) & STRENGTH_BITS
+    return np.where(np.isnan(records["rating"]) & (steps > 0), (steps - 1.0) / STRENGTH_STEPS, np.nan)
 
 
 def view_records(packed: Sequence[bytes]) -> np.ndarray:

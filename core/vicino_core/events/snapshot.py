@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from vicino_core.arrow_rows import TIMESTAMP, table_by_name
 from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA, EventColumns
-from vicino_core.events.merge import CURRENT, SUPERSEDED, TOMBSTONE, merge_owners
-from vicino_core.events.records import is_tombstone, plain_ratings, type_code
+from vicino_core.events.merge import CURRENT, REPEAT, SUPERSEDED, TOMBSTONE, merge_owners, standings
+from vicino_core.events.records import is_tombstone, plain_ratings, stored_strengths, type_code
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import kept_indptr
 
@@ -60,7 +60,7 @@ class Snapshot:
         )
         del owner_indices
         tombstones = tombstones.take(np.searchsorted(tombstone_rows, rows[standing == TOMBSTONE]))
-        kept = (standing == CURRENT) | (standing == SUPERSEDED)
+        kept = (standing >= SUPERSEDED) & (standing <= CURRENT)
         rows, current, indptr = rows[kept], standing[kept] == CURRENT, kept_indptr(indptr, kept)
 
         item_indices = items.indices[rows]
@@ -94,11 +94,22 @@ class Snapshot:
         return np.repeat(np.arange(self.owner_count, dtype=np.int32), np.diff(self.indptr))
 
     @cached_property
-    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
-        """The `indptr` and `records` of the current events alone, which is what Redis holds."""
+    def in_profile(self) -> np.ndarray:
+        """Per event, whether its owner's profile keeps it: as a current event, or as a repeat."""
         if self.current.all():
+            return self.current
+        positions, standing = standings(self.indptr, self.records)
+        kept = np.zeros(len(positions), bool)
+        kept[positions] = standing >= REPEAT
+        return kept
+
+    @cached_property
+    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `indptr` and `records` of the profiles, which is what Redis holds."""
+        kept = self.in_profile
+        if kept.all():
             return self.indptr, self.records
-        return read_only(kept_indptr(self.indptr, self.current)), read_only(self.records[self.current])
+        return read_only(kept_indptr(self.indptr, kept)), read_only(self.records[kept])
 
     def to_table(self, rows: np.ndarray | slice = slice(None)) -> pa.Table:
         """The events at these positions, in the log's columns."""
@@ -117,6 +128,7 @@ class Snapshot:
             "rating": pa.array(plain_ratings(records["rating"]), from_pandas=True),
             "timestamp": pa.array(records["timestamp"], TIMESTAMP),
             "arrival": pa.array(records["arrival"]),
+            "strength": pa.array(stored_strengths(records), from_pandas=True),
         }
         return table_by_name(columns, COMPACT_EVENT_SCHEMA)
 

@@ -40,6 +40,12 @@ class HistoryEvent(Input):
     type: str | None = Field(
         default=None, max_length=64, description="By default `rating` with a rating, and `view` without."
     )
+    strength: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="How fully it happened, such as the share watched. It scales the weight of the type.",
+    )
     timestamp: Annotated[
         int | None, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
     ] = Field(
@@ -121,6 +127,5 @@ def _accept(given: HistoryEvent, settings: Settings, entered: int, undated: int,
         raise FieldError("timestamp", "is before 1970")
     if timestamp > entered + limits.CLOCK_LEAD_SECONDS * MICROSECONDS:
         raise FieldError("timestamp", f"is more than {limits.CLOCK_LEAD_SECONDS // 60} minutes in the future")
-    return Event(
-        given.user_id, given.session_id, given.item_id, kind, rating, min(timestamp, entered), arrival
-    )
+    ids = given.user_id, given.session_id, given.item_id
+    return Event(*ids, kind, rating, min(timestamp, entered), arrival, given.strength)

@@ -27,7 +27,7 @@ MARKER = "home.json"
 # column of the log needs: it keeps earlier releases away.
 STEPS: dict[str, list[str | None]] = {
     "format": ["vicino_core.migration_steps.home_2:upgrade"],
-    "log": [],
+    "log": [None],
     "models": [],
 }
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
 from vicino_core.numeric.jit import jit, jit_inline
 
 EMPTY = -1
@@ -27,6 +27,25 @@ def find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
     while slots[slot] != EMPTY and keys[slots[slot]] != key:
         slot = (slot + np.uint64(1)) & mask
     return slot
+
+
+@jit_inline
+def spread_bits(number: int) -> np.uint64:
+    """A key for a number that is no hash, such as an index."""
+    product = np.uint64(number) * HASH_MULTIPLIER
+    return product ^ (product >> np.uint64(32))
+
+
+@jit
+def earlier_positions(groups: np.ndarray) -> np.ndarray:
+    """Per position, the last one before it that has the same value, or -1."""
+    earlier, keys = np.empty(len(groups), np.int32), np.empty(len(groups), np.uint64)
+    slots = new_slots(len(groups))
+    for position, group in enumerate(groups):
+        keys[position] = spread_bits(group)
+        slot = find_slot(slots, keys, keys[position])
+        earlier[position], slots[slot] = slots[slot], position
+    return earlier
 
 
 @jit

@@ -26,7 +26,13 @@ def _count_waiting_updates(client: redis.Redis, keys: Keys) -> None:
     write_even_if_full(client, "HSET", keys.meta, "waiting", waiting)
 
 
-STEPS: list[Callable[[redis.Redis, Keys], None]] = [_count_waiting_updates]
+def _to_format_2(client: redis.Redis, keys: Keys) -> None:
+    _count_waiting_updates(client, keys)
+    # Format 1 kept no repeats. Its profiles serve as they are, while the worker adds those from the log.
+    write_even_if_full(client, "HSET", keys.meta, "refill", 1)
+
+
+STEPS: list[Callable[[redis.Redis, Keys], None]] = [_to_format_2]
 
 
 def current_format() -> int:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import GenericAlias
@@ -91,7 +92,8 @@ def content_of(entry: StreamEntry) -> bytes:
 
 
 def encode_update(update: CatalogueUpdate) -> dict[Any, Any]:
-    return {FORMAT_FIELD: orjson.dumps([[change[:-1] for change in update.items], update.erased])}
+    content = [[change[:-1] for change in update.items], update.erased]
+    return {FORMAT_FIELD: orjson.dumps(content, default=lambda packed: b64encode(packed).decode())}
 
 
 def decode_update(entry: StreamEntry) -> CatalogueUpdate:
