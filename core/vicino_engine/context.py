@@ -19,8 +19,7 @@ class RankingContext:
         self.model = model
         self.settings = model.settings(settings)
         self.event_weights = event_weights_of(model.manifest.scale, self.settings)
-        items = model.parts["items"]
-        self.item_index = ItemIndex(model.item_ids, items["keys"], items["likes"], catalogue)
+        self.item_index = ItemIndex(model.item_ids, model.parts["items"], catalogue)
         self.set_recent(NOTHING_RECENT)
 
     def set_recent(self, recent: RecentEvents) -> None:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.events.rating_scale import Scale
-from vicino_core.events.records import type_code
+from vicino_core.events.records import STRENGTH_BITS, STRENGTH_STEPS, type_code
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.jit import jit
 from vicino_core.settings import Settings
 
-_LEAST_LIKED, MOST_DISLIKED = 0.5, -0.25
+LEAST_LIKED, MOST_DISLIKED = 0.5, -0.25
+_LOW_PART = 0.4  # of the scale: up to 2 of 5 stars, or 4 of 10
 _TYPE = np.dtype([("code", "<u4"), ("weight", "<f4"), ("stated", "?")], align=True)
 
 
@@ -36,8 +37,8 @@ def event_weights_of(observed: Scale | None, settings: Settings) -> EventWeights
 def event_strength(rating: float, code: int, event_weights: EventWeights) -> tuple[float, bool]:
     """An event's strength, and whether it states an opinion rather than hints at one.
 
-    Ratings from `liked` up give 0.5 to 1, and lower ones 0 down to -0.25. A type of no known weight gives
-    0, since it may as well be a `hide` as a `wish`.
+    Ratings from `liked` up give 0.5 to 1, and lower ones 0 down to -0.25. Any other event gives its type's
+    weight, times its own `strength`. An unknown type gives 0, since it may as well be a `hide` as a `wish`.
     """
     if rating >= event_weights.liked:
         reach = (
@@ -45,7 +46,7 @@ def event_strength(rating: float, code: int, event_weights: EventWeights) -> tup
             if rating < event_weights.high
             else 1.0
         )
-        return _LEAST_LIKED + (1 - _LEAST_LIKED) * reach, True
+        return LEAST_LIKED + (1 - LEAST_LIKED) * reach, True
     if rating < event_weights.liked:
         reach = (
             (event_weights.liked - rating) / (event_weights.liked - event_weights.low)
@@ -53,10 +54,19 @@ def event_strength(rating: float, code: int, event_weights: EventWeights) -> tup
             else 1.0
         )
         return MOST_DISLIKED * reach, True
+    steps = np.float32(rating).view(np.uint32) & STRENGTH_BITS
+    share = (steps - 1) / STRENGTH_STEPS if steps else 1.0
     for number in range(len(event_weights.types)):
         if event_weights.types[number].code == code:
-            return float(event_weights.types[number].weight), event_weights.types[number].stated
+            return share * event_weights.types[number].weight, event_weights.types[number].stated
     return 0.0, False
+
+
+@jit
+def is_rejection(rating: float, strength: float, event_weights: EventWeights) -> bool:
+    """Whether an event turns its item down: a low rating, or a type of negative weight."""
+    lowest = event_weights.low + _LOW_PART * (event_weights.high - event_weights.low)
+    return strength < 0 and not rating > np.float32(lowest)
 
 
 def strengths(records: np.ndarray, event_weights: EventWeights) -> np.ndarray:

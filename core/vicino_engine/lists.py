@@ -9,7 +9,8 @@ from vicino_core.numeric.arrays import read_only
 from vicino_engine.preferences import Profiles
 
 # What produced an item of a list.
-PERSONAL, TRENDING, POPULAR = 0, 1, 2
+# `LOOSE` is personal too, but rests on no shared audience. `CATALOGUE` is set only in answers.
+PERSONAL, TRENDING, POPULAR, CATALOGUE, PICKED, LOOSE = range(6)
 
 
 class ScoredItems(NamedTuple):

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from vicino_core.arrow_rows import rows_in
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import DELETE, ERASE, Event, owner_digest
-from vicino_core.events.merge import merge
+from vicino_core.events.merge import CURRENT, merge, standings
 from vicino_core.events.recent import RecentEvents, newest_positions
-from vicino_core.events.records import is_tombstone, item_key, item_keys, pack_record, view_records
+from vicino_core.events.records import item_key, item_keys, pack_record, view_records
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.numeric.arrays import read_only
@@ -50,7 +50,7 @@ class MemoryProfiles:
         return list(self._user_indices | self._new_users)
 
     def profile(self, user_id: str | None) -> np.ndarray:
-        """A user's current events and tombstones, as records."""
+        """A user's current events, repeats and tombstones, as records."""
         if user_id is None:
             return NO_RECORDS
         if self._changed and (changed := self._changed.get(owner_digest(user_id))) is not None:
@@ -97,31 +97,33 @@ class MemoryProfiles:
     def recent(self) -> RecentEvents:
         """The window of recent events. It is the same object until more events are observed."""
         if self._window is None:
-            indptr, records = self.snapshot.profiles
-            inside = newest_positions(records)
-            self._set_window(records.take(inside), np.searchsorted(indptr, inside, "right") - 1)
+            current = self.snapshot.only(self.snapshot.current)
+            owners, lengths = current.owner_indices(), np.diff(current.indptr)
+            for owner, number in self._numbers.items():
+                if number < len(lengths):
+                    lengths[number] = _current_events(self._changed[owner])[1]
+            inside = newest_positions(current.records, owners)
+            self._set_window(current.records.take(inside), owners[inside], lengths[owners[inside]])
         assert self._window is not None
         if self._unwindowed:
-            fresh = {
-                self._numbers[owner]: _without_tombstones(self._changed[owner]) for owner in self._unwindowed
-            }
-            numbers = np.array(list(fresh), np.uint64)
-            # Oldest first, which is the order that sorts fastest.
-            kept = np.flatnonzero(~np.isin(self._window.owners, numbers, kind="sort"))[::-1]
-            records = view_records(
-                [part.tobytes() for part in (self._window.records.take(kept), *fresh.values())]
+            old, numbers = self._window, np.array([*map(self._numbers.get, self._unwindowed)], np.uint64)
+            fresh, fresh_lengths = zip(
+                *(_current_events(self._changed[o]) for o in self._unwindowed), strict=True
             )
-            owners = np.concatenate([self._window.owners[kept], numbers.repeat([*map(len, fresh.values())])])
-            inside = newest_positions(records)
-            self._set_window(records.take(inside), owners[inside])
+            # Oldest first, which is the order that sorts fastest.
+            kept = np.flatnonzero(~np.isin(old.owners, numbers, kind="sort"))[::-1]
+            records = view_records([part.tobytes() for part in (old.records.take(kept), *fresh)])
+            counts = [*map(len, fresh)]
+            owners = np.concatenate([old.owners[kept], numbers.repeat(counts)])
+            lengths = np.concatenate([old.profile_lengths[kept], np.repeat(fresh_lengths, counts)])
+            inside = newest_positions(records, owners)
+            self._set_window(records.take(inside), owners[inside], lengths[inside])
             self._unwindowed.clear()
         return self._window
 
-    def _set_window(self, records: np.ndarray, owners: np.ndarray) -> None:
-        records = read_only(records)
-        self._window = RecentEvents(
-            records, read_only(owners.astype(np.uint64)), partial(self._item_id_at, records)
-        )
+    def _set_window(self, records: np.ndarray, owners: np.ndarray, lengths: np.ndarray) -> None:
+        columns = read_only(records), read_only(owners, np.uint64), read_only(lengths, np.int32)
+        self._window = RecentEvents(*columns, partial(self._item_id_at, columns[0]))
 
     def _item_id_at(self, records: np.ndarray, position: int) -> str:
         key = int(records["key"][position])
@@ -134,26 +136,31 @@ class MemoryProfiles:
 
 
 def memory_for(events: pa.Table, user_ids: Sequence[str]) -> MemoryProfiles:
-    """Profiles from only the events that these users' answers need: their own, the newest, and tombstones.
+    """Profiles from only the events that these users' answers need.
 
-    Whatever replaces an event is no older than it, so the newest events merge as they would in the whole log.
+    Those are their own, the tombstones, and all the events of the owners of the newest ones.
     """
     timestamps = events["timestamp"].cast(pa.int64()).to_numpy()
-    needed = pc.or_(
-        _is_among(events["user_id"], user_ids), _is_among(events["type"], [DELETE, ERASE])
-    ).to_numpy()
+    needed = _is_among(events["user_id"], user_ids) | _is_among(events["type"], [DELETE, ERASE])
     newest = 2 * RECENT_EVENTS
     while True:
         cut = max(1, np.partition(timestamps, -newest)[-newest]) if newest < len(events) else 1
-        snapshot = Snapshot.of(events.filter(needed | (timestamps >= cut)))
-        if cut == 1 or np.count_nonzero(snapshot.profiles[1]["timestamp"] >= cut) >= RECENT_EVENTS:
-            return MemoryProfiles(snapshot)
+        latest = events.filter(timestamps >= cut)
+        guests = latest.filter(latest["user_id"].is_null())
+        for name, rows in ("user_id", latest), ("session_id", guests):
+            if active := pc.unique(rows[name].cast(pa.string())).drop_null().to_pylist():
+                needed |= _is_among(events[name], active)
+        memory = MemoryProfiles(Snapshot.of(events.filter(needed)))
+        if cut == 1 or np.count_nonzero(memory.recent().records["timestamp"] >= cut) >= RECENT_EVENTS:
+            return memory
         newest *= 4
 
 
-def _is_among(column: pa.ChunkedArray, values: Sequence[str]) -> pa.ChunkedArray:
-    return pc.is_in(column, pa.array(values, pa.string()))
+def _is_among(column: pa.ChunkedArray, values: Sequence[str]) -> np.ndarray:
+    return np.asarray(pc.is_in(column, pa.array(values, pa.string())))
 
 
-def _without_tombstones(records: np.ndarray) -> np.ndarray:
-    return records.compress(~is_tombstone(records))
+def _current_events(profile: np.ndarray) -> tuple[np.ndarray, int]:
+    """A profile's current events, and how many they are together with its tombstones."""
+    positions, standing = standings(read_only(np.array([0, len(profile)])), profile)
+    return profile.take(positions[standing == CURRENT]), int(np.count_nonzero(standing >= CURRENT))

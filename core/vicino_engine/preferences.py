@@ -11,7 +11,7 @@ from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.hash_table import EMPTY, Lookup, find_slot, new_slots
 from vicino_core.numeric.jit import jit
-from vicino_engine.event_weights import EventWeights, event_strength
+from vicino_engine.event_weights import EventWeights, event_strength, is_rejection
 
 PREFERENCE = np.dtype(
     [
@@ -21,6 +21,7 @@ PREFERENCE = np.dtype(
         ("rating", "<f4"),  # the newest, kept inside the scale; or NaN
         ("type", "<u4"),  # of the event that set the strength
         ("stated", "?"),
+        ("rejected", "?"),  # by a low rating or a dislike
     ],
     align=True,
 )
@@ -96,6 +97,7 @@ def condense_profile(records: np.ndarray, event_weights: EventWeights, lookup: L
             preference.timestamp = record.timestamp
         if is_first or (not preference.stated and (stated or strength > preference.strength)):
             preference.strength, preference.stated, preference.type = strength, stated, record.type
+            preference.rejected = is_rejection(record.rating, strength, event_weights)
         if is_first or np.isnan(preference.rating):
             rating = record.rating
             preference.rating = (
@@ -110,15 +112,18 @@ def condense_profile(records: np.ndarray, event_weights: EventWeights, lookup: L
 
 @jit
 def with_evidence(preferences: np.ndarray) -> np.ndarray:
-    """The preferences that are evidence. One of strength 0 only makes its item seen."""
+    """The preferences that lead to other items.
+
+    One of strength 0 only makes its item seen, and a rejection only ever lowers other items.
+    """
     count = 0
     for preference in preferences:
-        count += preference.strength != 0
+        count += preference.strength != 0 and not preference.rejected
     if count == len(preferences):
         return preferences
     kept, count = np.empty(count, PREFERENCE), 0
     for preference in preferences:
-        if preference.strength != 0:
+        if preference.strength != 0 and not preference.rejected:
             kept[count] = preference
             count += 1
     return kept

@@ -12,6 +12,7 @@
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,16 @@ from vicino_engine.lists import (
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.new_items import NewItems
 from vicino_engine.methods.registry import RANKERS
-from vicino_engine.methods.similar_items import SimilarItems
+from vicino_engine.methods.similar.ranking import SimilarItems
 from vicino_engine.pipeline.bulk import PROFILES_PER_TASK, rank_in_threads
 from vicino_engine.pipeline.entries import entries_of
 from vicino_engine.pipeline.explain import explain
 from vicino_engine.pipeline.given_candidates import unranked_candidates, with_candidate_defaults
+from vicino_engine.pipeline.own_items import among_own_items
+from vicino_engine.pipeline.picked_tags import with_picked_tags
 from vicino_engine.pipeline.variety.blocks import diversified
 from vicino_engine.preferences import NO_RECORDS, Profiles, one_profile
-from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest
+from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest, SimilarToRequest
 from vicino_engine.results import Entry
 
 _NO_ITEMS = read_only(np.zeros(0, np.int32))
@@ -76,10 +79,14 @@ class Scorer(RankingContext):
         """The function that ranks any profile for this request."""
         method = request.method or self.method
         ranker = self.ranker(method)
-        filters = self._filters(request, request.exclude_seen, with_trending=method != "popular")
+        filters = self._filters(request, request.leaves_out_seen, with_trending=method != "popular")
         if candidates is not None:
             filters = self.item_index.filter_cache.among(filters, candidates)
         ranking_for = request.rerank(ranker.ranking, self)
+        if request.picked_tags:
+            ranking_for = partial(with_picked_tags, ranking_for, self, request.picked_tags)
+        if request.only_seen:
+            ranking_for = partial(among_own_items, ranking_for, self, request.only_seen)
         ranking = ranking_for(filters)
         return diversified(ranking, self, request) if request.diversity or request.novelty else ranking
 
@@ -134,15 +141,17 @@ class Scorer(RankingContext):
     def resolve(self, records: np.ndarray, request: PersonalRequest) -> tuple[np.ndarray, RecommendRequest]:
         """The profile with the request's history added, and the request with its candidates' defaults."""
         if request.history:
-            events = accept_events(request.history, self.settings, "history")
+            events = accept_events(request.history_events, self.settings, "history")
             records = merge(records, view_records([pack_record(event) for event in events]))
         return records, with_candidate_defaults(request)
 
-    def similar_items(self, item_id: str, request: ListRequest) -> list[Entry]:
-        """The items most like one item."""
-        item = self.item_index.indices([item_id])
-        ranking_for, source = self._similar.to(int(item[0]))
-        lists = self._rank_for_nobody(ranking_for, self._filters(request).without(item), request)
+    def similar_items(self, request: SimilarToRequest) -> list[Entry]:
+        """The items most like one item, or like several together."""
+        items = np.unique(self.item_index.indices(request.item_id))
+        items = items[items >= 0]
+        by, source = self._similar.plan(items, request.by)
+        ranking_for = partial(self._similar.ranking, items, by, self._own_scratch())
+        lists = self._rank_for_nobody(ranking_for, self._filters(request).without(items), request)
         return entries_of(self.item_index, lists, request.offset, source)[0]
 
     def new_items(self, request: ListRequest) -> list[Entry]:

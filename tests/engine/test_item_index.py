@@ -25,7 +25,7 @@ changes = st.tuples(
 
 
 def shelf_of(catalogue):
-    return ItemIndex(pa.array(MODELLED), item_keys(MODELLED), LIKES, catalogue)
+    return ItemIndex(pa.array(MODELLED), {"keys": item_keys(MODELLED), "likes": LIKES}, catalogue)
 
 
 def passing(item_index, tags, not_tags):
@@ -43,7 +43,7 @@ def terms(item_index):
 
 @given(st.lists(changes, max_size=12))
 def test_filters_and_terms_follow_every_change(rows):
-    made = [ItemChange(*row, None, arrival) for arrival, row in enumerate(rows)]
+    made = [ItemChange(*row, arrival=arrival) for arrival, row in enumerate(rows)]
     following = shelf_of(Catalogue())
     for count, change in enumerate(made, start=1):
         following.apply([change])

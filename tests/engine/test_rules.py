@@ -43,7 +43,7 @@ def local():
 
 def lists_of(local, request):
     scorer = local.fresh_scorer()
-    yield scorer.similar_items("cartoon-1", request)
+    yield scorer.similar_items(request.model_copy(update={"item_id": ["cartoon-1"], "by": "auto"}))
     yield scorer.new_items(request)
     for method in RANKERS:
         yield scorer.recommend(

@@ -61,3 +61,19 @@ def test_a_large_catalogue_weighs_new_titles_in_the_background(built_home, setti
         assert item_ids(api.get("/v1/popular?tag=western&offset=25")) == ["sequel"]
         eventually(lambda: api.get("/v1/similar-items?item_id=sequel").json()["items"][0]["source"] == "tags")
         assert data.genres_of(item_ids(api.get("/v1/similar-items?item_id=sequel"))) == {"western"}
+
+
+def test_a_new_item_with_a_vector_has_neighbours_at_once(api, built_home):
+    vectors = data.clustered_vectors(clusters=4, size=5)
+    api.put("/v1/items", json=[{"item_id": name, "vector": vector} for name, vector in vectors.items()])
+    assert data.genres_of(item_ids(api.get("/v1/similar-items?item_id=2-0&n=4"))) == {"2"}
+    api.patch("/v1/items", json={"item_id": "2-0", "vector": vectors["1-0"]})
+    assert item_ids(api.get("/v1/similar-items?item_id=2-0&n=1&by=content")) == ["1-0"]
+
+    stated = {"item_id": "short", "description": "Of another model", "vector": [0.1, -2.0]}
+    api.put("/v1/items", json=stated)
+    assert api.get("/v1/items?item_id=short").json()["items"][0].items() >= stated.items()
+    assert api.get("/v1/similar-items?item_id=short").json()["items"][0]["source"] == "popular"
+    eventually(lambda: "Of another model" in Log(built_home).read("items")["description"].to_pylist())
+    api.patch("/v1/items", json={"item_id": "short", "description": "", "vector": []})
+    assert not api.get("/v1/items?item_id=short").json()["items"][0].keys() & {"description", "vector"}

@@ -172,3 +172,27 @@ def test_openapi_has_every_parameter(api):
     }
     assert set(paths["/v1/events"]["post"]["responses"]) >= {"200", "202", "422", "503"}
     assert api.get("/docs").status_code == 200
+
+
+def test_repeats_and_strengths_reach_the_next_list(api):
+    bought = [("horror-5", day) for day in range(12)] + [("horror-6", 12)]
+    events = [
+        {"user_id": "ada", "item_id": item_id, "type": "purchase", "timestamp": data.START + 86_400 * day}
+        for item_id, day in bought
+    ]
+    api.post(
+        "/v1/events?wait=true", json=[*events, {"user_id": "ada", "item_id": "comedy-0", "strength": 0.25}]
+    )
+    assert item_ids(api.get("/v1/recommendations?user_id=ada&only_seen=purchase")) == ["horror-5", "horror-6"]
+    assert len(item_ids(api.get("/v1/recommendations?user_id=ada&only_seen=true"))) == 3
+    assert len(item_ids(api.get("/v1/recommendations?user_id=ada&only_seen=view&only_seen=purchase"))) == 3
+    assert api.get("/v1/recommendations?user_id=ada&only_seen=bought").status_code == 422
+    stored = api.get("/v1/events?user_id=ada").json()["events"]
+    assert [event.get("strength") for event in stored] == [0.25, None, None]
+
+
+def test_similar_items_of_a_basket_and_lists_from_a_picked_tag(api):
+    basket = api.get("/v1/similar-items?item_id=horror-0&item_id=western-0&by=audience")
+    assert data.genres_of(item_ids(basket)) == {"horror", "western"}
+    picked = api.post("/v1/recommendations", json={"history": [{"tag": "Cartoon"}]})
+    assert data.genres_of(item_ids(picked)) == {"cartoon"}

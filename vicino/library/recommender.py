@@ -30,7 +30,7 @@ from vicino_core.redis_store.acknowledged import read_catalogue_state, read_even
 from vicino_core.settings import Settings, load_settings
 from vicino_engine.in_process import InProcessRecommender
 from vicino_engine.memory_profiles import MemoryProfiles, memory_for
-from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest
+from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest, SimilarToRequest
 from vicino_engine.results import Recommendation, SimilarUser
 from vicino_engine.scorer import Scorer
 
@@ -134,11 +134,17 @@ class Recommender:
         return self._local.rank_table(names, checked(RecommendRequest, {"n": n, **request}))
 
     @synchronized
-    def similar_items(self, item_id: AnyId, n: int = 10, **request: Any) -> Results[Recommendation]:
-        """The items most like one item. `request` takes `offset`, `exclude`, `tag` and `not_tag`."""
-        asked = checked(ListRequest, {"n": n, **request})
-        entries = self._local.fresh_scorer().similar_items(checked_id("item_id", item_id), asked)
-        return Results(Recommendation(**entry) for entry in entries)
+    def similar_items(
+        self, item_id: AnyId | Sequence[AnyId], n: int = 10, **request: Any
+    ) -> Results[Recommendation]:
+        """The items most like one item, or like a list of them.
+
+        `request` takes `by`, `offset`, `exclude`, `tag` and `not_tag`.
+        """
+        several = isinstance(item_id, Iterable) and not isinstance(item_id, str)
+        item_ids = item_id if several else checked_id("item_id", item_id)
+        asked = checked(SimilarToRequest, {"item_id": item_ids, "n": n, **request})
+        return Results(Recommendation(**entry) for entry in self._local.fresh_scorer().similar_items(asked))
 
     @synchronized
     def new_items(self, n: int = 10, **request: Any) -> Results[Recommendation]:

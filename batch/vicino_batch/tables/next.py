@@ -7,8 +7,8 @@ from vicino_batch.training.interactions import Interactions
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_core.numeric.threads import core_count, in_threads
+from vicino_engine.habits import SITTING
 from vicino_engine.lists import NO_SCORED_ITEMS, Filters, Scratch, new_scratch
-from vicino_engine.methods.learned.seeds import SITTING
 from vicino_engine.pipeline.top_n import choose_best
 
 _REACH = 16

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import numpy as np
 from scipy import sparse
 
+from vicino_batch.tables.basket import basket_table
 from vicino_batch.tables.item_knn import item_knn_table
 from vicino_batch.training.interactions import Interactions
 from vicino_batch.training.run import Training
@@ -43,13 +44,14 @@ def _from_interactions(name: str, training: Training, rows: np.ndarray | None) -
 
 TABLES: dict[str, Callable[[Training, np.ndarray | None], sparse.csr_matrix]] = {
     "item_knn": item_knn_table,
+    "basket": basket_table,
     **{name: partial(_from_interactions, name) for name in INTERACTION_TABLES},
 }
 
 
 def tables_for(method: str) -> list[str]:
-    """The tables that a build for this method computes. Similar items always need `item_knn`."""
-    return [name for name in TABLES if method == "auto" or name in ("item_knn", method)]
+    """The tables that a build for this method computes. Similar items always need `item_knn` and `basket`."""
+    return [name for name in TABLES if method == "auto" or name in ("item_knn", "basket", method)]
 
 
 def best_first(table: sparse.csr_matrix, size: int) -> Csr:
@@ -76,7 +78,7 @@ def whole_table(training: Training, name: str) -> sparse.csr_matrix:
 
 
 def served_table(training: Training, name: str) -> Csr:
-    """One of the HISTORY_TABLES, in the order in which the ranker reads it."""
+    """One of the INTERACTION_TABLES, in the order in which the ranker reads it."""
     if name not in training.served:
         training.served[name] = best_first(whole_table(training, name), training.settings.table_size)
         del training.tables[name]

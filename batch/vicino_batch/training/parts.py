@@ -16,6 +16,8 @@ from vicino_core.models.model import PREFERENCES_PART, TABLE_PREFIX, Arrays, Man
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.settings.declarations import recipe_of
+from vicino_engine.items.trust import TRUSTED_HISTORY
+from vicino_engine.items.vetting import backing_of
 from vicino_engine.knn.user_neighbors import UserNeighbors
 from vicino_engine.methods.learned.feature_registry import FEATURES, TABLE_NAMES
 from vicino_engine.predictors.registry import predictor_class
@@ -27,10 +29,14 @@ def _items(training: Training) -> Arrays:
     likes = np.bincount(preferences.item_indices[preferences.strengths > 0], minlength=training.item_count)
     firsts = np.full(training.item_count, np.iinfo(np.int64).max)
     np.minimum.at(firsts, training.snapshot.item_indices, training.snapshot.records["timestamp"])
-    # A sampled build may have no event of an item.
+    lengths = np.diff(preferences.indptr)
+    trusted = np.repeat(lengths >= TRUSTED_HISTORY, lengths)
     return {
         "keys": training.keys,
         "likes": likes,
+        "backing": backing_of(preferences.item_indices, preferences.strengths * trusted, training.item_count),
+        "centre": training.vector_centre,
+        # A sampled build may have no event of an item.
         "firsts": np.where(firsts < np.iinfo(np.int64).max, firsts, 0),
     }
 
@@ -124,7 +130,7 @@ def model_of(training: Training, version: str, *, learns: bool = True) -> Model:
         recipe=recipe_of(training.settings),
         scale=training.scale,
         rated=training.rated,
-        events=len(snapshot.profiles[1]),
+        events=int(np.count_nonzero(snapshot.current)),
         users=len(snapshot.user_ids),
         items=training.item_count,
         last_arrival=int(max(arrivals)),

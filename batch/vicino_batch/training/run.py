@@ -18,6 +18,7 @@ from vicino_core.numeric.hash_table import lookup_of
 from vicino_core.progress import Progress, silent
 from vicino_core.settings import Settings
 from vicino_engine.event_weights import EventWeights, event_weights_of, strengths
+from vicino_engine.items.projection import centre_of
 from vicino_engine.preferences import Preferences, grouped_profiles, preferences_of
 from vicino_engine.rating_models import comparable
 from vicino_engine.ratings import Ratings
@@ -76,6 +77,10 @@ class Training:
     @cached_property
     def keys(self) -> np.ndarray:
         return read_only(item_keys(self.snapshot.item_ids.to_pylist()))
+
+    @cached_property
+    def vector_centre(self) -> np.ndarray:
+        return centre_of(self.catalogue.items.values())
 
     @cached_property
     def preferences(self) -> Preferences:

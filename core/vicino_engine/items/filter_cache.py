@@ -81,7 +81,7 @@ class FilterCache:
         if tags:
             held = np.fromiter(set.intersection(*sorted(wanted, key=len)).difference(*unwanted), np.int32)
             return self._only(held[item_index.shown[held]])
-        flags = item_index.shown.copy()
+        flags = item_index.shown & ~item_index.doubted()
         for holders in unwanted:
             flags[np.fromiter(holders, np.int32)] = False
         listed = flags.copy()

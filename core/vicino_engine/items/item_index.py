@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from itertools import compress
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -11,12 +12,17 @@ import pyarrow as pa
 from vicino_core.catalogue.changes import ItemChange
 from vicino_core.catalogue.items import UNLISTED, Catalogue, Item
 from vicino_core.events.records import item_keys
+from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.hash_table import look_up, lookup_of
 from vicino_engine.items.content import Content, Descriptions
 from vicino_engine.items.filter_cache import FilterCache
+from vicino_engine.items.projection import NO_CENTRE, Projector
+from vicino_engine.items.vector_search import VectorSearch
+from vicino_engine.items.vetting import backing_of, doubted_items
 
 _FAVOURED_NEW_ITEMS = 64
+_evidence = attrgetter("title", "tags", "description", "vector")
 
 
 class ItemIndex:
@@ -25,7 +31,9 @@ class ItemIndex:
     The model's items keep their indices. Items met only in the catalogue or in live events follow.
     """
 
-    def __init__(self, item_ids: pa.Array, keys: np.ndarray, likes: np.ndarray, catalogue: Catalogue) -> None:
+    def __init__(self, item_ids: pa.Array, part: Arrays, catalogue: Catalogue) -> None:
+        """`part` is a model's part `items`. That of an earlier release has only `keys` and `likes` of use."""
+        keys, likes = part["keys"], part["likes"]
         self.catalogue = catalogue
         self.item_ids: list[str] = item_ids.to_pylist()
         self.modelled = len(self.item_ids)
@@ -42,7 +50,9 @@ class ItemIndex:
         self.changes = 0  # rises at every change in the catalogue
         # In a larger catalogue than this, `content` stays as it is until someone calls `reweighing`.
         self.most_awaited: float = np.inf
-        self._descriptions = Descriptions()
+        self._backing, self._backed_live = part.get("backing", likes), np.zeros(0, np.int64)
+        projector = Projector(part.get("centre", NO_CENTRE))
+        self._descriptions, self.vectors = Descriptions(projector), VectorSearch(self.items, projector)
         self._content: Content | None = None
         self._describe(catalogue.items)
 
@@ -96,10 +106,27 @@ class ItemIndex:
             old, self.items[index] = self.items[index], new
             if old.tags != new.tags:
                 self.filter_cache.retag(index, old.tags, new.tags)
-            if old.tags != new.tags or old.title != new.title:
+            if old.vector != new.vector:
+                self.vectors.unread.add(index)
+            if _evidence(old) != _evidence(new):
                 self._descriptions.unread[index] = new
         if self.has_stale_content and self.awaits_content:
             self.revision += 1
+
+    def doubted(self) -> np.ndarray:
+        """Per item, whether a complete catalogue lacks it, and too few events say that it is real."""
+        return doubted_items(self.arrivals >= 0, self._backing, self._backed_live)
+
+    def note_backing(self, item_indices: np.ndarray, strengths: np.ndarray) -> None:
+        """Take the recent events of trusted owners, which may make doubted ids real."""
+        is_unlisted = self.arrivals[item_indices] < 0
+        if not self.catalogue.items or not (is_unlisted.any() or len(self._backed_live)):
+            return
+        distinct, places = np.unique(item_indices[is_unlisted], return_inverse=True)
+        backed = distinct[backing_of(places, strengths[is_unlisted], len(distinct)) >= 1]
+        if not np.array_equal(backed, self._backed_live):
+            self._backed_live = backed
+            self.filter_cache.forget()
 
     @property
     def awaits_content(self) -> bool:

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from vicino_engine.items.item_index import ItemIndex
-from vicino_engine.lists import POPULAR, Lists
+from vicino_engine.lists import CATALOGUE, POPULAR, Lists
 from vicino_engine.results import Entry
 
 _title, _fields = attrgetter("title"), attrgetter("fields")
 
 
 def source_names(method: str) -> tuple[str, ...]:
-    """The `source` for each code. The last is for a popular place that only the catalogue could fill."""
-    return method, "trending", "popular", "catalogue"
+    """The `source` for each code. `catalogue` is for a popular place that only the catalogue could fill."""
+    return method, "trending", "popular", "catalogue", "tags", method
 
 
 def source_codes(item_index: ItemIndex, sources: Any, item_indices: Any) -> Any:
     """Positions in `source_names`, for one place or an array of them."""
-    return sources + ((sources == POPULAR) & (item_indices >= item_index.modelled))
+    return sources + (CATALOGUE - POPULAR) * ((sources == POPULAR) & (item_indices >= item_index.modelled))
 
 
 def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) -> list[list[Entry]]:

@@ -14,19 +14,18 @@ from vicino_engine.requests import PersonalRequest, RecommendRequest
 from vicino_engine.results import Entry
 
 
-class _Reordering(RecommendRequest):
+class _Reordering(PersonalRequest):
     """A request for which the profile orders the candidates, and takes none away."""
 
 
-def with_candidate_defaults(request: PersonalRequest) -> RecommendRequest:
-    """The request for its own candidates: all come back, unless it gave `n` or `exclude_seen`."""
+def with_candidate_defaults(request: PersonalRequest) -> PersonalRequest:
+    """The request for its own candidates: all come back, unless it gave `n` or a field on seen items."""
     if request.candidates is None:
         return request
-    given = request.model_fields_set
-    values = {name: getattr(request, name) for name in RecommendRequest.model_fields}
+    given, values = request.model_fields_set, dict(vars(request))
     if "n" not in given:
         values["n"] = max(len(request.candidates), 1)
-    kind = RecommendRequest
+    kind = PersonalRequest
     if "exclude_seen" not in given:
         kind, values["exclude_seen"] = _Reordering, False
     # Built without a check, since there may be more candidates than the greatest `n`.
@@ -42,7 +41,7 @@ def unranked_candidates(
     ranked_count: int,
 ) -> list[Entry]:
     """The entries after the ranked candidates, in the order given: the unknown, and then the disliked."""
-    if ranked_count == request.length:
+    if ranked_count == request.length or request.only_seen:
         return []
     item_index, item_ids = context.item_index, list(dict.fromkeys(candidates))
     preferences = condense_profile(records, context.event_weights, lookup_of(item_keys(item_ids)))
@@ -52,6 +51,8 @@ def unranked_candidates(
 
     indices = item_index.indices(item_ids)
     is_known = indices >= 0
+    # A doubted id could not be ranked either.
+    is_known[is_known] = filters.allowed[indices[is_known]] | (item_index.arrivals[indices[is_known]] >= 0)
     admitted = set(request.restrict_unknown([*compress(item_ids, ~is_known)]))
     passes = np.array([item_id in admitted for item_id in item_ids], bool)
     passes[is_known] = filters.allowed[indices[is_known]] & ~np.isin(indices[is_known], filters.excluded)

@@ -28,7 +28,7 @@ class Binding:
         self._uploads, self._takes_access = uploads, "granted" in hints
         self._query: type[BaseModel] | None = get_args(hints["query"])[0] if "query" in hints else None
         fields = self._query.model_fields if self._query else {}
-        self._is_list = {name: get_origin(field.annotation) is list for name, field in fields.items()}
+        self._is_list = {name: _takes_list(field.annotation) for name, field in fields.items()}
         self._bodies = _body_adapters(hints["body"]) if "body" in hints else {}
         self._shape = _Shape(hints.get("body"))
 
@@ -123,3 +123,10 @@ def _body_adapters(hint: Any) -> dict[type, TypeAdapter[Any]]:
         kind = get_origin(get_args(form)[0] if get_origin(form) is Annotated else form) or dict
         adapters[kind] = TypeAdapter(Annotated[form, FailFast()] if kind is list else form)
     return adapters
+
+
+def _takes_list(hint: Any) -> bool:
+    """Whether a list is one of the type's forms, so that its parameter may repeat."""
+    if get_origin(hint) in (Union, UnionType, Annotated):
+        return any(map(_takes_list, get_args(hint)))
+    return get_origin(hint) is list

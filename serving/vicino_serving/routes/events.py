@@ -10,7 +10,7 @@ from fastapi import Query
 from typing_extensions import TypedDict
 
 from vicino_core.events.event import DELETE, ERASE, MICROSECONDS, Event, deletion, erasure, owner_digest
-from vicino_core.events.records import plain_ratings, view_records
+from vicino_core.events.records import RECORD, plain_ratings, stored_strengths, view_records
 from vicino_core.events.validation import EventInput, accept_events
 from vicino_core.inputs import Id, Input
 from vicino_core.redis_store.keys import FIELD_SEPARATOR
@@ -48,6 +48,7 @@ class StoredEvent(TypedDict):
     item_id: str
     type: str
     rating: float | None
+    strength: NotRequired[float]
     timestamp: float
 
 
@@ -80,14 +81,15 @@ async def list_events(server: ForWriters, query: Annotated[UserQuery, Query()]) 
                 profile = await server.client.hgetall(server.keys.profile(owner_digest(query.user_id)))
     if profile is None:
         return StoredEvents(events=[], degraded="Redis is unavailable, so the user's events cannot be read.")
-    records = view_records(list(profile.values()))
+    records = view_records([value[: RECORD.itemsize] for value in profile.values()])
     columns = (
         records["timestamp"].tolist(),
         records["arrival"].tolist(),
         plain_ratings(records["rating"]).tolist(),
+        stored_strengths(records).tolist(),
     )
     events = []
-    for timestamp, _, rating, field in sorted(zip(*columns, profile, strict=True), reverse=True):
+    for timestamp, _, rating, strength, field in sorted(zip(*columns, profile, strict=True), reverse=True):
         kind, _, item_id = field.decode().partition(FIELD_SEPARATOR)
         if kind not in (DELETE, ERASE):
             events.append(
@@ -101,6 +103,8 @@ async def list_events(server: ForWriters, query: Annotated[UserQuery, Query()]) 
                     else timestamp // MICROSECONDS,
                 )
             )
+            if not math.isnan(strength):
+                events[-1]["strength"] = strength
     if server.redis.is_restoring:
         return StoredEvents(
             events=events, degraded="Redis is being filled from the log, so some may be missing."

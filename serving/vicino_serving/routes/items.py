@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, NotRequired
 
+import numpy as np
+import orjson
 from fastapi import Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from vicino_core import limits
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, Action, ItemChange, ItemInput
+from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, VECTOR_TYPE, Action, ItemChange, ItemInput
+from vicino_core.catalogue.items import Item
 from vicino_core.errors import FieldError
 from vicino_core.inputs import Id, Ids, Input
 from vicino_core.redis_store.stream_entries import CatalogueUpdate
@@ -45,6 +48,8 @@ class StoredItem(TypedDict):
     tags: list[str]
     available: bool
     fields: dict[str, Any]
+    description: NotRequired[str]
+    vector: NotRequired[list[float]]
 
 
 class StoredItems(TypedDict):
@@ -89,22 +94,28 @@ async def find_items(server: ForReaders, query: Annotated[ItemsQuery, Query()]) 
     else:
         item_ids = await loaded.titles.search(query.q, query.n)
     items = [(item_id, item_index.catalogue.get(item_id)) for item_id in item_ids]
-    found = StoredItems(
-        items=[
-            StoredItem(
-                item_id=item_id,
-                title=item.title,
-                tags=list(item.tags),
-                available=item.available,
-                fields=item.field_values(),
-            )
-            for item_id, item in items
-            if not item.removed
-        ]
-    )
+    found = StoredItems(items=[_stored(item_id, item) for item_id, item in items if not item.removed])
     if packed is None:
         found["degraded"] = "Redis is unavailable, so the newest changes may be missing."
     return found
+
+
+def _stored(item_id: str, item: Item) -> StoredItem:
+    stored = StoredItem(
+        item_id=item_id,
+        title=item.title,
+        tags=list(item.tags),
+        available=item.available,
+        fields=item.field_values(),
+    )
+    if item.description:
+        stored["description"] = item.description
+    if item.vector:
+        # orjson writes a float32 as people do: 0.1, where a plain widening gives 0.10000000149.
+        stored["vector"] = orjson.loads(
+            orjson.dumps(np.frombuffer(item.vector, VECTOR_TYPE), option=orjson.OPT_SERIALIZE_NUMPY)
+        )
+    return stored
 
 
 def _changes(body: ItemInput | list[ItemInput], action: Action) -> list[ItemChange]:

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from vicino_core.events.event import owner_digest
 from vicino_core.inputs import Id
 from vicino_engine.preferences import NO_RECORDS
-from vicino_engine.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest
+from vicino_engine.requests import Diversity, ListRequest, PersonalRequest, RecommendRequest, SimilarToRequest
 from vicino_engine.results import Entry
 from vicino_engine.scorer import Scorer
 from vicino_serving.http.access import Access, require
@@ -60,12 +60,6 @@ class PopularQuery(ListRequest):
     diversity: Diversity = 0
 
 
-class SimilarQuery(ListRequest):
-    """A list of the items most like one item."""
-
-    item_id: Id
-
-
 @get_or_post(
     router, "/v1/recommendations", PersonalList, body=PersonalBody, post_name="recommend_with_history"
 )
@@ -99,10 +93,10 @@ def _shows_neighbours(scorer: Scorer, request: RecommendRequest) -> bool:
 
 
 @get_or_post(router, "/v1/similar-items", ItemList)
-async def similar_items(server: ForReaders, query: Annotated[SimilarQuery, Query()]) -> Any:
-    """The items most like one item."""
+async def similar_items(server: ForReaders, query: Annotated[SimilarToRequest, Query()]) -> Any:
+    """The items most like one item, or like several, such as a basket."""
     loaded, packed = await server.reader.read(None)
-    return answer("items", loaded.scorer.similar_items(query.item_id, query), loaded, packed)
+    return answer("items", loaded.scorer.similar_items(query), loaded, packed)
 
 
 @get_or_post(router, "/v1/trending", ItemList)

@@ -6,14 +6,14 @@ Scoring and HTTP each push the other out of the processor's caches, so both are 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, chain
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
-from vicino_core.events.records import view_records
+from vicino_core.events.records import RECORD, view_records
 from vicino_engine.lists import new_lists, new_scratch
 from vicino_engine.pipeline.explain import explain
 from vicino_engine.preferences import Profiles, grouped_profiles, one_profile
@@ -104,8 +104,9 @@ class Batches:
             zip(*self._waiting.pop(batch), strict=True),
         )
         try:
-            indptr = np.array([0, *accumulate(map(len, packed))])
-            profiles = grouped_profiles(indptr, view_records([*chain.from_iterable(packed)]))
+            joined = [*map(b"".join, packed)]
+            indptr = np.array([0, *accumulate(map(len, joined))]) // RECORD.itemsize
+            profiles = grouped_profiles(indptr, view_records(joined))
             for answer, result in zip(answers, await work(scorer, profiles, user_ids, asked), strict=True):
                 if not answer.done():
                     answer.set_result(result)

@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import get_args
 
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import FieldError, VicinoError
@@ -24,7 +25,7 @@ from vicino_core.redis_store.stream_entries import StreamEntry, decode_update, i
 from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment
 from vicino_engine.methods.registry import RANKERS
-from vicino_engine.requests import RecommendRequest
+from vicino_engine.requests import RecommendRequest, SimilarBy, SimilarToRequest
 from vicino_engine.scorer import Scorer
 from vicino_serving.state.title_search import TitleSearch
 from vicino_serving.state.variants import Arms
@@ -139,7 +140,9 @@ def warm(scorer: Scorer) -> None:
             scorer.recommend(records, RecommendRequest.model_validate({"method": method}))
     scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
     scorer.new_items(RecommendRequest(tag=["any"]))
-    scorer.similar_items(item_ids[0], RecommendRequest())
+    scorer.recommend(records, RecommendRequest(only_seen=True, explain=True))
+    for by in get_args(SimilarBy):
+        scorer.similar_items(SimilarToRequest.model_construct(item_id=item_ids, by=by))
     scorer.rating_models.similar_users(records, None, 1, Erasures())
     with suppress(FieldError):
         scorer.rating_models.predict(records, None, item_ids)

@@ -15,9 +15,10 @@ from vicino_batch.importing import read_columns
 from vicino_batch.user_files.writing import write_rows
 from vicino_core.errors import VicinoError
 from vicino_core.home import Home
+from vicino_core.inputs import checked
 from vicino_core.settings import Settings
 from vicino_engine.in_process import InProcessRecommender
-from vicino_engine.requests import ListRequest, RecommendRequest
+from vicino_engine.requests import RecommendRequest, SimilarRequest, SimilarToRequest
 
 _PLACES_PER_BATCH = 2**19
 
@@ -71,19 +72,23 @@ def _write_lists(
         write_rows(batches(), local.rank_table([], request).schema, output)
 
 
-@with_options("request", ListRequest, "The list")
+@with_options("request", SimilarRequest, "The list")
 @with_settings()
 def similar(
     settings: Settings,
-    request: ListRequest,
-    item: Annotated[str, typer.Argument(help="An item's id, or with --user a user's.")],
+    request: SimilarRequest,
+    items: Annotated[
+        list[str],
+        typer.Argument(help="An item's id, those of a basket, or with --user a user's.", metavar="ITEM..."),
+    ],
     user: Annotated[bool, typer.Option("--user", help="List similar users.")] = False,
     home_path: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
-    if user and request.model_fields_set - {"n"}:
-        raise VicinoError("With --user, only --n applies.")
-    name = checked_id("ITEM", item)
+    if user and (request.model_fields_set - {"n"} or len(items) > 1):
+        raise VicinoError("With --user, give one id, and only --n applies.")
+    names = [checked_id("ITEM", item) for item in items]
+    name, asked = names[0], checked(SimilarToRequest, {**vars(request), "item_id": names})
     local = open_local(Home.open(home_path), settings, [name] if user else [])
     if user:
         found = local.scorer.rating_models.similar_users(
@@ -91,7 +96,7 @@ def similar(
         )
         _show("users", [asdict(other) for other in found], local, as_json)
     else:
-        _show("items", local.fresh_scorer().similar_items(name, request), local, as_json)
+        _show("items", local.fresh_scorer().similar_items(asked), local, as_json)
 
 
 @with_settings("clip")

@@ -14,6 +14,10 @@ def print_learned(version: str, notes: dict[str, Any]) -> None:
     held_back = "the newest" if notes["split"] == "time" else "randomly chosen"
     print(f"\nModel {version} was validated on {notes['questions']:,} liked events, {held_back} ones:")
     print_table(["method", "NDCG@10"], ([name, f"{score:.4f}"] for name, score in notes["ndcg"].items()))
+    if again := notes.get("ndcg_with_seen"):
+        print(
+            f"With seen items it scores {again['auto']:.4f}, and fixed weights {again['fixed weights']:.4f}."
+        )
     if not notes["learned"]:
         print("It ranks with the fixed weights, since learning did not beat them.")
         return

@@ -4,12 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vicino_batch.training.ranker.liking import LEAST_DISLIKES, LIKING_UNITS, liking_units
 from vicino_engine.methods.learned.candidates import CANDIDATE_COUNT
-from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, FIXED_WEIGHTS
+from vicino_engine.methods.learned.feature_registry import (
+    EVIDENCE_COUNT,
+    FEATURES,
+    FIXED_WEIGHTS,
+    LIKING_FEATURES,
+)
 from vicino_engine.methods.learned.network import UNITS
 
 _BATCH, _RIVALS = 128, 31
-_MOST_EPOCHS = 12
+_MOST_EPOCHS, _MOST_STEPS = 16, 2_000
+
+_ABSENCE_AT, _SWAPPED_ABSENCES = FEATURES.index("profile.absence"), 0.5
 _RATE, _DECAY = 0.01, 0.1
 
 
@@ -21,6 +29,8 @@ class Examples:
     weights: np.ndarray
     queries: np.ndarray
     candidates: np.ndarray  # queries × a sample of the candidates × features
+    disliked: np.ndarray  # the features of the candidates that users met and did not like
+    dislikes: np.ndarray  # their strengths
 
 
 def fixed_network() -> np.ndarray:
@@ -28,7 +38,14 @@ def fixed_network() -> np.ndarray:
     return np.array([[FIXED_WEIGHTS.get(name, 0) for name in FEATURES]], np.float32)
 
 
-def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
+def with_counts(network: np.ndarray) -> np.ndarray:
+    """A network that has never met a repeat, with the fixed weight for how often the user had the item."""
+    network = network.copy()
+    network[0, FEATURES.index("again.count")] = FIXED_WEIGHTS["again.count"]
+    return network
+
+
+def fit_network(examples: Examples) -> np.ndarray:
     """Train by Adam on sampled rivals.
 
     Evidence may only raise a score, so no rating can work against its meaning.
@@ -43,20 +60,28 @@ def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
     # Standardising is a linear map, since the last feature is always 1. It is applied to the weights.
     standardise = np.diag(scale)
     standardise[:, -1], standardise[-1, -1] = -centre * scale, 1
-    standardise = standardise.astype(np.float32)
+    for_liking = standardise.astype(np.float32)
+    standardise = for_liking * ~np.isin(FEATURES, LIKING_FEATURES)[:, None]
 
-    signs = np.where(np.arange(UNITS + 1) % 2, 1, -1).astype(np.float32)
-    weights = random.normal(0, 0.06, (UNITS + 1, feature_count)).astype(np.float32)
+    has_dislikes = len(examples.dislikes) >= LEAST_DISLIKES
+    units = UNITS - LIKING_UNITS * has_dislikes
+    signs = np.where(np.arange(units + 1) % 2, 1, -1).astype(np.float32)
+    weights = random.normal(0, 0.06, (units + 1, feature_count)).astype(np.float32)
     weights[0] = 0.3 * fixed_network()[0] * spread
     gains = np.append(1, 0.25 * signs[1:]).astype(np.float32)
     signs[0] = 1
-    steps = min(most_steps, 50 + _MOST_EPOCHS * len(examples.chosen) // _BATCH)
+    steps = min(_MOST_STEPS, 50 + _MOST_EPOCHS * len(examples.chosen) // _BATCH)
     picks = random.choice(len(examples.chosen), (steps, _BATCH), p=examples.weights / examples.weights.sum())
+    absences = examples.chosen[:, _ABSENCE_AT]
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     for step, picked in enumerate(picks, start=1):
         rows = examples.queries[picked, None] * width + random.integers(0, width, (_BATCH, _RIVALS + 1))
         batch = rivals.take(rows, 0)
         batch[:, 0] = examples.chosen[picked]
+        # Lists are also made at moments that the user did not choose, such as for a mailing. So a long
+        # absence must not make the network give up on the profile.
+        swapped = random.random(_BATCH) < _SWAPPED_ABSENCES
+        batch[swapped, :, _ABSENCE_AT] = random.choice(absences, (swapped.sum(), 1))
         gradient = _gradient(weights @ standardise, gains, batch) @ standardise.T
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 - square)
@@ -67,6 +92,10 @@ def fit_network(examples: Examples, most_steps: int) -> np.ndarray:
         )
 
     network = np.abs(gains)[:, None] * weights @ standardise
+    if has_dislikes:
+        met = np.concatenate([examples.chosen, examples.disliked])
+        verdicts = np.concatenate([examples.weights, examples.dislikes])
+        network = np.concatenate([network, liking_units(met, verdicts, for_liking)])
     network[0, -1] -= np.quantile(logits(network, sample), 0.99)  # so that a good score is about 1
     return network
 

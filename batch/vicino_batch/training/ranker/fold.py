@@ -12,6 +12,7 @@ from vicino_batch.tables.registry import best_first, interaction_table
 from vicino_batch.training.ranker.item_arrays import item_arrays_of
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_core.limits import RECENT_EVENTS
+from vicino_core.models.model import FACTORS_ARRAY
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.jit import typed_once
 from vicino_engine.event_weights import strengths
@@ -30,16 +31,25 @@ from vicino_engine.methods.learned.scoring import first_candidates
 from vicino_engine.preferences import Profiles, one_profile
 
 _TRENDING_UPDATES = 200
+_MOST_PER_LIKED = 2
 
 
 class Query(NamedTuple):
-    """An owner's profile at one moment, the items that they then liked, and what a server knew by then."""
+    """An owner's profile at one moment, the items that they then chose, and what a server knew by then."""
 
     profile: Profiles
     wanted: np.ndarray
     strengths: np.ndarray
     inputs: FeatureInputs
     filters: Filters
+
+
+class Examined(NamedTuple):
+    """A query's candidates."""
+
+    features: np.ndarray
+    strengths: np.ndarray  # of those that the user chose, and 0 for the rest
+    size: int  # how many items the user chose, among the candidates or not
 
 
 class ReplayFold:
@@ -66,26 +76,30 @@ class ReplayFold:
         self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
 
     def queries(self, with_seen: bool, most: int, part: slice = slice(None)) -> Iterator[Query]:
-        """At most `most` queries, in order of time. `part` is a range of them all, in hundredths."""
+        """Queries in order of time, of which about `most` have a liked item.
+
+        `part` is a range of them all, in hundredths.
+        """
         line, item_index, stream = self.timeline, self.item_index, self._stream
         groups = self._groups(with_seen)
         first, last, _ = part.indices(100)
         groups = groups[first * len(groups) // 100 : last * len(groups) // 100]
-        sample = np.sort(np.random.default_rng(0).permutation(len(groups))[:most])
+        shuffled = np.random.default_rng(0).permutation(len(groups))[: _MOST_PER_LIKED * most]
+        likes = np.cumsum([self._strengths[groups[number][1]].max() > 0 for number in shuffled.tolist()])
+        sample = np.sort(shuffled[likes <= most])
 
-        moments, items = line.moments[stream], line.item_indices[stream]
-        is_liked = strengths(read_only(line.records.take(stream)), self.event_weights) > 0
-        activity, updated = index_activity(items, line.owners[stream], len(item_index)), -np.inf
+        moments, factors = stream.timestamps, self._item_arrays[FACTORS_ARRAY]
+        activity, updated = index_activity(stream, len(item_index), factors.shape[1]), -np.inf
         allowed, popular = (
             read_only(np.ones(len(item_index), bool)),
             item_index.filter_cache.passing().popular,
         )
         for profile_end, rows in (groups[number] for number in sample):
             if now := int(np.searchsorted(moments, line.moments[rows[0]])):
-                advance(activity, now, moments[now - 1])
-            if now > updated + len(stream) / _TRENDING_UPDATES:
+                advance(activity, factors, now, moments[now - 1])
+            if now > updated + len(moments) / _TRENDING_UPDATES:
                 window = slice(max(0, now - RECENT_EVENTS), now)
-                trending, updated = ranked_likes(items[window][is_liked[window]][::-1]), now
+                trending, updated = ranked_likes(stream.part(window)), now
                 boosts = boosts_of(self._standing, trending, len(item_index))
                 inputs = feature_inputs_of(
                     self._item_arrays, self.tables, item_index.content(), activity, boosts
@@ -97,7 +111,7 @@ class ReplayFold:
             yield Query(profile, line.item_indices[rows], self._strengths[rows], inputs, filters)
 
     def _groups(self, with_seen: bool) -> list[tuple[int, np.ndarray]]:
-        """Per owner and moment: where the profile ends, and the positions of the liked events."""
+        """Per owner and moment: where the profile ends, and the positions of the events to ask about."""
         line, rows = self.timeline, self._rows
         self._strengths = np.zeros(len(line.moments), np.float32)
         self._strengths[rows] = strengths(read_only(line.records.take(rows)), self.event_weights)
@@ -108,14 +122,14 @@ class ReplayFold:
         is_new = (self._earlier[rows] < 0) | (self._earlier[rows] >= ends) & (
             self._earlier[self._earlier[rows]] < 0
         )
-        asked = (self._strengths[rows] > 0) & (with_seen | is_new)
+        asked = (self._strengths[rows] != 0) & (with_seen | is_new)
         rows, (ends, firsts) = rows[asked], np.unique(ends[asked], return_index=True)
         bounds = np.append(firsts, len(rows)).tolist()
         order = np.argsort(line.moments[ends], kind="stable").tolist()
         return [(ends[number], rows[bounds[number] : bounds[number + 1]]) for number in order]
 
-    def examine(self, query: Query) -> tuple[np.ndarray, np.ndarray] | None:
-        """The candidates' features, and how much each candidate was liked. None if none of them was."""
+    def examine(self, query: Query) -> Examined | None:
+        """The query's candidates, or None if the user chose none of them."""
         known, scores = (self.event_weights, self.item_index.lookup), self._scratch.scores
         items, features = self._first_candidates(
             query.profile.records, *known, query.inputs, query.filters, self._scratch
@@ -123,4 +137,4 @@ class ReplayFold:
         scores[query.wanted] = query.strengths
         found = scores[items]
         scores[query.wanted] = 0
-        return (features, found) if found.any() else None
+        return Examined(features, found, len(query.wanted)) if found.any() else None

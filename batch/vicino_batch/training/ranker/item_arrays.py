@@ -7,19 +7,26 @@ from vicino_batch.training.truncated_svd import truncated_svd
 from vicino_core.models.model import FACTORS_ARRAY, Arrays
 from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.csr import Csr
+from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.methods.learned.feature_registry import TRAITS
+from vicino_engine.methods.learned.profile import RATING_UNITS
+from vicino_engine.methods.learned.recent_activity import follow_taste
+from vicino_engine.preferences import Preferences
 
-_PRIOR_EVENTS = 3
+_PRIOR_EVENTS, _PRIOR_RATINGS, _PRIOR_TASTES = 3, 5, 5
 _LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_FACTOR_VALUES = 32, 256, 150, 16_000_000
 
 
 def item_arrays_of(interactions: Interactions, tables: list[Csr]) -> Arrays:
     """The tables' scales, and the items' traits and factors, by their names in the model."""
     scales = np.array([1 / _usual_best(table, interactions.audiences) for table in tables], np.float32)
+    factors = read_only(_item_factors(interactions))
+    contexts = _contexts(interactions, factors)
     return {
         "scales": read_only(scales),
-        "traits": read_only(_traits(interactions)),
-        FACTORS_ARRAY: read_only(_item_factors(interactions)),
+        "traits": read_only(_traits(interactions, contexts)),
+        FACTORS_ARRAY: factors,
+        "contexts": read_only(contexts),
     }
 
 
@@ -30,7 +37,7 @@ def _usual_best(table: Csr, audiences: np.ndarray) -> float:
     )
 
 
-def _traits(interactions: Interactions) -> np.ndarray:
+def _traits(interactions: Interactions, contexts: np.ndarray) -> np.ndarray:
     """Items × TRAITS. Each is free of the log's size, so that it means the same in every fold."""
     preferences, size = interactions.preferences, interactions.item_count + 1
     items, audiences = preferences.item_indices, np.append(interactions.audiences, 0)
@@ -45,6 +52,8 @@ def _traits(interactions: Interactions) -> np.ndarray:
     events = np.bincount(interactions.item_indices[interactions.positions], minlength=size)
     traits["repeats"] = np.log2((events + _PRIOR_EVENTS) / (audiences + _PRIOR_EVENTS))
     traits["unmet"] = audiences == 0
+    traits["context"] += np.linalg.norm(contexts, axis=1)
+    traits["rating"] = _rating_biases(interactions)
     if preferences.timestamps.any():
         # Whether people meet the item early in their own histories, and early in the log's.
         older = np.repeat(preferences.indptr[1:], interactions.lengths) - np.arange(len(items))
@@ -56,6 +65,21 @@ def _traits(interactions: Interactions) -> np.ndarray:
         np.minimum.at(first, items, times)
         traits["age"] = np.log2(1.02 - first)
     return np.stack(list(traits.values()), 1).astype(np.float32)
+
+
+def _rating_biases(interactions: Interactions) -> np.ndarray:
+    """Per item, how far its ratings lie above what their owners usually give, in RATING_UNITS."""
+    preferences, size = interactions.preferences, interactions.item_count + 1
+    rated = np.flatnonzero(~np.isnan(preferences.ratings))
+    biases, ratings = np.zeros(size), preferences.ratings[rated]
+    if not len(rated) or not (spread := np.ptp(ratings) / RATING_UNITS):
+        return biases
+    ratings = (ratings - ratings.mean(dtype=np.float64)) / spread
+    owners = np.repeat(np.arange(len(interactions.lengths), dtype=np.int32), interactions.lengths)[rated]
+    items = preferences.item_indices[rated]
+    leniency = np.bincount(owners, ratings) / (np.bincount(owners) + _PRIOR_RATINGS)
+    counts = np.bincount(items, minlength=size)
+    return np.bincount(items, ratings - leniency[owners], size) / (counts + _PRIOR_RATINGS)
 
 
 def _factor_count(interactions: Interactions) -> int:
@@ -77,3 +101,23 @@ def _item_factors(interactions: Interactions) -> np.ndarray:
     basis, strengths = truncated_svd(matrix, _factor_count(interactions))
     vectors = np.pad(basis * (strengths**0.25).astype(np.float32), ((0, 1), (0, 0)))
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-12))
+
+
+def _contexts(interactions: Interactions, factors: np.ndarray) -> np.ndarray:
+    """Per item, the mean taste that its owners had just before it. An undated log has one row of zeros."""
+    if not interactions.is_dated:
+        return np.zeros_like(factors[:1])
+    sums, preferences = np.zeros_like(factors), interactions.preferences
+    _sum_contexts(preferences, factors, sums)
+    return sums / (np.append(interactions.audiences, 0)[:, None] + _PRIOR_TASTES).astype(np.float32)
+
+
+@jit_fastmath
+def _sum_contexts(preferences: Preferences, factors: np.ndarray, sums: np.ndarray) -> None:
+    indptr, items, _, _, timestamps = preferences
+    for owner in range(len(indptr) - 1):
+        taste, oldest = np.zeros(factors.shape[1], np.float32), indptr[owner + 1] - 1
+        for place in range(oldest, indptr[owner] - 1, -1):
+            # Nothing came before an owner's first moment, whatever the order of the file.
+            weight = 1.0 if timestamps[place] > timestamps[oldest] else 0.0
+            follow_taste(taste, sums[items[place]], factors[items[place]], 1.0, weight)

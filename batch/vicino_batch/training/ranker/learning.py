@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from vicino_batch.training.ranker.fitting import Examples, fit_network, fixed_network, logits
-from vicino_batch.training.ranker.fold import ReplayFold
+from vicino_batch.training.ranker.fitting import Examples, fit_network, fixed_network, logits, with_counts
+from vicino_batch.training.ranker.fold import Examined, ReplayFold
 from vicino_batch.training.ranker.item_arrays import item_arrays_of
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_batch.training.run import Training
@@ -25,7 +25,6 @@ from vicino_engine.ndcg import ndcg
 _LEAST_EVENTS, _LEAST_EXAMPLES = 1_000, 200
 _MOST_QUERIES, _MOST_VALIDATED = 20_000, 1_500
 _KEPT_RIVALS = 48
-_TRIAL_STEPS, _STEPS = 500, 1_500
 _TAUGHT_PERCENT = 75  # of the last fold; the rest validates
 _LEAST_REPEAT_SHARE = 0.02
 _LIST_LENGTH = 10
@@ -51,70 +50,76 @@ def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
     if len(timeline.records) < _LEAST_EVENTS:
         return fixed
     spans, earlier = timeline.folds(), timeline.earlier_places(timeline.item_indices)
-    item_index = ItemIndex(
-        training.snapshot.item_ids, training.keys, np.zeros(training.item_count), training.catalogue
-    )
+    part = {"keys": training.keys, "likes": np.zeros(training.item_count), "centre": training.vector_centre}
+    item_index = ItemIndex(training.snapshot.item_ids, part, training.catalogue)
     kinds = [False, True] if (earlier >= 0).mean() >= _LEAST_REPEAT_SHARE else [False]
-    training_sets = {with_seen: _TrainingSet() for with_seen in kinds}
+    training_sets = {with_seen: _TrainingSet(by_basket=with_seen) for with_seen in kinds}
     for number, span in enumerate(spans, start=1):
         training.progress(_STEP, number - 1, len(spans) + 1)
         fold = ReplayFold(timeline, *span, earlier, item_index)
-        part = slice(_TAUGHT_PERCENT if number == len(spans) else None)
+        taught = slice(_TAUGHT_PERCENT if number == len(spans) else None)
         for with_seen in kinds:
             training_sets[with_seen].add(
-                map(fold.examine, fold.queries(with_seen, _MOST_QUERIES // len(spans), part))
+                map(fold.examine, fold.queries(with_seen, _MOST_QUERIES // len(spans), taught))
             )
     if training_sets[False].count < _LEAST_EXAMPLES:
         return fixed
 
-    held_back = slice(_TAUGHT_PERCENT, None)
-    queries, scores = _validate(fold, held_back, fit_network(training_sets[False].examples(), _TRIAL_STEPS))
-    notes: dict[str, Any] = {
-        "split": "time" if timeline.dated else "random",
-        "folds": len(spans),
-        "questions": queries,
-    }
-    notes |= {"ndcg": scores, "learned": scores["auto"] >= scores["fixed weights"]}
-    if not notes["learned"]:
-        return fixed[0], notes
-    # The newest events say most about tomorrow, so the networks that serve learn from them as well.
-    networks: list[np.ndarray] = []
-    for with_seen in reversed(kinds):
-        training_sets[with_seen].add(map(fold.examine, fold.queries(with_seen, _MOST_VALIDATED, held_back)))
-        examples = training_sets.pop(with_seen).examples()
-        networks.insert(0, fit_network(examples, _STEPS))
-    return networks, notes | {"examples": len(examples.chosen), "signals": _importance(networks[0], examples)}
+    # The networks that are validated are those that serve.
+    examples = training_sets.pop(False).examples()
+    network = fit_network(examples)
+    queries, scores = _validate(fold, False, network)
+    notes: dict[str, Any] = {"split": "time" if timeline.dated else "random", "folds": len(spans)}
+    notes |= {"questions": queries, "ndcg": scores, "learned": scores["auto"] >= scores["fixed weights"]}
+    if notes["learned"]:
+        notes |= {"examples": len(examples.chosen), "signals": _importance(network, examples)}
+    networks = [network, with_counts(network)] if notes["learned"] else fixed[0] * 2
+    del examples
+    if True in training_sets and training_sets[True].count >= _LEAST_EXAMPLES:
+        network = fit_network(training_sets.pop(True).examples())
+        scores = notes["ndcg_with_seen"] = _validate(fold, True, network)[1]
+        networks[1] = network if scores["auto"] >= scores["fixed weights"] else fixed_network()
+    return networks, notes
 
 
 class _TrainingSet:
-    def __init__(self) -> None:
-        self.count = 0
+    def __init__(self, by_basket: bool) -> None:
+        self.count, self._by_basket = 0, by_basket
         self._random = np.random.default_rng(0)
         self._chosen: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
-        self._shortlisted = np.empty(
-            (_MOST_QUERIES + _MOST_VALIDATED, _KEPT_RIVALS, FEATURE_COUNT), np.float32
-        )
+        self._disliked: list[np.ndarray] = []
+        self._dislikes: list[np.ndarray] = []
+        self._rivals = np.empty((_MOST_QUERIES, _KEPT_RIVALS, FEATURE_COUNT), np.float32)
 
-    def add(self, examined: Iterable[tuple[np.ndarray, np.ndarray] | None]) -> None:
-        for features, strengths in filter(None, examined):
+    def add(self, examined: Iterable[Examined | None]) -> None:
+        for features, strengths, size in filter(None, examined):
+            self._disliked.append(features[strengths < 0])
+            self._dislikes.append(strengths[strengths < 0])
+            if not (is_liked := strengths > 0).any():
+                continue
             # An even sample from a random start: the candidates come in the order of their sources.
             kept = (np.arange(_KEPT_RIVALS) + self._random.random()) * (len(features) / _KEPT_RIVALS)
-            self._shortlisted[len(self._chosen)] = features[kept.astype(int)]
-            self._chosen.append(features[strengths > 0])
+            self._rivals[len(self._chosen)] = features[kept.astype(int)]
+            self._chosen.append(features[is_liked])
             # Any liked rating counts in full, and a mere view for less.
-            self._weights.append(np.minimum(2 * strengths[strengths > 0], 1))
+            self._weights.append(np.minimum(2 * strengths[is_liked], 1))
+            if self._by_basket:  # a list has ten places, however large the basket
+                self._weights[-1] /= np.sqrt(size)
             self.count += len(self._weights[-1])
 
     def examples(self) -> Examples:
-        queries = np.repeat(np.arange(len(self._chosen)), [len(rows) for rows in self._chosen])
-        weights = np.concatenate(self._weights, dtype=np.float64)
         return Examples(
-            np.concatenate(self._chosen), weights, queries, self._shortlisted[: len(self._chosen)]
+            np.concatenate(self._chosen),
+            np.concatenate(self._weights, dtype=np.float64),
+            np.repeat(np.arange(len(self._chosen)), [len(rows) for rows in self._chosen]),
+            self._rivals[: len(self._chosen)],
+            np.concatenate(self._disliked),
+            np.concatenate(self._dislikes),
         )
 
 
-def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, dict[str, float]]:
+def _validate(fold: ReplayFold, with_seen: bool, network: np.ndarray) -> tuple[int, dict[str, float]]:
     """How many liked events were held back, and each method's NDCG on them, by the scorer's own kernels."""
     networks = {"auto": packed(network), "fixed weights": packed(fixed_network())}
     tables = dict(zip(TABLE_NAMES[:2], fold.tables, strict=False)) | {
@@ -125,7 +130,10 @@ def _validate(fold: ReplayFold, part: slice, network: np.ndarray) -> tuple[int, 
     scratch = new_scratch(len(fold.item_index))
     lists = [new_lists(1, _LIST_LENGTH) for _ in gains]
     by_network, by_sums = typed_once(rank_by_network), typed_once(rank_by_sums)
-    for profile, wanted, _, inputs, filters in fold.queries(False, _MOST_VALIDATED, part):
+    held_back = fold.queries(with_seen, _MOST_VALIDATED, slice(_TAUGHT_PERCENT, None))
+    for profile, chosen, strengths, inputs, filters in held_back:
+        if not len(wanted := chosen[strengths > 0]):
+            continue
         asked = profile, fold.event_weights, fold.item_index.lookup
         for weights, out in zip(networks.values(), lists, strict=False):
             by_network(*asked, inputs, weights, filters, scratch, out)

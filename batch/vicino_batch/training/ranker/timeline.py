@@ -12,6 +12,7 @@ from vicino_batch.training.run import Training
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.hash_table import lookup_of
+from vicino_engine.items.trust import WeighedEvents
 from vicino_engine.preferences import Profiles, preferences_of
 
 _MOST_EVENTS = 6_000_000
@@ -81,8 +82,8 @@ class Timeline:
         earlier[order[1:][same]] = order[:-1][same]
         return earlier
 
-    def stream(self, start: int, end: int, earlier: np.ndarray) -> np.ndarray:
-        """The positions of a fold's events and of the window before it, in order of time."""
+    def stream(self, start: int, end: int, earlier: np.ndarray) -> WeighedEvents:
+        """A fold's events and those of the window before it, in order of time."""
         rows = np.flatnonzero((self.moments > 0) & (self.moments < end) & self.dated)
         known = self.moments[rows][self.moments[rows] < start]
         if len(known) > RECENT_EVENTS:
@@ -93,7 +94,10 @@ class Timeline:
         places[rows] = np.arange(len(rows))
         types = self.records["type"]
         is_quick = places[rows] - places[earlier[rows]] < RECENT_EVENTS // 4
-        return rows[~(is_quick & (types[rows] == types[earlier[rows]]))]
+        rows = rows[~(is_quick & (types[rows] == types[earlier[rows]]))]
+        owners = self.owners[rows]
+        columns = self.records.take(rows), self.item_indices[rows], owners, rows + 1 - self.indptr[owners]
+        return WeighedEvents.of(*columns, self.training.event_weights)
 
 
 def _can_replay(timestamps: np.ndarray, owners_firsts: np.ndarray) -> bool:

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_core.numeric.jit import jit_fastmath, jit_inline, jit_inner_fastmath
+from vicino_engine.habits import pull_of
 from vicino_engine.lists import Filters, Scratch
 from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, LINKED_SOURCES, TABLE_NAMES
+from vicino_engine.methods.learned.profile import Profile
 from vicino_engine.methods.learned.seeds import Seeds
 
 CANDIDATE_COUNT = 127
 # The most places that the user's own items take, and that those and the linked ones take together.
-_OWN_PLACES, _LINKED_PLACES = 48, 100
+_OWN_PLACES, _LINKED_PLACES = 64, 100
+_pull = jit_inline(pull_of)
 _FEW_SEEDS = 8
 _PULLS = tuple(float(source.pull) for source in LINKED_SOURCES)
 # A positive float's top 12 bits say in which eighth of an octave it lies.
@@ -18,20 +21,44 @@ _BIN_SHIFT, _BINS = 20, 2048
 
 @jit_fastmath
 def generate_candidates(
-    preferences: np.ndarray, seeds: Seeds, boosts: np.ndarray, filters: Filters, scratch: Scratch
+    profile: Profile,
+    boosts: np.ndarray,
+    filters: Filters,
+    scratch: Scratch,
 ) -> np.ndarray:
     """Up to `CANDIDATE_COUNT` unmarked items: the user's own if they may return, the best linked, trending,
     popular.
     """
+    preferences, habits, seeds = profile.preferences, profile.habits, profile.seeds
     items, bins = np.empty(CANDIDATE_COUNT, np.int32), np.empty(seeds.bounds[-1], np.uint32)
-    return items[
-        : _draw(preferences, seeds, boosts, filters, scratch, items, bins, np.zeros(_BINS, np.int32))
-    ]
+    count = _take_own(preferences, habits, filters, scratch.marked, items) if len(habits) else 0
+    return items[: _draw(count, seeds, boosts, filters, scratch, items, bins, np.zeros(_BINS, np.int32))]
+
+
+@jit_fastmath
+def _take_own(
+    preferences: np.ndarray, habits: np.ndarray, filters: Filters, marked: np.ndarray, items: np.ndarray
+) -> int:
+    """Start `items` with those of the user's own that they have had most, and most lately."""
+    best, count = np.empty(_OWN_PLACES, np.float32), 0
+    for place, preference in enumerate(preferences):
+        item, habit = preference.item, habits[place]
+        if item < 0 or marked[item] or not filters.allowed[item]:
+            continue
+        score, at = _pull(habit), min(count, _OWN_PLACES - 1)
+        if count == _OWN_PLACES and score <= best[at]:
+            continue
+        while at and score > best[at - 1]:
+            best[at], items[at], at = best[at - 1], items[at - 1], at - 1
+        best[at], items[at], count = score, item, min(count + 1, _OWN_PLACES)
+    for item in items[:count]:
+        marked[item] = True
+    return count
 
 
 @jit_inner_fastmath
 def _draw(
-    preferences: np.ndarray,
+    count: int,
     seeds: Seeds,
     boosts: np.ndarray,
     filters: Filters,
@@ -42,17 +69,6 @@ def _draw(
 ) -> int:
     scores, marked, touched = scratch
     allowed, linked, values = filters.allowed, seeds.linked, seeds.values
-    count = 0
-    for preference in preferences[: 0 if filters.exclude_seen else len(preferences)]:
-        if (
-            count < _OWN_PLACES
-            and preference.item >= 0
-            and allowed[preference.item]
-            and not marked[preference.item]
-        ):
-            items[count], marked[preference.item] = preference.item, True
-            count += 1
-
     reached = 0
     for span in range(len(seeds.bounds) - 1):
         weights, seed = seeds.weights, span // LINKED_COUNT

@@ -20,6 +20,7 @@ class FeatureInputs(NamedTuple):
     scales: np.ndarray  # what brings each table's best weights to about 1
     traits: np.ndarray  # a row per modelled item, and a last one for all others
     factors: np.ndarray  # likewise; unit vectors that are close for items with like audiences
+    contexts: np.ndarray  # likewise, or one row of zeros; the mean taste of owners just before they chose it
     content: Content
     activity: RecentActivity
     boosts: np.ndarray  # per item, what its evidence is multiplied by in candidate generation
@@ -30,9 +31,8 @@ def feature_inputs_of(
 ) -> FeatureInputs:
     """The inputs, from a model's part `auto` and from what changes while it is served."""
     activity = RecentActivity(*map(read_only, activity))
-    return FeatureInputs(
-        tuple(tables), part["scales"], part["traits"], part[FACTORS_ARRAY], content, activity, boosts
-    )
+    arrays = part["scales"], part["traits"], part[FACTORS_ARRAY], part["contexts"]
+    return FeatureInputs(tuple(tables), *arrays, content, activity, boosts)
 
 
 def standing_demand(traits: np.ndarray) -> np.ndarray:

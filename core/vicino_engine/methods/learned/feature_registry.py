@@ -35,7 +35,11 @@ SOURCES = (
     *LINKED_SOURCES,
     Source("title", "words of the title", fixed_weight=0.3),
     Source("tags", "tags", fixed_weight=0.5),
+    Source("vector", "the catalogue's vectors", fixed_weight=0.7),
+    Source("description", "words of the description", fixed_weight=0.5),
     Source("taste", "broad taste"),
+    Source("context", "the taste that people had just before they chose it"),
+    Source("crowd", "the same, of those who chose it lately"),
 )
 # Each source is summed over these weightings of the profile.
 VIEWS = ("last", "sitting", "lately", "liked")
@@ -44,11 +48,11 @@ TRENDING_SCALES = (40, 300, 1_500, 4_000)  # in events
 # What a build knows of each item. These are also compared with those of the profile's newest items.
 COMPARED_TRAITS = ("popularity", "quality", "stage", "era", "age")
 # A new one is a name here, and its values in vicino_batch/training/ranker/item_arrays.py.
-TRAITS = (*COMPARED_TRAITS, "repeats", "unmet")
+TRAITS = (*COMPARED_TRAITS, "repeats", "unmet", "rating", "context")
 
 
 class Group(NamedTuple):
-    """A signal with features of its own. A new one is named here, and worked out in features.py."""
+    """A signal with features of its own. A new one is named here, and worked out in item_features.py."""
 
     name: str
     meaning: str
@@ -56,19 +60,55 @@ class Group(NamedTuple):
 
 
 GROUPS = (
-    Group("trending", "trending, at four scales", (*TRENDING_SCALES, "idle")),
+    Group("trending", "trending, at four scales", (*TRENDING_SCALES, "idle", "disliked", "crowd")),
     Group("item", "popularity, quality and age", TRAITS),
     Group("fit", "as popular, good and old as the newest items", COMPARED_TRAITS),
-    Group("again", "the user's own past with the item", ("strength", "place", "time")),
+    Group("ratings", "like the items that the user rated above their usual", ("surprise",)),
+    Group(
+        "again",
+        "the user's own past with the item",
+        (
+            "strength",
+            "place",
+            "time",
+            "count",
+            "lately",
+            "always",
+            "baskets",
+            "span",
+            "gap",
+            "usual_gap",
+            "season",
+        ),
+    ),
     # Last: these are the same for all of a profile's candidates, so the network adds them up only once.
-    Group("profile", "", (*COMPARED_TRAITS, "length", "empty", "absence", "sitting", "basket", "pace")),
+    Group(
+        "profile",
+        "",
+        (
+            *COMPARED_TRAITS,
+            "length",
+            "empty",
+            "absence",
+            "sitting",
+            "basket",
+            "pace",
+            "baskets",
+            "repeats",
+            "leniency",
+        ),
+    ),
 )
+# These say only how the user would rate an item, and not whether they will choose it.
+LIKING_FEATURES = ("ratings.surprise", "profile.leniency")
 FIXED_WEIGHTS = {
     **{f"{source.name}.{view}": source.fixed_weight for source in SOURCES for view in VIEWS},
     "item.popularity": 0.05,
     "item.quality": 0.5,
+    "item.rating": 0.3,
     "trending.1500": 0.05,
     "again.strength": 1.0,
+    "again.count": 1.0,
 }
 
 PADDING, BIAS = "padding", "profile.bias"
@@ -90,3 +130,6 @@ TABLE_NAMES = tuple(source.name for source in TABLE_SOURCES)
 FEATURE_COUNT, EVIDENCE_COUNT = len(FEATURES), len(_EVIDENCE)
 VIEW_COUNT, LINKED_COUNT = len(VIEWS), len(LINKED_SOURCES)
 FACTORS_AT, PROFILE_AT = FEATURES.index("taste.last"), FEATURES.index("profile.popularity")
+
+
+NEXT_AT = FEATURES.index("next.last")  # the sources before it rest on a shared audience

@@ -1,6 +1,6 @@
 """The network that turns an item's features into its score."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,23 +14,34 @@ _SIGNS_AT = FEATURE_COUNT * UNITS
 _LINEAR_AT = _SIGNS_AT + UNITS
 
 
-def packed(network: np.ndarray) -> np.ndarray:
-    """A network in the layout that `logits_of` reads.
+class Network(NamedTuple):
+    """A network in the layout that `logits_of` reads."""
 
-    It comes as a row of weights per unit. Row 0 is linear. The rest are rectified: odd rows add, and even
-    ones subtract.
+    weights: np.ndarray
+    used: (
+        np.ndarray
+    )  # the items' features that any unit weighs. A log without ratings or tags leaves many out
+
+
+def packed(network: np.ndarray) -> Network:
+    """Pack a network that comes as a row of weights per unit.
+
+    Row 0 is linear. The rest are rectified: odd rows add, and even ones subtract.
     """
     hidden = np.pad(network[1:], ((0, UNITS + 1 - len(network)), (0, 0)))
-    return read_only(np.concatenate([hidden.T.ravel(), np.resize([1, -1], UNITS), network[0]]), np.float32)
+    weights = np.concatenate([hidden.T.ravel(), np.resize([1, -1], UNITS), network[0]])
+    used = np.flatnonzero(hidden[:, :PROFILE_AT].any(0))
+    return Network(read_only(weights, np.float32), read_only(used, np.int64))
 
 
 @jit_fastmath
-def logits_of(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """The logit of each of one profile's rows, under `packed` weights.
+def logits_of(network: Network, features: np.ndarray) -> np.ndarray:
+    """The logit of each of one profile's rows.
 
     Three rows at a time keep the registers full.
     """
     logits, last = np.empty(len(features), np.float32), len(features) - 1
+    weights = network.weights
     low = high = repeat(0)
     for feature in range(PROFILE_AT, FEATURE_COUNT if len(features) else 0):
         value, at = repeat_at(features, feature), feature * UNITS
@@ -41,7 +52,7 @@ def logits_of(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
     for a in range(0, len(features), 3):
         b, c = min(a + 1, last), min(a + 2, last)
         a_low, a_high, b_low, b_high, c_low, c_high = low, high, low, high, low, high
-        for feature in range(PROFILE_AT):
+        for feature in network.used:
             a_value = repeat_at(features, a * FEATURE_COUNT + feature)
             b_value = repeat_at(features, b * FEATURE_COUNT + feature)
             c_value = repeat_at(features, c * FEATURE_COUNT + feature)

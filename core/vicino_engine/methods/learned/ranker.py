@@ -2,20 +2,21 @@
 
 import numpy as np
 
+from vicino_core.models.model import FACTORS_ARRAY
 from vicino_core.numeric.jit import typed_once
 from vicino_engine.context import RankingContext
-from vicino_engine.event_weights import strengths
 from vicino_engine.lists import Filters, Ranking, Scratch
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.learned.contributions import seed_contributions
 from vicino_engine.methods.learned.feature_inputs import boosts_of, feature_inputs_of, standing_demand
 from vicino_engine.methods.learned.network import packed
+from vicino_engine.methods.learned.profile import profile_of
 from vicino_engine.methods.learned.recent_activity import advance, index_activity
 from vicino_engine.methods.learned.scoring import rank_by_network
 from vicino_engine.methods.learned.stored_arrays import StoredRanker
 from vicino_engine.pipeline.explain import ExplainedProfile
 
-_ROUNDING = 1e-5
+_LEAST_FALL = 0.05  # of the logit: an item that adds less than about 5% to a score is no reason for it
 
 
 class LearnedRanker(Ranker):
@@ -30,11 +31,10 @@ class LearnedRanker(Ranker):
 
     def prepare(self) -> None:
         trending, item_index = self.context.trending, self.context.item_index
-        records, owners, _ = trending.recent
-        counted = np.flatnonzero(strengths(records, self.context.event_weights))[::-1]
-        activity = index_activity(trending.item_indices[counted], owners[counted], len(item_index))
-        if len(counted):
-            advance(activity, len(counted), records["timestamp"][counted[-1]])
+        factors = self._part[FACTORS_ARRAY]
+        activity = index_activity(trending.events, len(item_index), factors.shape[1])
+        if len(activity.events):
+            advance(activity, factors, len(activity.events), trending.events.timestamps[-1])
         boosts = boosts_of(self._standing, trending.ranked, len(item_index))
         self._inputs = feature_inputs_of(self._part, self._tables, item_index.content(), activity, boosts)
 
@@ -45,9 +45,11 @@ class LearnedRanker(Ranker):
 
     def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         network = self._networks[profile.exclude_seen]
-        falls = seed_contributions(profile.preferences, items, self._inputs, network, scratch.scores)
+        known = self.context.event_weights, self.context.item_index.lookup, self._inputs
+        read = profile_of(profile.records, *known, profile.exclude_seen)
+        falls = seed_contributions(read, items, self._inputs, network, scratch.scores)
         # The seeds are the first preferences whose items are known.
         seeds = np.cumsum(profile.preferences["item"] >= 0)[profile.reasons] - 1
         added = np.zeros((len(seeds), len(items)))
         added[seeds < len(falls)] = falls[seeds[seeds < len(falls)]]
-        return np.where(added > _ROUNDING, added, 0)
+        return np.where(added > _LEAST_FALL, added, 0)

@@ -8,14 +8,31 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import HASH_MULTIPLIER, read_only
-from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots
-from vicino_core.numeric.jit import jit_fastmath
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.hash_table import earlier_positions
+from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_engine.event_weights import MOST_DISLIKED
+from vicino_engine.items.trust import WeighedEvents
 from vicino_engine.methods.learned.feature_registry import TRENDING_SCALES
 
-# The links are positions of events, or -1.
-EVENT = np.dtype([(name, "<i4") for name in ("item", "same_item", "owners_previous", "owners_next")])
-# What is left of an event at each scale, by the number of events since.
+EVENT = np.dtype(
+    [
+        # Positions of events, or -1. The first two lead only to trusted events of the same item.
+        *((name, "<i4") for name in ("last_trusted", "same_item", "owners_previous", "owners_next")),
+        ("item", "<i4"),
+        *((name, "<i4") for name in ("item_row", "owner_row")),  # in `crowds` and in `tastes`
+        ("weight", "<f4"),
+        ("appeal", "<f4"),  # what a link to this event counts for
+        ("dislike", "<f4"),  # from 0 for a like to 1
+        ("clock", "<f4"),  # the weight of all the events up to this one
+    ]
+)
+# The columns of `levels` after the scales: the count of dislikes at the last scale, the event's clock,
+# that of the item's last weighty event, and the length of its row of `crowds`.
+DISLIKES, CLOCK, LAST_WEIGHTY, CROWD_SIZE = range(len(TRENDING_SCALES), len(TRENDING_SCALES) + 4)
+_TASTE_FADING, _CROWD_FADING = np.float32(0.65), 0.02  # per event of the owner, and of the item
+_WEIGHTY = 0.1
+# What is left of an event at each scale, by how far the clock has moved since.
 DECAY = np.exp(-np.minimum(np.arange(RECENT_EVENTS + 1)[:, None] / TRENDING_SCALES, 30)).astype(np.float32)
 
 
@@ -23,53 +40,96 @@ class RecentActivity(NamedTuple):
     """Everyone's events, oldest first, and each item's decayed counts over those that have happened."""
 
     events: np.ndarray
-    levels: np.ndarray  # events × TRENDING_SCALES: the item's counts just after the event
+    levels: np.ndarray  # per event, the item's counts just after it
     latest: np.ndarray  # per item, the position of its latest event, or -1
     moment: np.ndarray  # how many of the events have happened, and the newest one's timestamp
+    # In the item factors: each owner's faded taste, and per item the sum of the tastes that led to it.
+    tastes: np.ndarray
+    crowds: np.ndarray
 
 
-def index_activity(item_indices: np.ndarray, owners: np.ndarray, item_count: int) -> RecentActivity:
-    """Index events, oldest first, for replay. They count only once `advance` has passed them."""
-    events = np.empty(len(item_indices), EVENT)
-    events["item"] = item_indices
-    hashes = owners.astype(np.uint64) * HASH_MULTIPLIER
-    _link_owners(events, hashes ^ (hashes >> np.uint64(32)))
-    levels = np.empty((len(events), len(TRENDING_SCALES)), np.float32)
-    return RecentActivity(events, levels, np.full(item_count, -1, np.int32), np.zeros(2, np.int64))
+def index_activity(weighed: WeighedEvents, item_count: int, factor_count: int) -> RecentActivity:
+    """Index events for replay. They count only once `advance` has passed them."""
+    events = np.empty(len(weighed.weights), EVENT)
+    tastes, crowds = (np.zeros((count, factor_count), np.float32) for count in _link(events, weighed))
+    levels, latest = np.empty((len(events), CROWD_SIZE + 1), np.float32), np.full(item_count, -1, np.int32)
+    return RecentActivity(events, levels, latest, np.zeros(2, np.int64), tastes, crowds)
 
 
-def advance(activity: RecentActivity, count: int, timestamp: int) -> None:
+def advance(activity: RecentActivity, factors: np.ndarray, count: int, timestamp: int) -> None:
     """Count the events up to position `count`. The last of them happened at `timestamp`."""
-    _count(
-        activity.events,
-        activity.levels,
-        activity.latest,
-        read_only(DECAY),
-        int(activity.moment[0]),
-        int(count),
-    )
+    _count(activity, factors, read_only(DECAY), int(count))
     activity.moment[:] = count, timestamp
 
 
 @jit_fastmath
-def _link_owners(events: np.ndarray, owners: np.ndarray) -> None:
-    slots = new_slots(len(events))
-    for position in range(len(events)):
-        slot = find_slot(slots, owners, owners[position])
-        events[position].owners_previous, events[position].owners_next = slots[slot], -1
-        if slots[slot] != EMPTY:
-            events[slots[slot]].owners_next = position
-        slots[slot] = position
+def _link(events: np.ndarray, weighed: WeighedEvents) -> tuple[int, int]:
+    """Fill in the events, and return how many owners and items they have."""
+    clock, owners, items, same_items = 0.0, 0, 0, earlier_positions(weighed.item_indices)
+    for position, earlier in enumerate(earlier_positions(weighed.owners)):
+        event, strength, is_trusted = events[position], weighed.strengths[position], weighed.trusted[position]
+        event.owners_previous, event.owners_next = earlier, -1
+        if earlier >= 0:
+            events[earlier].owners_next = position
+        before = same_items[position]
+        event.owner_row = events[earlier].owner_row if earlier >= 0 else owners
+        event.item_row = events[before].item_row if before >= 0 else items
+        owners, items = owners + (earlier < 0), items + (before < 0)
+        event.same_item = events[before].last_trusted if before >= 0 else -1
+        event.last_trusted = position if is_trusted else event.same_item
+        event.item, event.weight = weighed.item_indices[position], weighed.weights[position]
+        event.dislike = min(1.0, max(0.0, strength / MOST_DISLIKED))
+        event.appeal = 1 - event.dislike if strength < 0 else min(1.0, 2 * strength)
+        clock += event.weight
+        event.clock = clock
+    return owners, items
 
 
 @jit_fastmath
-def _count(
-    events: np.ndarray, levels: np.ndarray, latest: np.ndarray, decay: np.ndarray, start: int, end: int
+def _count(activity: RecentActivity, factors: np.ndarray, decay: np.ndarray, end: int) -> None:
+    _count_from(activity.moment[0], end, activity, factors, decay)
+
+
+@jit_inner_fastmath
+def _count_from(
+    start: int, end: int, activity: RecentActivity, factors: np.ndarray, decay: np.ndarray
 ) -> None:
+    events, levels, latest, _, tastes, crowds = activity
     for position in range(start, end):
-        item = events[position].item
-        before = events[position].same_item = latest[item]
-        since, latest[item] = min(position - before, RECENT_EVENTS), position
-        for scale in range(len(TRENDING_SCALES)):
-            left = levels[before, scale] * decay[since, scale] if before >= 0 else np.float32(0)
-            levels[position, scale] = left + np.float32(1)
+        event, own = events[position], levels[position]
+        before, latest[event.item] = latest[event.item], position
+        since = min(int(event.clock - levels[before, CLOCK]), RECENT_EVENTS) if before >= 0 else RECENT_EVENTS
+        for scale in range(DISLIKES + 1):
+            own[scale] = levels[before, scale] * decay[since, min(scale, DISLIKES - 1)] if before >= 0 else 0
+            own[scale] += event.weight * (event.dislike if scale == DISLIKES else 1)
+        own[CLOCK] = event.clock
+        is_weighty = event.weight >= _WEIGHTY and event.last_trusted == position
+        own[LAST_WEIGHTY] = (
+            event.clock if is_weighty else levels[before, LAST_WEIGHTY] if before >= 0 else -RECENT_EVENTS
+        )
+        own[CROWD_SIZE] = follow_taste(
+            tastes[event.owner_row],
+            crowds[event.item_row],
+            factors[min(event.item, len(factors) - 1)],
+            decay[since, DISLIKES - 1] * (1 - _CROWD_FADING * event.weight),
+            event.appeal * event.weight,
+        )
+
+
+@jit_inner_fastmath
+def follow_taste(
+    taste: np.ndarray, crowd: np.ndarray, factors: np.ndarray, kept: float, weight: float
+) -> float:
+    """Add an owner's taste to the crowd of the item that they chose, and then that item to their taste.
+
+    Returns the length of the crowd's sum, which is great where many of one taste have chosen the item.
+    """
+    square = np.float32(1e-12)
+    for axis in range(len(taste)):
+        square += taste[axis] * taste[axis]
+    step, square = np.float32(weight / np.sqrt(square)), np.float32(0)
+    for axis in range(len(taste)):
+        crowd[axis] = np.float32(kept) * crowd[axis] + step * taste[axis]
+        taste[axis] = _TASTE_FADING * taste[axis] + factors[axis]
+        square += crowd[axis] * crowd[axis]
+    return np.sqrt(square)

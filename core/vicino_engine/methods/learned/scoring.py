@@ -6,15 +6,16 @@ from vicino_core.numeric.hash_table import Lookup
 from vicino_core.numeric.intrinsics import ordered_bits
 from vicino_core.numeric.jit import jit_fastmath, jit_inline, jit_inner_fastmath
 from vicino_engine.event_weights import EventWeights
-from vicino_engine.lists import PERSONAL, POPULAR, TRENDING, Filters, Lists, Scratch
+from vicino_engine.lists import LOOSE, PERSONAL, POPULAR, TRENDING, Filters, Lists, Scratch
 from vicino_engine.methods.learned.candidates import generate_candidates
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
-from vicino_engine.methods.learned.feature_registry import FACTORS_AT
+from vicino_engine.methods.learned.feature_registry import FACTORS_AT, NEXT_AT
 from vicino_engine.methods.learned.features import compute_features
-from vicino_engine.methods.learned.network import logits_of
-from vicino_engine.methods.learned.seeds import Seeds, seeds_of
+from vicino_engine.methods.learned.network import Network, logits_of
+from vicino_engine.methods.learned.profile import Profile, profile_of
+from vicino_engine.methods.learned.rejections import repel
 from vicino_engine.pipeline.top_n import mark_unwanted
-from vicino_engine.preferences import Profiles, condense_profile, with_evidence
+from vicino_engine.preferences import Profiles
 
 _GREATEST_LOGIT = 60.0  # keeps scores inside float32
 
@@ -25,7 +26,7 @@ def rank_by_network(
     event_weights: EventWeights,
     lookup: Lookup,
     inputs: FeatureInputs,
-    network: np.ndarray,
+    network: Network,
     filters: Filters,
     scratch: Scratch,
     lists: Lists,
@@ -33,15 +34,17 @@ def rank_by_network(
     """Write each profile's list: its candidates, in the order of the network's scores."""
     for row in range(len(profiles.starts)):
         records = profiles.records[profiles.starts[row] : profiles.ends[row]]
-        seen, preferences, seeds = _begin_profile(records, event_weights, lookup, inputs, filters, scratch)
+        profile = profile_of(records, event_weights, lookup, inputs, filters.exclude_seen)
+        mark_unwanted(profile.seen, filters, scratch.marked, True)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
         count, ceiling = 0, _GREATEST_LOGIT
         # A long list takes one round of candidates after another, so its start is the same at any length.
         while count < len(best):
-            items, features = _next_candidates(preferences, seeds, inputs, filters, scratch)
+            items, features = _next_candidates(profile, inputs, filters, scratch)
             if not len(items):
                 break
             logits, shift = logits_of(network, features), 0.0
+            repel(profile.seen, inputs.tables[0], items, scratch.scores, logits)
             for taken in range(min(len(items), len(best) - count)):
                 top = _best_place(logits, items, filters.ties)
                 shift = shift if taken else min(0.0, ceiling - logits[top])
@@ -50,10 +53,11 @@ def rank_by_network(
                 sources[count] = TRENDING if inputs.activity.latest[items[top]] >= 0 else POPULAR
                 for feature in range(FACTORS_AT):
                     if features[top, feature] > 0:
-                        sources[count] = PERSONAL
+                        sources[count] = PERSONAL if feature < NEXT_AT else LOOSE
+                        break
                 scratch.marked[items[top]] = True
                 count += 1
-        mark_unwanted(seen, filters, scratch.marked, False)
+        mark_unwanted(profile.seen, filters, scratch.marked, False)
         for place in range(len(best)):
             if place < count:
                 scratch.marked[best[place]] = False
@@ -71,35 +75,20 @@ def first_candidates(
     scratch: Scratch,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates that `rank_by_network` scores first for a profile, and their features: for training."""
-    seen, preferences, seeds = _begin_profile(records, event_weights, lookup, inputs, filters, scratch)
-    items, features = _next_candidates(preferences, seeds, inputs, filters, scratch)
-    mark_unwanted(seen, filters, scratch.marked, False)
+    profile = profile_of(records, event_weights, lookup, inputs, filters.exclude_seen)
+    mark_unwanted(profile.seen, filters, scratch.marked, True)
+    items, features = _next_candidates(profile, inputs, filters, scratch)
+    mark_unwanted(profile.seen, filters, scratch.marked, False)
     return items, features
 
 
 @jit_inline
-def _begin_profile(
-    records: np.ndarray,
-    event_weights: EventWeights,
-    lookup: Lookup,
-    inputs: FeatureInputs,
-    filters: Filters,
-    scratch: Scratch,
-) -> tuple[np.ndarray, np.ndarray, Seeds]:
-    """The profile's preferences, those that are evidence, and its seeds. Marks what its list may not hold."""
-    seen = condense_profile(records, event_weights, lookup)
-    mark_unwanted(seen, filters, scratch.marked, True)
-    preferences = with_evidence(seen)
-    return seen, preferences, seeds_of(preferences, inputs)
-
-
-@jit_inline
 def _next_candidates(
-    preferences: np.ndarray, seeds: Seeds, inputs: FeatureInputs, filters: Filters, scratch: Scratch
+    profile: Profile, inputs: FeatureInputs, filters: Filters, scratch: Scratch
 ) -> tuple[np.ndarray, np.ndarray]:
     """A round of candidates among the unmarked items, and a row of features for each."""
-    items = generate_candidates(preferences, seeds, inputs.boosts, filters, scratch)
-    return items, compute_features(preferences, seeds, items, inputs, scratch.scores)
+    items = generate_candidates(profile, inputs.boosts, filters, scratch)
+    return items, compute_features(profile, items, inputs, scratch.scores)
 
 
 @jit_inner_fastmath

@@ -4,18 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vicino_core.events.event import MICROSECONDS
 from vicino_core.limits import RECENT_EVENTS, SCORED_PROFILE_LENGTH
 from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_core.settings.declarations import BUILT_IN_WEIGHTS
 from vicino_engine.event_weights import MOST_DISLIKED
-from vicino_engine.items.content import TAG
+from vicino_engine.habits import SITTING
+from vicino_engine.items.content import KINDS, TAG
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
 from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, VIEW_COUNT
 
-SITTING = 3_600 * MICROSECONDS
+_VIEW = BUILT_IN_WEIGHTS["view"]
+
 _SEEDS = 64  # and those as new as the last of them, so an undated profile counts whole
-_FADING = (0.5, 0.85, 0.97, 0.98)  # per view: what a seed weighs against the next newer one
+_FADING = (
+    0.5,
+    0.85,
+    0.97,
+    1.0,
+)  # per view: what a seed weighs against the next newer one
 # Seeds of one moment have no order, so the views tell them apart by popularity instead, to these powers.
 _TILTS = (1.0, 0.0, -1.0, 0.0)
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
@@ -60,7 +67,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
     """Fill in each seed's links from every linked source."""
     items, _, bounds, linked, values = seeds
     terms, holders = inputs.content
-    events, _, latest, moment = inputs.activity
+    events, _, latest, moment, _, _ = inputs.activity
     _fetch_rows(items, depths, inputs)
     bounds[0] = count = 0
     for seed, item in enumerate(items):
@@ -77,7 +84,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
         for place in range(terms.indptr[item], terms.indptr[item + 1]):
             term = terms.indices[place]
             start, end, scale = holders.indptr[term], holders.indptr[term + 1], terms.values[place]
-            if term % 2 == TAG:
+            if term % KINDS == TAG:
                 # A tag's first holders are enough to reach new items. Sharing a common tag says little.
                 scale *= np.float32(min(1.0, _FIRST_HOLDERS / (end - start)) ** 0.5)
                 end = min(end, start + _FIRST_HOLDERS * (seed < _TAG_SEEDS))
@@ -155,9 +162,11 @@ def _weigh(
         items[seed] = preference.item
         share = 0.1 * weights[seed, 0] + 0.4 * weights[seed, 1] + 0.5 * weights[seed, 2]
         depths[seed] = max(_LEAST_LINKS, int((_LINKS if preference.timestamp else _UNDATED_LINKS) * share))
-        # A mild dislike still shows what the user is looking at. The worst rating attracts nothing.
+        # A middling rating still shows what the user is looking at. An event weaker than a view shows less.
+        strength = preference.strength
+        attention = max(0.0, 1 - strength / MOST_DISLIKED) if strength < 0 else min(1.0, strength / _VIEW)
         for view in range(VIEW_COUNT - 1):
-            weights[seed, view] *= min(1.0, max(0.0, 1 - preference.strength / MOST_DISLIKED))
+            weights[seed, view] *= attention
         weights[seed, VIEW_COUNT - 1] *= preference.strength
 
 
@@ -187,18 +196,19 @@ def _add_fresh(
     It needs no build, so it knows new items too.
     """
     first, oldest, others = count, max(0, now - RECENT_EVENTS), 0
+    position = events[position].last_trusted if position >= 0 else position
     while position >= oldest and others < _FRESH_OTHERS:
         before = after = position
         for step in range(_FRESH_STEPS):
             if 0 <= after < now:
                 after = events[after].owners_next
             if 0 <= after < now:
-                linked[count], values[count] = events[after].item, 2 / (step + 3)
+                linked[count], values[count] = events[after].item, 2 * events[after].appeal / (step + 3)
                 count += 1
             if before >= oldest:
                 before = events[before].owners_previous
             if before >= oldest:
-                linked[count], values[count] = events[before].item, 1.5 / (step + 3)
+                linked[count], values[count] = events[before].item, 1.5 * events[before].appeal / (step + 3)
                 count += 1
         position, others = events[position].same_item, others + 1
     scale = np.float32(1 / np.sqrt(others + 1))

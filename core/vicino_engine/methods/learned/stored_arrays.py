@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.errors import VicinoError
-from vicino_core.models.model import Arrays, Model
+from vicino_core.models.model import FACTORS_ARRAY, Arrays, Model
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import EMPTY_MATRIX, Csr
 from vicino_engine.methods.learned.feature_registry import FEATURES, PADDING, TABLE_NAMES, TRAITS
@@ -45,6 +45,7 @@ class StoredRanker(NamedTuple):
         signals = list(dict.fromkeys(name.partition(".")[0] for name in names))
         traits = [name.removeprefix("item.") for name in names if name.startswith("item.")]
         arrays = {
+            "contexts": read_only(np.zeros_like(part[FACTORS_ARRAY][:1])),
             **part,
             "scales": _by_name(part["scales"], signals[: len(part["scales"])], TABLE_NAMES),
             "traits": _by_name(part["traits"], traits, TRAITS),

@@ -7,7 +7,7 @@ import numpy as np
 from vicino_core.events.records import item_keys
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import Lists, Ranking, Scratch, new_lists
+from vicino_engine.lists import PERSONAL, Lists, Ranking, Scratch, new_lists
 from vicino_engine.pipeline.variety.diversity import LONGEST_BLOCK, diversify
 from vicino_engine.pipeline.variety.item_similarity import SimilarityData, pool_of
 from vicino_engine.pipeline.variety.novelty import draw_turns, drawn_count, drawn_place, lot
@@ -16,6 +16,7 @@ from vicino_engine.requests import RecommendRequest
 
 _POOL = 254  # two rounds of the default ranker's candidates
 _SHORTEST_BLOCK = 3
+_LEAST_WORTH = 0.1  # of an item that comes into a block, against the block's last, at the greatest diversity
 
 
 def diversified(ranking: Ranking, context: RankingContext, request: RecommendRequest) -> Ranking:
@@ -80,7 +81,14 @@ def _vary(
                     place += 1
                 best[rank], place = place, place + 1
             if diversity:
-                diversify(best, worth, pool, sources.neighbors, diversity, closeness)
+                diversify(
+                    best,
+                    _fitting(worth, origins, best, _LEAST_WORTH / diversity),
+                    pool,
+                    sources.neighbors,
+                    diversity,
+                    closeness,
+                )
             for place in best:
                 worth[place] = 0
             for number in range(drawn):
@@ -95,3 +103,20 @@ def _vary(
                     block[rank], kept = best[kept], kept + 1
                 lists.item_indices[row, first + rank] = items[block[rank]]
                 lists.sources[row, first + rank] = origins[block[rank]]
+
+
+@jit_fastmath
+def _fitting(worth: np.ndarray, origins: np.ndarray, block: np.ndarray, least: float) -> np.ndarray:
+    """`worth`, with 0 for the items that may not come into the block for variety's sake.
+
+    An item that a shared word or one person's path has brought is unlike all the rest, so it would always be
+    chosen. An item must share an audience with the profile, unless most of the block's own do not.
+    """
+    loose, fitting = 0, worth.copy()
+    for place in block:
+        loose += origins[place] != PERSONAL
+    for place in range(block[-1] + 1, len(worth)):
+        is_loose = origins[place] != PERSONAL and 2 * loose <= len(block)
+        if is_loose or worth[place] < least * worth[block[-1]]:
+            fitting[place] = 0
+    return fitting

@@ -9,7 +9,7 @@ from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.intrinsics import count_bits, prefetch
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
 from vicino_core.numeric.simd import load, store, times, times_plus, total
-from vicino_engine.items.content import TAG
+from vicino_engine.items.content import KINDS, TAG
 
 AUDIENCE_FACTORS = 2 * SIMD_WIDTH
 _TAG_SHARE = 0.1
@@ -50,8 +50,8 @@ def pool_of(items: np.ndarray, sources: SimilarityData) -> Pool:
             store(axes, place * AUDIENCE_FACTORS + at, load(sources.axes, item * AUDIENCE_FACTORS + at))
         count = 0
         for at in range(indptr[item], indptr[item + 1]):
-            if terms[at] % 2 == TAG:
-                bit = terms[at] // 2 % (64 * _TAG_WORDS)
+            if terms[at] % KINDS == TAG:
+                bit = terms[at] // KINDS % (64 * _TAG_WORDS)
                 tags[place, bit // 64] |= np.uint64(1) << np.uint64(bit % 64)
                 count += 1
         scales[place] = np.sqrt(_TAG_SHARE / count) if count else 0

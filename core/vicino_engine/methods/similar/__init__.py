@@ -1,0 +1,1 @@
+"""The items most like one item, or like a basket of them."""

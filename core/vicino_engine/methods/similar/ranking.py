@@ -1,0 +1,100 @@
+"""Ranks the items that are like some others, by one kind of evidence or by all of them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from vicino_core.models.model import FACTORS_ARRAY, TABLE_PREFIX
+from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.csr import EMPTY_MATRIX, Csr
+from vicino_core.numeric.jit import typed_once
+from vicino_engine.context import RankingContext
+from vicino_engine.items.content import KINDS, VECTOR, WORD
+from vicino_engine.lists import Filters, Ranking, Scratch
+from vicino_engine.methods.similar.blend import Likeness, blended
+from vicino_engine.methods.similar.evidence import Evidence, gather
+from vicino_engine.methods.summing import SumRanking, weighted_rows
+from vicino_engine.requests import SimilarBy
+
+_SOURCES = {"auto": "auto", "audience": "item_knn", "content": "tags", "basket": "basket"}
+_BLENDED_TABLES = ("item_knn", "walk", "basket")
+_KIND_WEIGHTS = np.where(np.arange(KINDS) == VECTOR, 2, 1).astype(np.float32)
+_NEAREST_VECTORS, _MOST_SEARCHES = 1_000, 8
+
+
+class SimilarItems:
+    """Scores each item's candidates, and adds up the scores of several items."""
+
+    def __init__(self, context: RankingContext) -> None:
+        self._context, self._sums, self._gather = context, SumRanking(context), typed_once(gather)
+        model = context.model
+        # Whoever chose a textbook method, or gave a table of their own, expects just its neighbours.
+        self._blends = context.settings.method == "auto" and not model.manifest.given_table
+
+    @cached_property
+    def _tables(self) -> dict[str, Csr]:
+        model, names = self._context.model, _BLENDED_TABLES if self._blends else ("item_knn", "basket")
+        stored = {name: model.table(name) for name in names if TABLE_PREFIX + name in model.parts}
+        return dict.fromkeys(_BLENDED_TABLES, EMPTY_MATRIX) | stored
+
+    def plan(self, items: np.ndarray, by: SimilarBy) -> tuple[SimilarBy, str]:
+        """The evidence that these items' list goes by, and the `source` of its entries."""
+        if by == "auto" and not any(len(self._tables["item_knn"].row(item)[0]) for item in items.tolist()):
+            return "auto" if self._blends else "content", _SOURCES["content"]
+        by = "audience" if by == "auto" and not self._blends else by
+        return by, _SOURCES[by]
+
+    def ranking(self, items: np.ndarray, by: SimilarBy, scratch: Scratch, filters: Filters) -> Ranking:
+        """The ranking for the known items at these indices."""
+        if by in ("audience", "basket"):
+            table = self._tables["item_knn" if by == "audience" else "basket"]
+            rows = items[items < table.row_count]
+            # With no floor, so that the opposites which `knn.min_similarity` admits are listed too.
+            return self._sums(table, weighted_rows(rows, np.ones(len(rows)), -np.inf), filters)
+        # A search reads every sketch, so the items of a large basket make do with their vectors' cells.
+        asked = by == "auto", len(items) <= _MOST_SEARCHES, filters.allowed, scratch
+        found = [self._likeness(item, *asked) for item in items.tolist()]
+        indptr = np.cumsum([0, *(len(others) for others, _ in found)])
+        others = np.concatenate([items[:0], *(others for others, _ in found)])
+        scores = [blended(likeness) if by == "auto" else likeness.content for _, likeness in found]
+        table = Csr.of(
+            indptr, others, np.concatenate([np.zeros(0, np.float32), *scores]), len(filters.allowed)
+        )
+        return self._sums(table, weighted_rows(np.arange(len(items)), np.ones(len(items))), filters)
+
+    def _likeness(
+        self, item: int, with_tables: bool, searches: bool, allowed: np.ndarray, scratch: Scratch
+    ) -> tuple[np.ndarray, Likeness]:
+        """One item's candidates, and the evidence for them."""
+        item_index, model = self._context.item_index, self._context.model
+        tables = tuple(table if with_tables else EMPTY_MATRIX for table in self._tables.values())
+        nearest = (
+            item_index.vectors.nearest(item, allowed, _NEAREST_VECTORS) if searches else np.zeros(0, np.int32)
+        )
+        known = item_index.content(), read_only(nearest), allowed, scratch.scores.view(np.int32)
+        evidence = self._gather(item, tables, *known)
+        others, taste = evidence.items, np.zeros(len(evidence.items), np.float32)
+        if with_tables:
+            factors = model.parts["auto"][FACTORS_ARRAY]
+            taste = factors.take(others, 0, mode="clip") @ factors[min(item, len(factors) - 1)]
+        content = self._content(item, evidence, is_searched=len(nearest) > 0)
+        likes = item_index.likes
+        audience, walk, basket = evidence.weights
+        return others, Likeness(
+            audience,
+            walk,
+            basket,
+            taste,
+            content,
+            evidence.cosines[WORD],
+            likes[others],
+            max(float(likes[item]), 1),
+        )
+
+    def _content(self, item: int, evidence: Evidence, is_searched: bool) -> np.ndarray:
+        """The mean of the cosines, over the kinds of content that the item has."""
+        cosines = evidence.cosines
+        if is_searched:
+            cosines[VECTOR] = self._context.item_index.vectors.likeness(item, evidence.items)
+        weights = _KIND_WEIGHTS * cosines.any(1)
+        return weights @ cosines / max(weights.sum(), np.float32(1))
