@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # `make check` runs these. They need no part but Redis, and take about two minutes.
 FAST := tests/core tests/engine tests/library tests/batch tests/serving tests/streaming tests/cli/test_answers.py \
-	$(addprefix --ignore tests/,core/test_code_cache.py batch/spark batch/scale_out batch/build \
+	$(addprefix --ignore tests/,core/test_code_cache.py batch/test_embedding.py batch/spark batch/scale_out batch/build \
 		serving/test_connections.py serving/test_schema.py streaming/test_failover.py streaming/test_kafka.py)
 # These run a second time, on a Redis Cluster.
 ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restore.py) \
@@ -11,7 +11,7 @@ ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py profiles.py restor
 # `make test-lowest` installs the lowest version that pyproject.toml allows of each dependency here, and runs these.
 LOWEST ?= .venv/lowest
 ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch/spark tests/batch/retention \
-	tests/cli/test_answers.py tests/cli/test_import.py tests/streaming/test_kafka.py tests/experiments \
+	tests/batch/test_embedding.py tests/cli/test_answers.py tests/cli/test_import.py tests/streaming/test_kafka.py tests/experiments \
 	$(addprefix tests/serving/test_,access.py bodies.py events.py items.py lists.py metrics.py routing.py)
 
 .PHONY: demo check test test-lowest lint install-benchmarks references constraints browser

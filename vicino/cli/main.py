@@ -17,6 +17,7 @@ COMMANDS = {
     "up": ("up:up", "Import, build if needed, and run Redis, the worker and the API until Ctrl-C."),
     "demo": ("up:demo", "Run `up` on MovieLens."),
     "import": ("importing:import_command", "Add files of events or items to the log."),
+    "embed": ("embed:embed", "Compute items' vectors from their text, with a pretrained model."),
     "build": ("models:build", "Build a model from the log and publish it."),
     "recommend": ("answers:recommend", "Recommend items to one user, or to many in bulk."),
     "similar": ("answers:similar", "List the items, or users, most like a given one."),
