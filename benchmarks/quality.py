@@ -5,15 +5,15 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import pandas as pd
 from implicit.nearest_neighbours import CosineRecommender
 
 import vicino
-from benchmarks import quality_sets, shapes
+from benchmarks import quality_behaviour, quality_next, quality_sets, shapes
 from benchmarks.homes import imported_home, run_measured
-from benchmarks.quality_peers import EASE, KNN, peer_scores, training_mean
+from benchmarks.quality_peers import EASE, KNN, SASREC, SASREC_SCORES, TRENDING, peer_scores, training_mean
 from benchmarks.quality_plot import Curves, write_plot
 from vicino_batch.importing import ImportOptions, import_files
 from vicino_core.home import Home
@@ -21,8 +21,10 @@ from vicino_core.settings import Settings
 
 # What each option should widen.
 GAINS = {"diversity": "variety", "novelty": "coverage"}
+PEERS = (TRENDING, KNN, EASE, SASREC)
 LEVELS = (0.25, 0.5, 0.75, 1.0)
 LIST_LENGTH = 10
+KEPT_EVENTS = (0, 1, 3, 10)
 HALF_OF_GOWALLA_GB = 0.1  # a budget under which a build samples one user in two
 
 
@@ -30,7 +32,7 @@ def replay(data: Path, sets: list[str], plot: Path | None) -> None:
     levels = LEVELS if plot else (0.5,)
     traded = [{option: level, "name": f"{option} {level}"} for option in GAINS for level in levels]
     results, ratios = {}, {}
-    print_row("replay NDCG@10", "questions", "popular", "trending", KNN, EASE, "auto", "× EASE")
+    print_row("replay NDCG@10", "questions", *PEERS, "auto", "× the best", "low ratings")
     for name in sets:
         events, items = quality_sets.TIMED[name](data)
         events = quality_sets.first_events(events)
@@ -43,11 +45,13 @@ def replay(data: Path, sets: list[str], plot: Path | None) -> None:
         rows["variety"] = LIST_LENGTH / (1 + (LIST_LENGTH - 1) * (1 - rows["diversity"]))
         queries, peers = peer_scores(events)
         assert queries == rows["questions"]["auto"], "the peers were asked other questions"
-        scores = [*rows["ndcg"][["popular", "trending"]], peers[KNN], peers[EASE], rows["ndcg"]["auto"]]
-        ratios[name] = scores[-1] / peers[EASE]
-        print_row(name, f"{queries:,}", *(f"{score:.4f}" for score in scores), f"{ratios[name]:.2f}")
+        peers |= {SASREC: SASREC_SCORES.get(name, 0)}
+        own, low = rows.loc["auto", ["ndcg", "disliked_ndcg"]].fillna(0)
+        ratios[name] = own / max(peers.values())
+        *scores, low_score = (f"{score:.4f}" if score else "" for score in (*map(peers.get, PEERS), own, low))
+        print_row(name, f"{queries:,}", *scores, f"{ratios[name]:.2f}", low_score)
     if listed := [ratio for name, ratio in ratios.items() if name != "demo"]:
-        print(f"Geometric mean, without the demo's set: {geometric_mean(listed):.2f} × EASE\n")
+        print(f"Geometric mean, without the demo's set: {geometric_mean(listed):.2f} × the best peer\n")
 
     print_row("at 0.5", "diversity: NDCG", "variety", "novelty: NDCG", "coverage")
     for name, rows in results.items():
@@ -80,6 +84,43 @@ def curves(results: dict[str, pd.DataFrame], option: str) -> Curves:
     return {
         name: [(1, 1), *(trade(rows, option, level) for level in LEVELS)] for name, rows in results.items()
     }
+
+
+def behaviour(data: Path, sets: list[str]) -> None:
+    print_row("behaviour", "neighbour rises", "12 views", "100 views", "crawled places", "real hit")
+    for name in sets:
+        events, _ = quality_sets.TIMED[name](data)
+        fitted = vicino.Recommender.fit(events)
+        rises = f"{quality_behaviour.neighbour_rises(fitted, events):.1%}" if "rating" in events else ""
+        shares = [f"{median(quality_behaviour.takeover(fitted, events, views)):.1%}" for views in (12, 100)]
+        crawled, hit = (
+            quality_behaviour.crawled_places(fitted, events),
+            quality_behaviour.real_hit(fitted, events),
+        )
+        print_row(name, rises, *shares, str(crawled), f"{hit:.1%}")
+
+
+def thin(data: Path, with_vectors: bool) -> None:
+    print_row("thin items", *(f"k = {kept}" for kept in KEPT_EVENTS))
+    for name in ("online-retail", "ml-latest-small"):
+        events, items = quality_sets.TIMED[name](data)
+        catalogues = {name: items}
+        if with_vectors:
+            texts = items.drop(columns="item_id").fillna("").agg(". ".join, axis=1).str.replace("|", ", ")
+            both = items.assign(vector=vicino.embed(texts.str.removesuffix(". ")))
+            catalogues |= {"  vectors alone": both[["item_id", "vector"]], "  with vectors": both}
+        for label, catalogue in catalogues.items():
+            print_row(
+                label, *(f"{quality_behaviour.thin_items(events, catalogue, k):.3f}" for k in KEPT_EVENTS)
+            )
+
+
+def next_basket_and_item(data: Path) -> None:
+    print_row("next basket", "baskets", "own counts", "auto")
+    for name, load in quality_sets.BASKETS.items():
+        count, *scores = quality_next.next_basket(load(data))
+        print_row(name, f"{count:,}", *(f"{score:.3f}" for score in scores))
+    print(f"Next item on Amazon Beauty: {quality_next.next_item(quality_sets.amazon_beauty(data)):.4f}")
 
 
 def gowalla(data: Path) -> None:
@@ -125,7 +166,7 @@ def print_row(name: str, *cells: str) -> None:
 
 
 if __name__ == "__main__":
-    parts = ["replay", "gowalla", "builds"]
+    parts = ["replay", "behaviour", "thin", "vectors", "next", "gowalla", "builds"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -138,6 +179,12 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="implicit")
     if "replay" in arguments.parts:
         replay(arguments.data, arguments.sets, arguments.plot)
+    if "behaviour" in arguments.parts:
+        behaviour(arguments.data, arguments.sets)
+    if {"thin", "vectors"} & set(arguments.parts):
+        thin(arguments.data, "vectors" in arguments.parts)
+    if "next" in arguments.parts:
+        next_basket_and_item(arguments.data)
     if "gowalla" in arguments.parts:
         gowalla(arguments.data)
     if "builds" in arguments.parts:

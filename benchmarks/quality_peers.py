@@ -1,4 +1,4 @@
-"""Dense EASE and implicit's kNN in the replay, worked out without any of Vicino's code.
+"""Dense EASE, implicit's kNN and plain trending in the replay, worked out without any of Vicino's code.
 
 They are fitted once, see each user's fresh profile, and get the best of their settings on the test events.
 """
@@ -10,7 +10,10 @@ import pandas as pd
 from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
 from scipy import linalg, sparse
 
-EASE, KNN = "dense EASE", "implicit kNN"
+EASE, KNN, TRENDING, SASREC = "dense EASE", "implicit kNN", "trending", "SASRec"
+# Measured once, since a set takes 7 to 19 minutes. docs/benchmarks/quality.md says how.
+SASREC_SCORES = {"ml-100k": 0.0801, "ml-latest-small": 0.0558, "online-retail": 0.0118}
+_HALF_LIVES = (300, 1_000, 3_000)  # in likes
 _PENALTIES = (100, 300, 1_000)
 _LENGTH = 10
 
@@ -43,6 +46,9 @@ def peer_scores(events: pd.DataFrame) -> tuple[int, dict[str, float]]:
             :, :known
         ]
 
+    def score(top: np.ndarray) -> float:
+        return float(np.mean((top[moment_of] == items[asked, None]) @ (1 / np.log2(np.arange(_LENGTH) + 2))))
+
     seen, best = profile_matrix(np.ones(len(events), np.float32)).nonzero(), {EASE: 0.0, KNN: 0.0}
     for counted in [liked] if liked.all() else [liked, np.ones(len(liked), bool)]:
         values = counted.astype(np.float32)
@@ -53,9 +59,25 @@ def peer_scores(events: pd.DataFrame) -> tuple[int, dict[str, float]]:
             scores[seen] = -np.inf
             top = np.argpartition(-scores, _LENGTH)[:, :_LENGTH]
             top = np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, 1)), 1)
-            gains = (top[moment_of] == items[asked, None]) @ (1 / np.log2(np.arange(_LENGTH) + 2))
-            best[name] = max(best[name], float(gains.mean()))
+            best[name] = max(best[name], score(top))
+    queries = zip(moments[1], profiles, strict=True)
+    for top in _trending_lists(items, liked, [(now, items[rows]) for now, rows in queries]):
+        best[TRENDING] = max(best.get(TRENDING, 0.0), score(top))
     return len(asked), best
+
+
+def _trending_lists(items: np.ndarray, liked: np.ndarray, queries: list) -> Iterator[np.ndarray]:
+    """Per half-life, the top items by faded likes for each query of a position and the items seen."""
+    for half_life in _HALF_LIVES:
+        weights = liked * 2 ** ((np.cumsum(liked) - liked.sum()) / half_life)
+        counts, done, top = np.zeros(items.max() + 1), 0, np.zeros((len(queries), _LENGTH), int)
+        for number in np.argsort([now for now, _ in queries]):
+            now, seen = queries[number]
+            np.add.at(counts, items[done:now], weights[done:now])
+            scores, done = counts.copy(), now
+            scores[seen] = -1
+            top[number] = np.argsort(-scores)[:_LENGTH]
+        yield top
 
 
 def _scores(train: sparse.csr_matrix, profiles: sparse.csr_matrix) -> Iterator[tuple[str, np.ndarray]]:

@@ -71,3 +71,28 @@ TIMED: dict[str, Callable[[Path], Tables]] = {
 
 def first_events(events: pd.DataFrame) -> pd.DataFrame:
     return events.sort_values("timestamp", kind="stable").drop_duplicates(["user_id", "item_id"])
+
+
+def complete_journey(data: Path) -> pd.DataFrame:
+    """A third of the households, and their lines with a positive quantity."""
+    lines = pd.read_parquet(data / "complete-journey/transactions.parquet")
+    lines = lines[(lines["household_id"] % 3 == 0) & (lines["quantity"] > 0)]
+    names = {
+        "household_id": "user_id",
+        "product_id": "item_id",
+        "transaction_timestamp": "timestamp",
+        "basket_id": "session_id",
+    }
+    return lines.rename(columns=names)[list(names.values())].assign(type="purchase")
+
+
+def amazon_beauty(data: Path) -> pd.DataFrame:
+    """Times are whole days, so each event gets a second per place in its user's history."""
+    events = pd.read_csv(data / "amazon-beauty/events.csv.gz")
+    return events.assign(timestamp=events["timestamp"] + events.groupby("user_id").cumcount())
+
+
+BASKETS: dict[str, Callable[[Path], pd.DataFrame]] = {
+    "online-retail": lambda data: online_retail(data)[0],
+    "complete-journey": complete_journey,
+}

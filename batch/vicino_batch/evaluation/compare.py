@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +29,7 @@ DEFAULT_PREDICTORS = ("auto", "item_knn", "user_knn")
 _WITH_INTERVALS = ("ndcg", "recall", "precision", "serendipity", "rmse", "mae")
 _MEASURES = [
     *(name + end for name in _WITH_INTERVALS for end in ("", "_low", "_high")),
-    *("coverage", "diversity", "novelty", "long_tail", "fallbacks"),
+    *("coverage", "diversity", "novelty", "long_tail", "fallbacks", "disliked_ndcg"),
 ]
 RESULT_SCHEMA = pa.schema(
     {
@@ -114,7 +115,10 @@ def _splits(
     elif protocol.split == "replay" or (protocol.split == "auto" and splits.can_replay(events, share or 0.1)):
         yield "replay", [splits.replay(events, share or 0.1)]
         if splits.has_repeats(events):
-            yield "replay with repeats", [splits.replay(events, share or 0.1, with_repeats=True)]
+            repeated = splits.replay(events, share or 0.1, with_repeats=True)
+            yield "replay with repeats", [repeated]
+            if splits.has_baskets(repeated):
+                yield "next basket", [replace(repeated, by_basket=True)]
     else:
         yield "holdout", [splits.holdout(events, share or 0.2, protocol.seed)]
 
@@ -157,11 +161,13 @@ class _Scores:
             protocol.seed,
             progress,
         )
-        if len(queries.users):
+        if (liked := ~queries.is_low).any():
             beyond_accuracy = BeyondAccuracy(training)
             for name, lists in queries.lists.items():
-                self._keep(("ranking", name), {"users": queries.users, **accuracy(queries, name)})
-                for measure, value in beyond_accuracy.measure(lists).items():
+                values = {"users": queries.users, **accuracy(queries, name)}
+                self._keep(("ranking", name), {measure: column[liked] for measure, column in values.items()})
+                low = {} if liked.all() else {"disliked_ndcg": values["ndcg"][~liked].mean()}
+                for measure, value in (beyond_accuracy.measure(lists[liked]) | low).items():
                     self._per_part["ranking", name][measure].append(value)
         if len(predicted.users):
             self._add_predictions(predicted)

@@ -30,7 +30,7 @@ class OwnModel(Protocol):
     """What a user's own model needs, to be evaluated beside Vicino's."""
 
     def fit(self, events: pa.Table) -> Any:
-        """Learn from the training events: user_id, session_id, item_id, type, rating and timestamp."""
+        """Learn from the training events: user_id, session_id, item_id, type, rating, timestamp, strength."""
 
     def score(self, user_id: str, history: list[str], item_ids: list[str]) -> Any:
         """One number per item of `item_ids`, higher for better. `history` has ids, newest first."""

@@ -21,12 +21,14 @@ from vicino_engine.memory_profiles import MemoryProfiles
 class TestQueries:
     """The queries of a split, and each contestant's lists for them.
 
-    A query is a user and the items that the user turned out to like: one in a replay, and otherwise all.
+    A query is a user and the items that they turned out to like, or else to rate low. It has one of them in a
+    replay, a basket of them in a replay by baskets, and otherwise all.
     """
 
     users: np.ndarray  # per query
-    wanted_by: np.ndarray  # per liked item, its query
-    wanted: np.ndarray  # per liked item, its key
+    is_low: np.ndarray  # per query, whether its items are those rated low
+    wanted_by: np.ndarray  # per item, its query
+    wanted: np.ndarray  # per item, its key
     lists: dict[str, np.ndarray]  # per contestant, queries × places of item keys
 
 
@@ -54,13 +56,17 @@ def ask(
     """Ask about at most `most` test events of a replay, or test users otherwise, chosen at random."""
     events = split.events
     records, owners = events.records[split.test], events.owner_indices()[split.test]
-    units = np.arange(len(owners)) if split.is_replay else owners
+    units = _units(split, owners, records["timestamp"])
     chosen = np.random.default_rng(seed).permutation(np.unique(units[owners < len(events.user_ids)]))[:most]
     asked = np.isin(units, chosen)
-    liked = np.flatnonzero(asked & (strengths(records, event_weights) > 0)) if rankers else np.zeros(0, int)
+    is_liked = strengths(records, event_weights) > 0
+    is_low = ~is_liked & _is_low(records, events.records["rating"][split.train], event_weights)
+    judged = np.flatnonzero(asked & (is_liked | is_low)) if rankers else np.zeros(0, int)
     rated = np.flatnonzero(asked & ~np.isnan(records["rating"])) if predictors else np.zeros(0, int)
-    _, firsts, wanted_by = np.unique(units[liked], return_index=True, return_inverse=True)
-    starts = liked[firsts]
+    _, firsts, wanted_by = np.unique(
+        2 * units[judged] + is_low[judged], return_index=True, return_inverse=True
+    )
+    starts = judged[firsts]
 
     lists = {name: np.zeros((len(starts), n), np.uint64) for name in rankers}
     predictions = {name: np.zeros(len(rated)) for name in predictors}
@@ -88,7 +94,25 @@ def ask(
                 predictions[name][rated_now], fell_back[name][rated_now] = answers
         progress("Asking", end, len(records))
 
-    queries = TestQueries(owners[starts], wanted_by, records["key"][liked], lists)
+    queries = TestQueries(owners[starts], is_low[starts], wanted_by, records["key"][judged], lists)
     return queries, TestPredictions(
         owners[rated], records["rating"][rated].astype(float), predictions, fell_back
+    )
+
+
+def _units(split: Split, owners: np.ndarray, timestamps: np.ndarray) -> np.ndarray:
+    """Per test event, a number that its query's others share. In a replay they rise with time."""
+    if not split.is_replay:
+        return owners.astype(np.int64)
+    if not split.by_basket:
+        return np.arange(len(owners))
+    return np.unique(timestamps, return_inverse=True)[1] * split.events.owner_count + owners
+
+
+def _is_low(records: np.ndarray, trained: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    """Whether each event is a dislike, or is rated a standard deviation or more below the `trained` mean."""
+    trained = trained[~np.isnan(trained)].clip(event_weights.low, event_weights.high)
+    bar = trained.mean(dtype=np.float64) - trained.std(dtype=np.float64) if len(trained) else -np.inf
+    return (records["rating"] <= bar) | (
+        np.isnan(records["rating"]) & (strengths(records, event_weights) < 0)
     )

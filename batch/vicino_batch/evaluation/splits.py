@@ -25,6 +25,7 @@ class Split:
     test: np.ndarray
     is_replay: bool = False
     with_repeats: bool = False  # seen items may be asked for, and recommended, again
+    by_basket: bool = False  # a user's events of one moment make one query
 
 
 def pair_numbers(events: Snapshot) -> np.ndarray:
@@ -69,6 +70,16 @@ def has_repeats(events: Snapshot) -> bool:
     """Whether users often do the same thing with the same item again, as in a shop."""
     again = ~events.current[: _user_rows(events)] & np.isnan(events.records["rating"][: _user_rows(events)])
     return bool(again.sum() > _LEAST_REPEATS * len(again))
+
+
+def has_baskets(split: Split) -> bool:
+    """Whether most of the test events share their user and their moment with another."""
+    owners, timestamps = (
+        split.events.owner_indices()[split.test],
+        split.events.records["timestamp"][split.test],
+    )
+    sizes = np.unique(np.stack([owners, timestamps]), axis=1, return_counts=True)[1]
+    return bool(2 * sizes[sizes > 1].sum() > len(owners))
 
 
 def holdout(events: Snapshot, test_share: float, seed: int, among: np.ndarray | None = None) -> Split:

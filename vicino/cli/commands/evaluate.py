@@ -96,6 +96,7 @@ def _check_report_path(path: Path) -> None:
 def _print_results(results: list[dict[str, Any]], n: int) -> None:
     for (split, task), group in groupby(results, lambda row: (row["split"], row["task"])):
         rows, (first, *others) = list(group), _COLUMNS[task]
+        others += ["disliked_ndcg"] * (rows[0]["disliked_ndcg"] is not None)
         subject = f"Top {n}" if task == "ranking" else "Predicted ratings"
         print_table(
             ["method", first, "95% interval", *others],
