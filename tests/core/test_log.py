@@ -86,8 +86,8 @@ def test_another_format_is_refused(home):
     log = Log(home)
     append(log, event("a", "x"))
     (path,) = log.files("events")
-    pq.write_table(pq.read_table(path).replace_schema_metadata({"vicino.format": "2"}), path)
-    with pytest.raises(VicinoError, match="has format 2"):
+    pq.write_table(pq.read_table(path).replace_schema_metadata({"vicino.format": "3"}), path)
+    with pytest.raises(VicinoError, match="has format 3"):
         log.read("events")
     (home.path / "home.json").write_text(json.dumps({"format": 3, "id": "x"}))
     with pytest.raises(VicinoError, match="has format 3"):

@@ -13,8 +13,8 @@ from tests.support.processes import Up
 from vicino.cli.main import make_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These name the user's own servers, or ask a question. Other tests run them on local stand-ins.
-NEEDS_MORE = re.compile(r"s3://|spark://|--kafka|--airflow|psql|docker|--undo")
+# These name the user's own servers or models, or ask a question. Other tests run them on local stand-ins.
+NEEDS_MORE = re.compile(r"s3://|spark://|--kafka|--airflow|psql|docker|--undo|vicino embed")
 
 
 def commands_of(page):

@@ -64,7 +64,7 @@ def test_each_user_gets_one_variant_and_the_log_has_what_they_were_shown(built_h
         )
         assert row["item_ids"] == [entry["item_id"] for entry in answer["items"]]
     assert len({answer["recommendation_id"] for answer in answers.values()}) == 12
-    assert pq.read_metadata(Log(built_home).files("exposures")[0]).metadata[b"vicino.format"] == b"1"
+    assert pq.read_metadata(Log(built_home).files("exposures")[0]).metadata[b"vicino.format"] == b"2"
 
 
 def test_simulated_users_reveal_a_planted_lift(built_home, settings):

@@ -55,7 +55,9 @@ def test_threads_get_the_answers_that_they_would_alone(films, method):
 
 
 @pytest.mark.usefixtures("_hasty_threads")
-def test_threads_observe_and_ask_side_by_side(films):
+def test_threads_observe_and_ask_side_by_side():
+    films = Recommender.fit(data.ratings())
+
     def rate_and_ask(number):
         own = [f"new-{number}", f"western-{number % 25}"]
         films.observe([{"user_id": f"guest-{number % 4}", "item_id": name, "rating": 5} for name in own])

@@ -115,13 +115,13 @@ def fail(home):
 
 
 def test_steps_run_in_order_and_go_on_from_the_one_that_was_cut_off(home, monkeypatch):
-    monkeypatch.setitem(migrations.STEPS, "log", [f"{__name__}:note", f"{__name__}:fail"])
+    monkeypatch.setitem(migrations.STEPS, "log", [None, f"{__name__}:note", f"{__name__}:fail"])
     monkeypatch.setitem(migrations.STEPS, "models", [f"{__name__}:note"])
     with pytest.raises(KeyboardInterrupt):
         Home.open(home.path)
-    migrations.STEPS["log"][1] = f"{__name__}:note"
+    migrations.STEPS["log"][2] = f"{__name__}:note"
     assert Home.open(home.path) == Home.open(home.path) == home
-    assert (home.path / "steps").read_text() == "1.1 2.1 3.1 "
+    assert (home.path / "steps").read_text() == "2.1 3.1 4.1 "
 
 
 @pytest.mark.parametrize("part", migrations.STEPS)

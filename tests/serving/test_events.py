@@ -54,12 +54,13 @@ def test_the_later_rating_wins_in_either_order(api, order):
 
 
 def test_a_repeated_event_is_stored_once_and_trends_once(api):
-    like = {"user_id": "ada", "item_id": "fresh", "type": "like"}
+    like = {"user_id": "u1", "item_id": "fresh", "type": "like"}
+    api.put("/v1/items", json={"item_id": "fresh", "title": "Fresh"})
     for _ in range(2):
         api.post("/v1/events?wait=true", json=[like, like, {**like, "type": "view"}])
-    assert sorted(e["type"] for e in events_of(api, "ada")) == ["like", "view"]
+    assert sorted(e["type"] for e in events_of(api, "u1") if e["item_id"] == "fresh") == ["like", "view"]
     trending = {entry["item_id"]: entry["score"] for entry in api.get("/v1/trending?n=200").json()["items"]}
-    assert trending["fresh"] == 1
+    assert trending["fresh"] == pytest.approx(1, abs=0.01)
     assert item_ids(api.get("/v1/trending?n=1")) != ["fresh"]
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from vicino_batch.evaluation import splits
 from vicino_batch.evaluation.contestants import Contestants, name_of
 from vicino_batch.evaluation.measures import BeyondAccuracy, accuracy, estimate
-from vicino_batch.evaluation.querying import TestPredictions, ask
+from vicino_batch.evaluation.querying import AskedPredictions, ask
 from vicino_batch.evaluation.splits import Split
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
@@ -172,7 +172,7 @@ class _Scores:
         if len(predicted.users):
             self._add_predictions(predicted)
 
-    def _add_predictions(self, predicted: TestPredictions) -> None:
+    def _add_predictions(self, predicted: AskedPredictions) -> None:
         for name, predictions in predicted.predictions.items():
             errors = np.abs(predictions - predicted.ratings)
             self._keep(("rating", name), {"users": predicted.users, "rmse": errors**2, "mae": errors})

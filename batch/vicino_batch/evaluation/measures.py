@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from vicino_batch.evaluation.contestants import NO_ITEM
-from vicino_batch.evaluation.querying import TestQueries
+from vicino_batch.evaluation.querying import AskedQueries
 from vicino_batch.training.run import Training
 from vicino_core.numeric.hash_table import look_up, lookup_of
 from vicino_engine.long_tail import HEAD_SHARE
@@ -37,7 +37,7 @@ def estimate(values: np.ndarray, users: np.ndarray) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def _hits(queries: TestQueries, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hits(queries: AskedQueries, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether each place holds a wanted item, and how many distinct items each query wants."""
     # Keys are hashes, so adding the query's number makes one number of the two.
     wanted, firsts = np.unique(queries.wanted + queries.wanted_by.astype(np.uint64), return_index=True)
@@ -45,7 +45,7 @@ def _hits(queries: TestQueries, lists: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.isin(offered, wanted), np.bincount(queries.wanted_by[firsts], minlength=len(lists))
 
 
-def accuracy(queries: TestQueries, name: str) -> dict[str, np.ndarray]:
+def accuracy(queries: AskedQueries, name: str) -> dict[str, np.ndarray]:
     """NDCG, recall, precision and serendipity of one method's lists, with a value per query."""
     lists = queries.lists[name]
     hits, wanted_counts = _hits(queries, lists)

@@ -18,7 +18,7 @@ from vicino_engine.memory_profiles import MemoryProfiles
 
 
 @dataclass(frozen=True)
-class TestQueries:
+class AskedQueries:
     """The queries of a split, and each contestant's lists for them.
 
     A query is a user and the items that they turned out to like, or else to rate low. It has one of them in a
@@ -33,7 +33,7 @@ class TestQueries:
 
 
 @dataclass(frozen=True)
-class TestPredictions:
+class AskedPredictions:
     """The test ratings of a split, and each contestant's predictions of them."""
 
     users: np.ndarray
@@ -52,7 +52,7 @@ def ask(
     most: int,
     seed: int,
     progress: Progress = silent,
-) -> tuple[TestQueries, TestPredictions]:
+) -> tuple[AskedQueries, AskedPredictions]:
     """Ask about at most `most` test events of a replay, or test users otherwise, chosen at random."""
     events = split.events
     records, owners = events.records[split.test], events.owner_indices()[split.test]
@@ -94,8 +94,8 @@ def ask(
                 predictions[name][rated_now], fell_back[name][rated_now] = answers
         progress("Asking", end, len(records))
 
-    queries = TestQueries(owners[starts], is_low[starts], wanted_by, records["key"][judged], lists)
-    return queries, TestPredictions(
+    queries = AskedQueries(owners[starts], is_low[starts], wanted_by, records["key"][judged], lists)
+    return queries, AskedPredictions(
         owners[rated], records["rating"][rated].astype(float), predictions, fell_back
     )
 

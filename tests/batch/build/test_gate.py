@@ -205,7 +205,7 @@ def emptied(table):
 @pytest.mark.parametrize("spoil", [scrambled, reweighed, emptied, lambda table: table * np.float32("inf")])
 @pytest.mark.parametrize("name", TABLES)
 def test_a_first_model_with_a_spoilt_shard_is_rejected(home, name, spoil):
-    add(home, data.ratings(40))
+    add(home, data.purchases(40, weeks=3) if name == "basket" else data.ratings(40))
     version = steps.take_snapshot(home, SETTINGS.model_copy(update={"shards": 2}))
     training = steps.open_training(home, version)
     for shard in steps.plan_shards(home, version):

@@ -5,7 +5,7 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from tests.support import data
 from vicino_batch.evaluation.measures import BeyondAccuracy, accuracy, estimate
-from vicino_batch.evaluation.querying import TestQueries
+from vicino_batch.evaluation.querying import AskedQueries
 from vicino_batch.importing import ImportOptions, read_tables
 from vicino_batch.training.run import Training
 from vicino_core.events.records import item_keys
@@ -20,7 +20,8 @@ def test_ranking_metrics_equal_scikit_learns(n):
     relevant[:, 0] = True
     keys, top = item_keys(map(str, range(40))), np.argsort(-scores)[:, :n]
     wanted_by, wanted = np.nonzero(relevant)
-    ours = accuracy(TestQueries(np.arange(200), wanted_by, keys[wanted], {"model": keys[top]}), "model")
+    queries = AskedQueries(np.arange(200), np.zeros(200, bool), wanted_by, keys[wanted], {"model": keys[top]})
+    ours = accuracy(queries, "model")
     chosen = np.zeros_like(relevant)
     np.put_along_axis(chosen, top, True, axis=1)
     assert ours["ndcg"].mean() == pytest.approx(ndcg_score(relevant, scores, k=n))
@@ -31,7 +32,7 @@ def test_ranking_metrics_equal_scikit_learns(n):
 def test_serendipity_counts_the_hits_that_popular_would_not_have_had():
     a, b, c, d = item_keys("abcd")
     lists = {"model": np.array([[a, b]]), "popular": np.array([[a, d]])}
-    queries = TestQueries(np.zeros(1), np.zeros(3, int), np.array([a, b, c]), lists)
+    queries = AskedQueries(np.zeros(1), np.zeros(1, bool), np.zeros(3, int), np.array([a, b, c]), lists)
     assert accuracy(queries, "model")["serendipity"] == pytest.approx([1 / 3])
 
 

@@ -48,7 +48,10 @@ def test_an_export_imports_back_to_the_same_events(suffix, ids):
     rows = [
         dict(zip(EXPORT.names, row, strict=True))
         for name in ids
-        for row in [(name, None, name, "rating", -0.1, MOMENT), (None, name, name, "view", None, None)]
+        for row in [
+            (name, None, name, "rating", -0.1, MOMENT, None),
+            (None, name, name, "view", None, None, 0.25),
+        ]
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export" + suffix)
