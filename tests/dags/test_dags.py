@@ -101,7 +101,9 @@ def test_three_shards_publish_the_table_that_the_command_builds_in_one(up, home,
     configure(home, "shards = 3")
     build = up.trigger("vicino_build")
     assert up.ending_of(build) == "success"
-    assert [task["task_id"] for task in up.tasks(build)].count("build_shard") == 3 * len(tables_for("item_knn"))
+    assert [task["task_id"] for task in up.tasks(build)].count("build_shard") == 3 * len(
+        tables_for("item_knn")
+    )
     [publish] = patiently(lambda: up.runs("vicino_publish"))
     assert (publish["run_type"], up.ending_of(publish)) == ("asset_triggered", "success")
     sharded = Versions(home).live().version

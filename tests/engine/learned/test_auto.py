@@ -27,11 +27,15 @@ def test_learning_beats_every_baseline(films):
     assert sum(notes["signals"].values()) == pytest.approx(1, abs=0.01)
 
 
-def test_three_ratings_make_a_list_personal(films, tags):
-    for liked, tag in ((DISNEY, "Children"), (HORROR, "Horror")):
-        listed = films.recommend(history=rated(liked))
-        assert sum(tag in tags[item.item_id] for item in listed) >= 5
-        assert {item.source for item in listed} == {"auto"}
+def test_three_ratings_make_a_list_personal(films, rows, tags):
+    random, best_known, hits = np.random.default_rng(0), rows["movieId"].astype(str).value_counts().index, {}
+    for tag in ("Children", "Horror", "Western", "Musical", "Sci-Fi", "Romance", "War", "Crime"):
+        known = [item_id for item_id in best_known if tag in tags[item_id]][:25]
+        lists = [films.recommend(history=rated(random.choice(known, 3, replace=False))) for _ in range(15)]
+        hits[tag] = np.mean([tag in tags[item.item_id] for listed in lists for item in listed])
+        assert {item.source for listed in lists for item in listed} == {"auto"}
+    assert min(hits["Children"], hits["Horror"]) >= 0.5
+    assert np.mean([*hits.values()]) >= 0.55
 
 
 def test_an_unknown_profile_shows_as_a_fallback(films):

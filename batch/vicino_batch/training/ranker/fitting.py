@@ -16,9 +16,11 @@ from vicino_engine.methods.learned.network import UNITS
 
 _BATCH, _RIVALS = 128, 31
 _MOST_EPOCHS, _MOST_STEPS = 16, 2_000
-
 _ABSENCE_AT, _SWAPPED_ABSENCES = FEATURES.index("profile.absence"), 0.5
 _RATE, _DECAY = 0.01, 0.1
+# Added to the learned weight. In a log, people mostly go through what a page happens to show them, so the
+# network alone gives less for a shared tag than one who has liked three westerns expects.
+_TAGS_AT, _TAGS_BONUS = FEATURES.index("tags.liked"), 0.5
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def fit_network(examples: Examples) -> np.ndarray:
         )
 
     network = np.abs(gains)[:, None] * weights @ standardise
+    network[0, _TAGS_AT] += _TAGS_BONUS
     if has_dislikes:
         met = np.concatenate([examples.chosen, examples.disliked])
         verdicts = np.concatenate([examples.weights, examples.dislikes])

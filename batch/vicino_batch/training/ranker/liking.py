@@ -11,7 +11,7 @@ from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATU
 
 LEAST_DISLIKES = 100
 # The power of the chance. A greater one gives fewer hits on low ratings, and soon fewer on likes too.
-_POWER = 1.5
+_POWER = 2.0
 _PENALTY = 100.0
 # Rectified units that come close to -log(chance) of the log odds: where each sets in, and its slope.
 _HINGES = ((3.2, 0.12), (1.2, 0.3), (-0.3, 0.4))

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import read_only
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.hash_table import earlier_positions
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
+from vicino_core.numeric.simd import load, repeat, store, times, times_plus, total
 from vicino_engine.event_weights import MOST_DISLIKED
 from vicino_engine.items.trust import WeighedEvents
 from vicino_engine.methods.learned.feature_registry import TRENDING_SCALES
@@ -124,12 +125,14 @@ def follow_taste(
 
     Returns the length of the crowd's sum, which is great where many of one taste have chosen the item.
     """
-    square = np.float32(1e-12)
-    for axis in range(len(taste)):
-        square += taste[axis] * taste[axis]
-    step, square = np.float32(weight / np.sqrt(square)), np.float32(0)
-    for axis in range(len(taste)):
-        crowd[axis] = np.float32(kept) * crowd[axis] + step * taste[axis]
-        taste[axis] = _TASTE_FADING * taste[axis] + factors[axis]
-        square += crowd[axis] * crowd[axis]
-    return np.sqrt(square)
+    squares = repeat(0)
+    for axis in range(0, len(taste), SIMD_WIDTH):
+        squares = times_plus(load(taste, axis), load(taste, axis), squares)
+    step, squares = repeat(np.float32(weight) / np.sqrt(total(squares) + np.float32(1e-12))), repeat(0)
+    for axis in range(0, len(taste), SIMD_WIDTH):
+        own = load(taste, axis)
+        summed = times_plus(step, own, times(repeat(kept), load(crowd, axis)))
+        store(crowd, axis, summed)
+        store(taste, axis, times_plus(repeat(_TASTE_FADING), own, load(factors, axis)))
+        squares = times_plus(summed, summed, squares)
+    return np.sqrt(total(squares))

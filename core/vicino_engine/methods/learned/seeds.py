@@ -17,12 +17,7 @@ from vicino_engine.methods.learned.feature_registry import LINKED_COUNT, VIEW_CO
 _VIEW = BUILT_IN_WEIGHTS["view"]
 
 _SEEDS = 64  # and those as new as the last of them, so an undated profile counts whole
-_FADING = (
-    0.5,
-    0.85,
-    0.97,
-    1.0,
-)  # per view: what a seed weighs against the next newer one
+_FADING = (0.5, 0.85, 0.97, 1.0)  # per view: what a seed weighs against the next newer one
 # Seeds of one moment have no order, so the views tell them apart by popularity instead, to these powers.
 _TILTS = (1.0, 0.0, -1.0, 0.0)
 # Links read per table. A seed gets its share of them, which bounds the cost of a long profile.
