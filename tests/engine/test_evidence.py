@@ -23,7 +23,7 @@ METHODS = ["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular
 @pytest.mark.parametrize("way", ["history", "list", "table"])
 @pytest.mark.parametrize("names", [THREE, THREE[::-1]])
 def test_the_last_of_some_undated_events_is_the_newest(way, names):
-    films = Recommender.fit(data.ratings(users=80))
+    films = Recommender.fit(pd.DataFrame(data.ratings(users=80)).query("rating >= 4").drop(columns="rating"))
     rows = [{"user_id": "ada", "item_id": name} for name in names]
     if way != "history":
         films.observe(rows if way == "list" else pd.DataFrame(rows))

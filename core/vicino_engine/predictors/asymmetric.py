@@ -10,7 +10,7 @@ from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_noalloc
 from vicino_core.settings.knn import KnnSettings
 from vicino_engine.predictors.contract import Pairs
-from vicino_engine.predictors.factors.gibbs import Plan, draws
+from vicino_engine.predictors.factors.gibbs import draws
 from vicino_engine.predictors.factors.implicit import Implicit
 from vicino_engine.predictors.factors.least_squares import add_row, dots
 from vicino_engine.predictors.factors.posterior import posterior_of
@@ -36,7 +36,7 @@ class Asymmetric(Svd):
         pattern = rows._replace(values=np.ones(len(rows.values), np.float32)).to_scipy()
         users, items = Implicit.of(pattern), Implicit.of(pattern.T)
         del pattern
-        posterior = posterior_of(draws(rows, users.features, items.features, Plan.of(rows, effort)))
+        posterior = posterior_of(draws(rows, users.features, items.features, cls.plan(rows, effort)))
         to_vector = np.pad(posterior.coefficients, ((0, 0), (0, 1)))
         lengths = np.diff(rows.indptr) if rows.row_count else np.ones(1, np.int64)
         return cls.stored(posterior) | {
@@ -64,14 +64,14 @@ class Asymmetric(Svd):
 
     def expected(self, live: Csr) -> np.ndarray:
         vectors = super().expected(live)
-        _add_implicit(
+        add_implicit(
             live.indptr, live.indices, self._implicit, self._by_length, self._shortest, self._longest, vectors
         )
         return vectors
 
 
 @jit_noalloc
-def _add_implicit(
+def add_implicit(
     indptr: np.ndarray,
     items: np.ndarray,
     implicit: np.ndarray,

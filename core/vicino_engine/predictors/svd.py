@@ -28,13 +28,17 @@ class Svd(LatentModel):
             read_only(arrays[name], np.float32)
             for name in ("item_vector", "item_weight", "item_doubt", "doubt_shares")
         )
-        self._precision = read_only(pinned(np.eye(len(self._doubt_shares)), -1), np.float32)
+        self._precision = user_precision(self.vectors.shape[1])
+
+    @staticmethod
+    def plan(rows: Csr, effort: float) -> Plan:
+        return Plan.of(rows, effort)
 
     @classmethod
     def learn(cls, ratings: Ratings, effort: float) -> dict[str, np.ndarray]:
         rows = ratings.matrix
         users, items = (np.zeros((count, 0), np.float32) for count in (rows.row_count, rows.column_count))
-        return cls.stored(posterior_of(draws(rows, users, items, Plan.of(rows, effort))))
+        return cls.stored(posterior_of(draws(rows, users, items, cls.plan(rows, effort))))
 
     @staticmethod
     def stored(posterior: Posterior) -> dict[str, np.ndarray]:
@@ -54,7 +58,7 @@ class Svd(LatentModel):
         """Each live profile's vector, by ridge regression on its items' vectors."""
         pulls = self.expected(live)
         ridges = np.zeros(pulls.shape, np.float32)
-        _add_doubt(live.indptr, live.indices, self._weights, self._doubts, self._doubt_shares, pulls, ridges)
+        add_doubt(live.indptr, live.indices, self._weights, self._doubts, self._doubt_shares, pulls, ridges)
         weights = Weights(np.ones(len(pulls), np.float32), self._weights)
         return solve_rows(live, self.vectors, weights, self._precision, pulls, ridges=ridges).means
 
@@ -65,8 +69,13 @@ class Svd(LatentModel):
         return dots(self.fold_in(live.matrix), pairs.rows, self.vectors, pairs.item_indices)
 
 
+def user_precision(width: int) -> np.ndarray:
+    """The prior precision of a user's vector, whose last lane is held at 1."""
+    return read_only(pinned(np.eye(width - 1), -1), np.float32)
+
+
 @jit_noalloc
-def _add_doubt(
+def add_doubt(
     indptr: np.ndarray,
     items: np.ndarray,
     weights: np.ndarray,
@@ -75,6 +84,7 @@ def _add_doubt(
     pulls: np.ndarray,
     ridges: np.ndarray,
 ) -> None:
+    """Fill in each user's `ridges` from the doubt about their items, and scale their `pulls` to match."""
     for row in range(len(pulls)):
         doubt = 0.0
         for at in range(indptr[row], indptr[row + 1]):

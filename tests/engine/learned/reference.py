@@ -158,14 +158,6 @@ def profile_features(world, preferences, clock):
     }
 
 
-def ratings(world, seen):
-    """The leniency, and each item's surprise. The scale is 1 to 5, and 4 is liked."""
-    rated = seen[:128][(seen[:128]["item"] >= 0) & ~np.isnan(seen[:128]["rating"])]
-    above = rated["rating"] - 4 - world.traits[rated["item"], TRAITS.index("rating")]
-    leniency = above.sum() / (len(rated) + 5)
-    return leniency, world.factors @ ((above - leniency) @ world.factors[rated["item"]]) / (len(rated) + 10)
-
-
 def habit_features(preferences, times, clock, is_known):
     """The `again.` features by item, and the number of baskets."""
     moments = np.unique([time for own in compress(times, is_known) for time in own])[::-1]
@@ -209,7 +201,6 @@ def features(world, seen, times=None, without_seed=None):
 
     clock = preferences["timestamp"].max(initial=world.now)
     profile = profile_features(world, preferences, clock) | {"baskets": 0, "repeats": 0}
-    profile["leniency"], found["ratings.surprise"] = ratings(world, seen)
     if times is not None and len(preferences):
         is_known = preferences["item"] >= 0
         rows, baskets = habit_features(preferences, [*compress(times, is_evidence)], clock, is_known)

@@ -4,14 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vicino_batch.training.ranker.liking import LEAST_DISLIKES, LIKING_UNITS, liking_units
 from vicino_engine.methods.learned.candidates import CANDIDATE_COUNT
-from vicino_engine.methods.learned.feature_registry import (
-    EVIDENCE_COUNT,
-    FEATURES,
-    FIXED_WEIGHTS,
-    LIKING_FEATURES,
-)
+from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, FIXED_WEIGHTS
 from vicino_engine.methods.learned.network import UNITS
 
 _BATCH, _RIVALS = 128, 31
@@ -31,8 +25,6 @@ class Examples:
     weights: np.ndarray
     queries: np.ndarray
     candidates: np.ndarray  # queries × a sample of the candidates × features
-    disliked: np.ndarray  # the features of the candidates that users met and did not like
-    dislikes: np.ndarray  # their strengths
 
 
 def fixed_network() -> np.ndarray:
@@ -62,13 +54,10 @@ def fit_network(examples: Examples) -> np.ndarray:
     # Standardising is a linear map, since the last feature is always 1. It is applied to the weights.
     standardise = np.diag(scale)
     standardise[:, -1], standardise[-1, -1] = -centre * scale, 1
-    for_liking = standardise.astype(np.float32)
-    standardise = for_liking * ~np.isin(FEATURES, LIKING_FEATURES)[:, None]
+    standardise = standardise.astype(np.float32)
 
-    has_dislikes = len(examples.dislikes) >= LEAST_DISLIKES
-    units = UNITS - LIKING_UNITS * has_dislikes
-    signs = np.where(np.arange(units + 1) % 2, 1, -1).astype(np.float32)
-    weights = random.normal(0, 0.06, (units + 1, feature_count)).astype(np.float32)
+    signs = np.where(np.arange(UNITS + 1) % 2, 1, -1).astype(np.float32)
+    weights = random.normal(0, 0.06, (UNITS + 1, feature_count)).astype(np.float32)
     weights[0] = 0.3 * fixed_network()[0] * spread
     gains = np.append(1, 0.25 * signs[1:]).astype(np.float32)
     signs[0] = 1
@@ -95,10 +84,6 @@ def fit_network(examples: Examples) -> np.ndarray:
 
     network = np.abs(gains)[:, None] * weights @ standardise
     network[0, _TAGS_AT] += _TAGS_BONUS
-    if has_dislikes:
-        met = np.concatenate([examples.chosen, examples.disliked])
-        verdicts = np.concatenate([examples.weights, examples.dislikes])
-        network = np.concatenate([network, liking_units(met, verdicts, for_liking)])
     network[0, -1] -= np.quantile(logits(network, sample), 0.99)  # so that a good score is about 1
     return network
 

@@ -4,12 +4,14 @@ As when serving, the tables grow stale while profiles and trending stay fresh, a
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from vicino_batch.tables.registry import best_first, interaction_table
 from vicino_batch.training.ranker.item_arrays import item_arrays_of
+from vicino_batch.training.ranker.liking import liking_arrays
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_core.limits import RECENT_EVENTS
 from vicino_core.models.model import FACTORS_ARRAY
@@ -26,6 +28,7 @@ from vicino_engine.methods.learned.feature_inputs import (
     standing_demand,
 )
 from vicino_engine.methods.learned.feature_registry import TABLE_NAMES
+from vicino_engine.methods.learned.liking import Liking, liking_of
 from vicino_engine.methods.learned.recent_activity import advance, index_activity
 from vicino_engine.methods.learned.scoring import first_candidates
 from vicino_engine.preferences import Profiles, one_profile
@@ -74,6 +77,12 @@ class ReplayFold:
         self._scratch = new_scratch(len(item_index))
         self._stream = timeline.stream(start, end, earlier)
         self._rows = np.flatnonzero((timeline.moments >= start) & (timeline.moments < end))
+        self._start = start
+
+    @cached_property
+    def liking(self) -> Liking:
+        """Only validation needs it, so most folds never fit one."""
+        return liking_of(liking_arrays(self.timeline.before(self._start), self.event_weights))
 
     def queries(self, with_seen: bool, most: int, part: slice = slice(None)) -> Iterator[Query]:
         """Queries in order of time, of which about `most` have a liked item.

@@ -9,11 +9,10 @@ from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.methods.learned.feature_registry import TRAITS
-from vicino_engine.methods.learned.profile import RATING_UNITS
 from vicino_engine.methods.learned.recent_activity import follow_taste
 from vicino_engine.preferences import Preferences
 
-_PRIOR_EVENTS, _PRIOR_RATINGS, _PRIOR_TASTES = 3, 5, 5
+_PRIOR_EVENTS, _PRIOR_TASTES = 3, 5
 _LEAST_AXES, _MOST_AXES, _ITEMS_PER_AXIS, _MOST_FACTOR_VALUES = 32, 256, 150, 16_000_000
 
 
@@ -53,7 +52,6 @@ def _traits(interactions: Interactions, contexts: np.ndarray) -> np.ndarray:
     traits["repeats"] = np.log2((events + _PRIOR_EVENTS) / (audiences + _PRIOR_EVENTS))
     traits["unmet"] = audiences == 0
     traits["context"] += np.linalg.norm(contexts, axis=1)
-    traits["rating"] = _rating_biases(interactions)
     if preferences.timestamps.any():
         # Whether people meet the item early in their own histories, and early in the log's.
         older = np.repeat(preferences.indptr[1:], interactions.lengths) - np.arange(len(items))
@@ -65,21 +63,6 @@ def _traits(interactions: Interactions, contexts: np.ndarray) -> np.ndarray:
         np.minimum.at(first, items, times)
         traits["age"] = np.log2(1.02 - first)
     return np.stack(list(traits.values()), 1).astype(np.float32)
-
-
-def _rating_biases(interactions: Interactions) -> np.ndarray:
-    """Per item, how far its ratings lie above what their owners usually give, in RATING_UNITS."""
-    preferences, size = interactions.preferences, interactions.item_count + 1
-    rated = np.flatnonzero(~np.isnan(preferences.ratings))
-    biases, ratings = np.zeros(size), preferences.ratings[rated]
-    if not len(rated) or not (spread := np.ptp(ratings) / RATING_UNITS):
-        return biases
-    ratings = (ratings - ratings.mean(dtype=np.float64)) / spread
-    owners = np.repeat(np.arange(len(interactions.lengths), dtype=np.int32), interactions.lengths)[rated]
-    items = preferences.item_indices[rated]
-    leniency = np.bincount(owners, ratings) / (np.bincount(owners) + _PRIOR_RATINGS)
-    counts = np.bincount(items, minlength=size)
-    return np.bincount(items, ratings - leniency[owners], size) / (counts + _PRIOR_RATINGS)
 
 
 def _factor_count(interactions: Interactions) -> int:

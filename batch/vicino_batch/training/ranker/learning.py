@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from vicino_batch.training.ranker.fitting import Examples, fit_network, fixed_network, logits, with_counts
 from vicino_batch.training.ranker.fold import Examined, ReplayFold
 from vicino_batch.training.ranker.item_arrays import item_arrays_of
+from vicino_batch.training.ranker.liking import liking_arrays
 from vicino_batch.training.ranker.timeline import Timeline
 from vicino_batch.training.run import Training
 from vicino_core.models.model import Arrays
@@ -37,8 +38,9 @@ def learn(training: Training, tables: list[Csr]) -> Arrays:
     with threadpool_limits(1, "blas"):
         networks, training.notes["auto"] = _networks(training)
         item_arrays = item_arrays_of(training.interactions, tables)
+    liking = liking_arrays(training.interactions, training.event_weights)
     training.progress(_STEP, 1, 1)
-    return {**item_arrays, "network": networks[0], "network_with_seen": networks[-1]}
+    return {**item_arrays, **liking, "network": networks[0], "network_with_seen": networks[-1]}
 
 
 def _networks(training: Training) -> tuple[list[np.ndarray], dict[str, Any]]:
@@ -88,14 +90,10 @@ class _TrainingSet:
         self._random = np.random.default_rng(0)
         self._chosen: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
-        self._disliked: list[np.ndarray] = []
-        self._dislikes: list[np.ndarray] = []
         self._rivals = np.empty((_MOST_QUERIES, _KEPT_RIVALS, FEATURE_COUNT), np.float32)
 
     def add(self, examined: Iterable[Examined | None]) -> None:
         for features, strengths, size in filter(None, examined):
-            self._disliked.append(features[strengths < 0])
-            self._dislikes.append(strengths[strengths < 0])
             if not (is_liked := strengths > 0).any():
                 continue
             # An even sample from a random start: the candidates come in the order of their sources.
@@ -114,8 +112,6 @@ class _TrainingSet:
             np.concatenate(self._weights, dtype=np.float64),
             np.repeat(np.arange(len(self._chosen)), [len(rows) for rows in self._chosen]),
             self._rivals[: len(self._chosen)],
-            np.concatenate(self._disliked),
-            np.concatenate(self._dislikes),
         )
 
 
@@ -136,7 +132,7 @@ def _validate(fold: ReplayFold, with_seen: bool, network: np.ndarray) -> tuple[i
             continue
         asked = profile, fold.event_weights, fold.item_index.lookup
         for weights, out in zip(networks.values(), lists, strict=False):
-            by_network(*asked, inputs, weights, filters, scratch, out)
+            by_network(*asked, inputs, weights, fold.liking, filters, scratch, out)
         for (name, table), out in zip(tables.items(), lists[len(networks) :], strict=True):
             fillers = filters._replace(trending=NO_SCORED_ITEMS) if name == "popular" else filters
             by_sums(*asked, table, PROFILE_ROWS, fillers, scratch, out)

@@ -1,44 +1,48 @@
-"""Learns how likely a user is to like an item that they meet, and multiplies the network's scores by that.
-
-The network alone learns what people will choose, and they choose much that they then rate low.
-"""
+"""Fits the ranker's own predictor, which says how likely a user is to like an item."""
 
 import numpy as np
-from scipy import optimize, special
 
-from vicino_engine.event_weights import MOST_DISLIKED
-from vicino_engine.methods.learned.feature_registry import EVIDENCE_COUNT, FEATURES, LIKING_FEATURES
+from vicino_batch.training.interactions import Interactions
+from vicino_core.models.model import Arrays
+from vicino_core.numeric.arrays import SIMD_WIDTH
+from vicino_core.numeric.csr import Csr
+from vicino_core.numeric.jit import jit
+from vicino_core.settings.knn import KnnSettings
+from vicino_engine.event_weights import EventWeights
+from vicino_engine.methods.learned.liking import PREFIX, verdict_of
+from vicino_engine.predictors.asymmetric import Asymmetric
+from vicino_engine.predictors.factors.gibbs import Plan
+from vicino_engine.ratings import Ratings
 
-LEAST_DISLIKES = 100
-# The power of the chance. A greater one gives fewer hits on low ratings, and soon fewer on likes too.
-_POWER = 2.0
-_PENALTY = 100.0
-# Rectified units that come close to -log(chance) of the log odds: where each sets in, and its slope.
-_HINGES = ((3.2, 0.12), (1.2, 0.3), (-0.3, 0.4))
-LIKING_UNITS = 2 * len(_HINGES)
+_LEAST_DISLIKES, _MOST_PREFERENCES = 100, 2_000_000
 
 
-def liking_units(rows: np.ndarray, strengths: np.ndarray, standardise: np.ndarray) -> np.ndarray:
-    """Units to put after a network's own, from the features of the items that users met, and their verdicts.
+class _Narrow(Asymmetric):
+    """Has one SIMD vector per item at any size, since every list pays for the width."""
 
-    The log odds are a logistic regression, in which evidence can only count for an item.
-    """
-    inputs, is_liked = (rows @ standardise.T).astype(np.float64), strengths > 0
-    # A low rating counts for more than a middling one.
-    weights = np.where(is_liked, 1, 0.1 + 1.5 * (strengths / MOST_DISLIKED).clip(0, 1))
-    penalties = np.append(np.full(inputs.shape[1] - 1, _PENALTY), 0)
+    @staticmethod
+    def plan(rows: Csr, effort: float) -> Plan:
+        return Plan.of(rows, effort)._replace(width=SIMD_WIDTH)
 
-    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = inputs @ coefficients
-        value = weights @ np.logaddexp(0, np.where(is_liked, -odds, odds)) + penalties @ coefficients**2 / 2
-        return value, (weights * (special.expit(odds) - is_liked)) @ inputs + penalties * coefficients
 
-    is_rising = (np.arange(len(FEATURES)) < EVIDENCE_COUNT) | np.isin(FEATURES, LIKING_FEATURES)
-    bounds = [(0 if rises else None, None) for rises in is_rising]
-    fitted = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options={"maxiter": 60})
-    units = np.zeros((LIKING_UNITS, len(bounds)), np.float32)
-    for unit, (start, slope) in zip(units[1::2], _HINGES, strict=True):  # those that subtract
-        unit[:] = -fitted.x @ standardise
-        unit[-1] += start
-        unit *= _POWER * slope
-    return units
+def liking_arrays(interactions: Interactions, event_weights: EventWeights) -> Arrays:
+    """The predictor's arrays, from a bounded sample of the owners. A log with few dislikes gives none."""
+    preferences = interactions.preferences
+    if np.count_nonzero(preferences.strengths < 0) < _LEAST_DISLIKES:
+        return {}
+    verdicts = _verdicts(preferences.ratings, preferences.strengths, event_weights)
+    step = 1 + len(verdicts) // _MOST_PREFERENCES
+    is_sampled = np.repeat(np.arange(len(interactions.lengths)) % step == 0, interactions.lengths)
+    undated = Ratings(
+        preferences.matrix(verdicts, interactions.item_count), np.zeros(len(verdicts), np.int64)
+    )
+    fitted = _Narrow.fit_roughly(undated.only(is_sampled & ~np.isnan(verdicts)), KnnSettings())
+    return {PREFIX + name: array for name, array in fitted.arrays().items()}
+
+
+@jit
+def _verdicts(ratings: np.ndarray, strengths: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    verdicts = np.empty(len(ratings), np.float32)
+    for place in range(len(ratings)):
+        verdicts[place] = verdict_of(ratings[place], strengths[place], event_weights)
+    return verdicts

@@ -32,12 +32,7 @@ def seed_contributions(
         alone = Seeds(
             seeds.items[seed : seed + 1], seeds.weights[seed : seed + 1], bounds, seeds.linked, seeds.values
         )
-        own = compute_features(
-            Profile(nothing, nothing, profile.habits[:0], alone, 0.0, profile.surprises),
-            items,
-            inputs,
-            scratch,
-        )
+        own = compute_features(Profile(nothing, nothing, profile.habits[:0], alone), items, inputs, scratch)
         for row in range(len(items)):
             for column in range(FACTORS_AT):  # these features are signed roots of sums
                 total, part = features[row, column], own[row, column]

@@ -48,7 +48,7 @@ TRENDING_SCALES = (40, 300, 1_500, 4_000)  # in events
 # What a build knows of each item. These are also compared with those of the profile's newest items.
 COMPARED_TRAITS = ("popularity", "quality", "stage", "era", "age")
 # A new one is a name here, and its values in vicino_batch/training/ranker/item_arrays.py.
-TRAITS = (*COMPARED_TRAITS, "repeats", "unmet", "rating", "context")
+TRAITS = (*COMPARED_TRAITS, "repeats", "unmet", "context")
 
 
 class Group(NamedTuple):
@@ -63,7 +63,6 @@ GROUPS = (
     Group("trending", "trending, at four scales", (*TRENDING_SCALES, "idle", "disliked", "crowd")),
     Group("item", "popularity, quality and age", TRAITS),
     Group("fit", "as popular, good and old as the newest items", COMPARED_TRAITS),
-    Group("ratings", "like the items that the user rated above their usual", ("surprise",)),
     Group(
         "again",
         "the user's own past with the item",
@@ -85,27 +84,13 @@ GROUPS = (
     Group(
         "profile",
         "",
-        (
-            *COMPARED_TRAITS,
-            "length",
-            "empty",
-            "absence",
-            "sitting",
-            "basket",
-            "pace",
-            "baskets",
-            "repeats",
-            "leniency",
-        ),
+        (*COMPARED_TRAITS, "length", "empty", "absence", "sitting", "basket", "pace", "baskets", "repeats"),
     ),
 )
-# These say only how the user would rate an item, and not whether they will choose it.
-LIKING_FEATURES = ("ratings.surprise", "profile.leniency")
 FIXED_WEIGHTS = {
     **{f"{source.name}.{view}": source.fixed_weight for source in SOURCES for view in VIEWS},
     "item.popularity": 0.05,
     "item.quality": 0.5,
-    "item.rating": 0.3,
     "trending.1500": 0.05,
     "again.strength": 1.0,
     "again.count": 1.0,
@@ -130,6 +115,4 @@ TABLE_NAMES = tuple(source.name for source in TABLE_SOURCES)
 FEATURE_COUNT, EVIDENCE_COUNT = len(FEATURES), len(_EVIDENCE)
 VIEW_COUNT, LINKED_COUNT = len(VIEWS), len(LINKED_SOURCES)
 FACTORS_AT, PROFILE_AT = FEATURES.index("taste.last"), FEATURES.index("profile.popularity")
-
-
 NEXT_AT = FEATURES.index("next.last")  # the sources before it rest on a shared audience

@@ -23,7 +23,7 @@ from vicino_engine.methods.learned.profile_features import add_habits, add_profi
 from vicino_engine.methods.learned.seeds import Seeds
 
 # Where features lie in a row. Those of one source follow their first, and so do the kinds of terms.
-_TERMS_AT, _TITLE_AT, _LENIENCY_AT = map(FEATURES.index, ("terms.last", "title.last", "profile.leniency"))
+_TERMS_AT, _TITLE_AT = FEATURES.index("terms.last"), FEATURES.index("title.last")
 _TRAIT_COUNT = len(TRAITS)
 _TERM_CELLS = 2_048
 # Links to items that are not described land in spare rows, which saves a branch. With one such row, each
@@ -47,7 +47,6 @@ def compute_features(
     clock = max(inputs.activity.moment[1], preferences[0].timestamp if len(preferences) else 0)
     shared = np.zeros(FEATURE_COUNT, np.float32)
     add_profile_features(preferences, inputs.traits, clock, shared)
-    shared[_LENIENCY_AT] = profile.leniency
     _begin_rows(items, inputs, shared, row_of, rows)
     taste = np.zeros((VIEW_COUNT, inputs.factors.shape[1]), np.float32)
     if len(seeds.items):
@@ -59,7 +58,7 @@ def compute_features(
         _take_roots(features)
     add_traits(items, inputs.traits, len(preferences) > 0, features)
     add_activity(items, inputs.activity, taste, features)
-    add_tastes(profile, items, inputs, taste, features)
+    add_tastes(items, inputs, taste, features)
     add_habits(profile, clock, row_of, rows)
     for item in items:
         row_of[np.uint64(item)] = 0

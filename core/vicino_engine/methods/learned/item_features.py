@@ -16,7 +16,6 @@ from vicino_engine.methods.learned.feature_registry import (
     TRENDING_SCALES,
     VIEW_COUNT,
 )
-from vicino_engine.methods.learned.profile import Profile
 from vicino_engine.methods.learned.recent_activity import (
     CLOCK,
     CROWD_SIZE,
@@ -30,8 +29,8 @@ from vicino_engine.methods.learned.recent_activity import (
 _TRENDING_AT, _IDLE_AT, _DISLIKED_AT, _CROWD_SIZE_AT = (
     FEATURES.index(f"trending.{name}") for name in (TRENDING_SCALES[0], "idle", "disliked", "crowd")
 )
-_TRAITS_AT, _FIT_AT, _CONTEXT_AT, _CROWD_AT, _SURPRISE_AT = map(
-    FEATURES.index, ("item.popularity", "fit.popularity", "context.last", "crowd.last", "ratings.surprise")
+_TRAITS_AT, _FIT_AT, _CONTEXT_AT, _CROWD_AT = map(
+    FEATURES.index, ("item.popularity", "fit.popularity", "context.last", "crowd.last")
 )
 _TRAIT_COUNT, _COMPARED_COUNT, _SCALE_COUNT = len(TRAITS), len(COMPARED_TRAITS), len(TRENDING_SCALES)
 _LEAST_LEVEL, _LONGEST_IDLE = np.float32(0.1), 8_000
@@ -80,17 +79,13 @@ def add_activity(
 
 
 @jit_inner_fastmath
-def add_tastes(
-    profile: Profile, items: np.ndarray, inputs: FeatureInputs, taste: np.ndarray, features: np.ndarray
-) -> None:
-    """Add the `taste.`, `context.` and `ratings.` features."""
+def add_tastes(items: np.ndarray, inputs: FeatureInputs, taste: np.ndarray, features: np.ndarray) -> None:
+    """Add the `taste.` and `context.` features."""
     for row, item in enumerate(items):
         known = min(item, len(inputs.factors) - 1)
         _put_products(taste, inputs.factors, known, 1, features[row, FACTORS_AT:])
         if len(inputs.contexts) > 1:
             _put_products(taste, inputs.contexts, known, 1, features[row, _CONTEXT_AT:])
-        if profile.leniency:
-            features[row, _SURPRISE_AT] = _product(profile.surprises, 0, inputs.factors, known)
 
 
 @jit_inline

@@ -9,6 +9,7 @@ from vicino_engine.lists import Filters, Ranking, Scratch
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.learned.contributions import seed_contributions
 from vicino_engine.methods.learned.feature_inputs import boosts_of, feature_inputs_of, standing_demand
+from vicino_engine.methods.learned.liking import liking_of
 from vicino_engine.methods.learned.network import packed
 from vicino_engine.methods.learned.profile import profile_of
 from vicino_engine.methods.learned.recent_activity import advance, index_activity
@@ -27,7 +28,7 @@ class LearnedRanker(Ranker):
         self._rank_by_network = typed_once(rank_by_network)
         self._part, self._tables = StoredRanker.of(context.model)
         self._networks = {True: packed(self._part["network"]), False: packed(self._part["network_with_seen"])}
-        self._standing = standing_demand(self._part["traits"])
+        self._standing, self._liking = standing_demand(self._part["traits"]), liking_of(self._part)
 
     def prepare(self) -> None:
         trending, item_index = self.context.trending, self.context.item_index
@@ -40,7 +41,7 @@ class LearnedRanker(Ranker):
 
     def ranking(self, filters: Filters) -> Ranking:
         context, network = self.context, self._networks[filters.exclude_seen]
-        known = context.event_weights, context.item_index.lookup, self._inputs, network, filters
+        known = context.event_weights, context.item_index.lookup, self._inputs, network, self._liking, filters
         return lambda profiles, _, scratch, lists: self._rank_by_network(profiles, *known, scratch, lists)
 
     def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:

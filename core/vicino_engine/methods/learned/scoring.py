@@ -11,6 +11,7 @@ from vicino_engine.methods.learned.candidates import generate_candidates
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
 from vicino_engine.methods.learned.feature_registry import FACTORS_AT, NEXT_AT
 from vicino_engine.methods.learned.features import compute_features
+from vicino_engine.methods.learned.liking import Liking, favour_liked, user_vector
 from vicino_engine.methods.learned.network import Network, logits_of
 from vicino_engine.methods.learned.profile import Profile, profile_of
 from vicino_engine.methods.learned.rejections import repel
@@ -27,6 +28,7 @@ def rank_by_network(
     lookup: Lookup,
     inputs: FeatureInputs,
     network: Network,
+    liking: Liking,
     filters: Filters,
     scratch: Scratch,
     lists: Lists,
@@ -37,13 +39,14 @@ def rank_by_network(
         profile = profile_of(records, event_weights, lookup, inputs, filters.exclude_seen)
         mark_unwanted(profile.seen, filters, scratch.marked, True)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
-        count, ceiling = 0, _GREATEST_LOGIT
+        user, count, ceiling = user_vector(profile.seen, event_weights, liking), 0, _GREATEST_LOGIT
         # A long list takes one round of candidates after another, so its start is the same at any length.
         while count < len(best):
             items, features = _next_candidates(profile, inputs, filters, scratch)
             if not len(items):
                 break
             logits, shift = logits_of(network, features), 0.0
+            favour_liked(user, liking, items, logits)
             repel(profile.seen, inputs.tables[0], items, scratch.scores, logits)
             for taken in range(min(len(items), len(best) - count)):
                 top = _best_place(logits, items, filters.ties)

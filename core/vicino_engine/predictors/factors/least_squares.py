@@ -21,6 +21,7 @@ NOTHING = read_only(np.zeros(0), np.float32)
 NO_ROWS = NOTHING.reshape(0, 0)
 PIN = 2.0**40
 _GATHERED = 64  # vectors are multiplied out in batches that stay in the first-level cache
+SPARE_LINES = 1 + _GATHERED  # the lines of a row's system, past those of its precision
 ROW_COST = 100  # solving a row takes as long as adding this many entries to it
 _LEAST_COST_PER_TASK = 40_000
 
@@ -82,8 +83,8 @@ def solve_rows(
     given = [read_only(array, np.float32) for array in (vectors, *weights, precision, pulls, noise, ridges)]
 
     def work(span: tuple[int, int]) -> None:
-        system = zeroed_sums((width + 1 + _GATHERED) * width, np.float32).reshape(-1, width)
-        _solve_span((0,) * (width // SIMD_WIDTH), *span, *rows[:3], *given, system, *solved)
+        system = zeroed_sums((width + SPARE_LINES) * width, np.float32).reshape(-1, width)
+        solve_span((0,) * (width // SIMD_WIDTH), *span, *rows[:3], *given, system, *solved)
 
     over_rows(work, rows.indptr)
     return solved
@@ -190,7 +191,7 @@ def _eliminate(system: np.ndarray) -> None:
 
 
 @jit_noalloc
-def _solve_span(
+def solve_span(
     blocks: tuple[int, ...],
     first: int,
     last: int,
@@ -210,6 +211,7 @@ def _solve_span(
     draws: np.ndarray,
     errors: np.ndarray,
 ) -> None:
+    """Solve the rows from `first` up to `last`."""
     # A tuple's length is part of its type, so past this check the compiler knows every row's width.
     width = SIMD_WIDTH * len(blocks)
     assert vectors.shape[1] == system.shape[1] == draws.shape[1] == width
