@@ -69,6 +69,27 @@ def is_rejection(rating: float, strength: float, event_weights: EventWeights) ->
     return strength < 0 and not rating > np.float32(lowest)
 
 
+@jit
+def verdict_of(rating: float, strength: float, event_weights: EventWeights) -> float:
+    """An event or a preference as a share of the rating scale, or NaN for a mere hint such as a view.
+
+    A dislike counts as two stars of five, and a like or a purchase as four.
+    """
+    _, low, high, liked = event_weights
+    if high > low and (rating < liked if strength < 0 else rating >= liked):
+        return min(max((rating - low) / (high - low), 0.0), 1.0)
+    return 0.25 if strength < 0 else 0.75 if strength >= LEAST_LIKED else np.nan
+
+
+@jit
+def verdicts_of(ratings: np.ndarray, strengths: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+    """The verdict of each of these ratings and strengths."""
+    verdicts = np.empty(len(ratings), np.float32)
+    for place in range(len(ratings)):
+        verdicts[place] = verdict_of(ratings[place], strengths[place], event_weights)
+    return verdicts
+
+
 def strengths(records: np.ndarray, event_weights: EventWeights) -> np.ndarray:
     """The strength of each event."""
     return _weigh_all(read_only(records), event_weights)

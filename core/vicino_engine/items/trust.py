@@ -12,7 +12,7 @@ import numpy as np
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.hash_table import earlier_positions
 from vicino_core.numeric.jit import jit
-from vicino_engine.event_weights import EventWeights, strengths
+from vicino_engine.event_weights import EventWeights, strengths, verdicts_of
 
 TRUSTED_HISTORY = 3  # from this event on, an owner is no stranger
 _STRANGERS_TRUST = 0.2  # per event of their history
@@ -29,6 +29,7 @@ class WeighedEvents(NamedTuple):
     strengths: np.ndarray
     weights: np.ndarray  # from 0 to 1, whatever the strength's sign
     trusted: np.ndarray
+    verdicts: np.ndarray
 
     @classmethod
     def of(
@@ -44,13 +45,12 @@ class WeighedEvents(NamedTuple):
         kept = np.flatnonzero(values)
         values, histories = values[kept], read_only(histories[kept], np.int32)
         item_indices, owners = read_only(item_indices[kept], np.int32), read_only(owners[kept], np.uint64)
-        weights = np.where(np.isnan(records["rating"][kept]), np.abs(values).clip(0, 1), np.float32(1))
+        ratings = read_only(records["rating"][kept])
+        weights = np.where(np.isnan(ratings), np.abs(values).clip(0, 1), np.float32(1))
         _discount(weights, item_indices, owners, histories)
-        return cls(
-            item_indices,
-            owners,
-            *map(read_only, (records["timestamp"][kept], values, weights, histories >= TRUSTED_HISTORY)),
-        )
+        verdicts = verdicts_of(ratings, read_only(values), event_weights)
+        columns = records["timestamp"][kept], values, weights, histories >= TRUSTED_HISTORY, verdicts
+        return cls(item_indices, owners, *map(read_only, columns))
 
     def part(self, span: slice) -> Self:
         return type(self)(*(column[span] for column in self))

@@ -94,7 +94,7 @@ def activity(world):
         defaultdict(lambda: np.zeros(size)),
     )
     last, idle, appeal = np.zeros(count), np.full(count, 8_000.0), appeals(world)
-    for position, (item, owner, _, strength, weight, trusted) in enumerate(zip(*events, strict=True)):
+    for position, (item, owner, _, strength, weight, trusted, _) in enumerate(zip(*events, strict=True)):
         left, taste = np.exp(-int(clocks[position] - last[item]) / scales), tastes[owner]
         levels[item] = levels[item] * left + weight * np.array([1, 1, 1, 1, np.clip(-4 * strength, 0, 1)])
         crowds[item] *= left[-1] * (1 - 0.02 * weight)

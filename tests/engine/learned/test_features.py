@@ -63,6 +63,7 @@ def world():
             strengths=random.choice(np.float32([-0.25, -0.1, 0.3, 1]), 3_000),
             weights=random.choice(np.float32([1 / 16, 0.25, 1]), 3_000),
             trusted=random.random(3_000) < 0.8,
+            verdicts=np.full(3_000, np.nan, np.float32),
         ),
         now=NOW,
     )

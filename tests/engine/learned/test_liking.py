@@ -55,3 +55,16 @@ def test_the_users_vector_is_the_predictors_own(films, length):
     values = predictor.units.standard((newest["rating"] - weights.low) / (weights.high - weights.low))
     expected = predictor.fold_in(Csr.of(np.array([0, len(newest)]), newest["item"], values, 2_000))
     np.testing.assert_allclose(user_vector(preferences, weights, liking_of(part)), expected, atol=1e-4)
+
+
+def test_live_ratings_decide_a_new_items_chance(own_films):
+    own_films.observe(
+        [
+            {"user_id": user, "item_id": name, "rating": rating}
+            for user in range(1, 21)
+            for name, rating in (("loved", 5), ("tolerated", 3.5))
+        ]
+    )
+    loved, tolerated = own_films.recommend("100", candidates=["tolerated", "loved"])
+    assert loved.item_id == "loved"
+    assert loved.score > 2 * tolerated.score

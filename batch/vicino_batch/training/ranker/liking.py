@@ -6,10 +6,9 @@ from vicino_batch.training.interactions import Interactions
 from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import SIMD_WIDTH
 from vicino_core.numeric.csr import Csr
-from vicino_core.numeric.jit import jit
 from vicino_core.settings.knn import KnnSettings
-from vicino_engine.event_weights import EventWeights
-from vicino_engine.methods.learned.liking import PREFIX, verdict_of
+from vicino_engine.event_weights import EventWeights, verdicts_of
+from vicino_engine.methods.learned.liking import PREFIX
 from vicino_engine.predictors.asymmetric import Asymmetric
 from vicino_engine.predictors.factors.gibbs import Plan
 from vicino_engine.ratings import Ratings
@@ -30,7 +29,7 @@ def liking_arrays(interactions: Interactions, event_weights: EventWeights) -> Ar
     preferences = interactions.preferences
     if np.count_nonzero(preferences.strengths < 0) < _LEAST_DISLIKES:
         return {}
-    verdicts = _verdicts(preferences.ratings, preferences.strengths, event_weights)
+    verdicts = verdicts_of(preferences.ratings, preferences.strengths, event_weights)
     step = 1 + len(verdicts) // _MOST_PREFERENCES
     is_sampled = np.repeat(np.arange(len(interactions.lengths)) % step == 0, interactions.lengths)
     undated = Ratings(
@@ -38,11 +37,3 @@ def liking_arrays(interactions: Interactions, event_weights: EventWeights) -> Ar
     )
     fitted = _Narrow.fit_roughly(undated.only(is_sampled & ~np.isnan(verdicts)), KnnSettings())
     return {PREFIX + name: array for name, array in fitted.arrays().items()}
-
-
-@jit
-def _verdicts(ratings: np.ndarray, strengths: np.ndarray, event_weights: EventWeights) -> np.ndarray:
-    verdicts = np.empty(len(ratings), np.float32)
-    for place in range(len(ratings)):
-        verdicts[place] = verdict_of(ratings[place], strengths[place], event_weights)
-    return verdicts

@@ -10,15 +10,16 @@ import numpy as np
 
 from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
-from vicino_core.numeric.jit import jit, jit_fastmath
-from vicino_engine.event_weights import LEAST_LIKED, EventWeights
+from vicino_core.numeric.jit import jit_fastmath
+from vicino_engine.event_weights import EventWeights, verdict_of
+from vicino_engine.methods.learned.recent_activity import JUDGED, VERDICTS, RecentActivity
 from vicino_engine.predictors.asymmetric import add_implicit
 from vicino_engine.predictors.factors.least_squares import NO_ROWS, NOTHING, SPARE_LINES, dot, solve_span
 from vicino_engine.predictors.latent import Units
 from vicino_engine.predictors.svd import add_doubt, user_precision
 
 PREFIX = "liking_"  # of the predictor's arrays in the model's part `auto`
-_MOST_VERDICTS = 64
+_MOST_VERDICTS, _PRIOR_VERDICTS = 64, 5
 # The chance's log odds for an average verdict, and how they rise per standard deviation.
 _USUAL_ODDS, _SLOPE = 0.6, 2.2
 # The power of the chance. A greater one gives fewer hits on low ratings, and soon fewer on likes too.
@@ -36,7 +37,7 @@ class Liking(NamedTuple):
     weights: np.ndarray = NOTHING
     doubts: np.ndarray = NOTHING
     doubt_shares: np.ndarray = NOTHING
-    is_judged: np.ndarray = read_only(np.zeros(0, bool))
+    counts: np.ndarray = NOTHING  # per item, the verdicts that it was fitted on
     lengths: tuple[int, int] = (1, 1)
     units: Units = Units(0.0, 1.0, 0.0, 1.0)
 
@@ -57,22 +58,10 @@ def liking_of(part: Arrays) -> Liking:
         weights=floats("item_weight"),
         doubts=floats("item_doubt"),
         doubt_shares=floats("doubt_shares"),
-        is_judged=read_only(part[PREFIX + "item_count"] > 0),
+        counts=floats("item_count"),
         lengths=tuple(part[PREFIX + "length_range"].tolist()),
         units=Units(*part[PREFIX + "units"].tolist()),
     )
-
-
-@jit
-def verdict_of(rating: float, strength: float, event_weights: EventWeights) -> float:
-    """A preference as a share of the rating scale, or NaN for a mere hint such as a view.
-
-    A dislike counts as two stars of five, and a like or a purchase as four.
-    """
-    _, low, high, liked = event_weights
-    if high > low and (rating < liked if strength < 0 else rating >= liked):
-        return (rating - low) / (high - low)
-    return 0.25 if strength < 0 else 0.75 if strength >= LEAST_LIKED else np.nan
 
 
 @jit_fastmath
@@ -85,10 +74,10 @@ def user_vector(preferences: np.ndarray, event_weights: EventWeights, liking: Li
     items, values = np.empty(_MOST_VERDICTS, np.int32), np.empty(_MOST_VERDICTS, np.float32)
     for preference in preferences:
         verdict = verdict_of(preference.rating, preference.strength, event_weights)
-        if not np.isnan(verdict) and 0 <= preference.item < len(liking.is_judged):
+        if not np.isnan(verdict) and 0 <= preference.item < len(liking.counts):
             items[indptr[1]] = preference.item
             values[indptr[1]] = (verdict - liking.units.mean) / liking.units.spread
-            indptr[1] += liking.is_judged[preference.item]
+            indptr[1] += liking.counts[preference.item] > 0
             if indptr[1] == _MOST_VERDICTS:
                 break
     items, (pulls, ridges) = items[: indptr[1]], (np.zeros_like(user), np.zeros_like(user))
@@ -104,10 +93,19 @@ def user_vector(preferences: np.ndarray, event_weights: EventWeights, liking: Li
 
 
 @jit_fastmath
-def favour_liked(user: np.ndarray, liking: Liking, items: np.ndarray, logits: np.ndarray) -> None:
+def favour_liked(
+    user: np.ndarray, liking: Liking, activity: RecentActivity, items: np.ndarray, logits: np.ndarray
+) -> None:
     """Add the log of each item's chance, to its power, to its logit."""
-    slope = np.float32(_SLOPE * min(1.0, liking.units.spread / _LEAST_SPREAD))
+    mean, spread, _, _ = liking.units
+    slope = np.float32(_SLOPE * min(1.0, spread / _LEAST_SPREAD))
     for place in range(len(items) if len(liking.vectors) else 0):
-        verdict = dot(user, 0, liking.vectors, min(items[place], len(liking.vectors) - 1))
+        known, last = min(items[place], len(liking.vectors) - 1), activity.latest[items[place]]
+        verdict = dot(user, 0, liking.vectors, known)
+        if last >= 0:
+            # Recent verdicts move the item's bias, which lets a new hit rise before any build.
+            count, bias = activity.levels[last, JUDGED], liking.vectors[known, SIMD_WIDTH - 1]
+            surplus = (activity.levels[last, VERDICTS] - count * mean) / spread - count * bias
+            verdict += np.float32(surplus / (count + liking.counts[known] + _PRIOR_VERDICTS))
         odds = max(np.float32(_USUAL_ODDS) + slope * verdict, np.float32(-20))
         logits[place] -= np.float32(_POWER) * np.log(np.float32(1) + np.exp(-odds))

@@ -25,12 +25,13 @@ EVENT = np.dtype(
         ("weight", "<f4"),
         ("appeal", "<f4"),  # what a link to this event counts for
         ("dislike", "<f4"),  # from 0 for a like to 1
+        ("verdict", "<f4"),
         ("clock", "<f4"),  # the weight of all the events up to this one
     ]
 )
 # The columns of `levels` after the scales: the count of dislikes at the last scale, the event's clock,
-# that of the item's last weighty event, and the length of its row of `crowds`.
-DISLIKES, CLOCK, LAST_WEIGHTY, CROWD_SIZE = range(len(TRENDING_SCALES), len(TRENDING_SCALES) + 4)
+# that of the item's last weighty event, the count and the sum of verdicts, and the length of its crowd.
+DISLIKES, CLOCK, LAST_WEIGHTY, JUDGED, VERDICTS, CROWD_SIZE = (len(TRENDING_SCALES) + at for at in range(6))
 _TASTE_FADING, _CROWD_FADING = np.float32(0.65), 0.02  # per event of the owner, and of the item
 _WEIGHTY = 0.1
 # What is left of an event at each scale, by how far the clock has moved since.
@@ -82,7 +83,7 @@ def _link(events: np.ndarray, weighed: WeighedEvents) -> tuple[int, int]:
         event.dislike = min(1.0, max(0.0, strength / MOST_DISLIKED))
         event.appeal = 1 - event.dislike if strength < 0 else min(1.0, 2 * strength)
         clock += event.weight
-        event.clock = clock
+        event.clock, event.verdict = clock, weighed.verdicts[position]
     return owners, items
 
 
@@ -103,7 +104,11 @@ def _count_from(
         for scale in range(DISLIKES + 1):
             own[scale] = levels[before, scale] * decay[since, min(scale, DISLIKES - 1)] if before >= 0 else 0
             own[scale] += event.weight * (event.dislike if scale == DISLIKES else 1)
-        own[CLOCK] = event.clock
+        weight, verdict = (0.0, 0.0) if np.isnan(event.verdict) else (event.weight, event.verdict)
+        own[CLOCK], own[JUDGED], own[VERDICTS] = event.clock, weight, weight * verdict
+        if before >= 0:
+            own[JUDGED] += levels[before, JUDGED] * decay[since, DISLIKES - 1]
+            own[VERDICTS] += levels[before, VERDICTS] * decay[since, DISLIKES - 1]
         is_weighty = event.weight >= _WEIGHTY and event.last_trusted == position
         own[LAST_WEIGHTY] = (
             event.clock if is_weighty else levels[before, LAST_WEIGHTY] if before >= 0 else -RECENT_EVENTS

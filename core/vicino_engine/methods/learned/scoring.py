@@ -46,7 +46,7 @@ def rank_by_network(
             if not len(items):
                 break
             logits, shift = logits_of(network, features), 0.0
-            favour_liked(user, liking, items, logits)
+            favour_liked(user, liking, inputs.activity, items, logits)
             repel(profile.seen, inputs.tables[0], items, scratch.scores, logits)
             for taken in range(min(len(items), len(best) - count)):
                 top = _best_place(logits, items, filters.ties)

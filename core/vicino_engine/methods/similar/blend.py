@@ -28,7 +28,7 @@ class Likeness(NamedTuple):
     basket: np.ndarray
     taste: np.ndarray  # the cosine of the item factors
     content: np.ndarray  # from 0 to 1
-    title: np.ndarray
+    title: np.ndarray  # the cosine, lowered where the shared words are common, such as "American"
     likes: np.ndarray
     own_likes: float  # at least 1
 

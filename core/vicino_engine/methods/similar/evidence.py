@@ -6,11 +6,12 @@ import numpy as np
 
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.jit import jit_fastmath, jit_inner
-from vicino_engine.items.content import KINDS, Content
+from vicino_engine.items.content import KINDS, WORD, Content
 
 # A term leads to its first holders, the newest and the most liked, so the cost does not follow the catalogue.
 _HOLDERS = 256
 _TERM_CELLS = 1_024
+_NAME_HOLDERS = 8  # a word of so few titles is a name, as of a series
 
 
 class Evidence(NamedTuple):
@@ -19,6 +20,7 @@ class Evidence(NamedTuple):
     items: np.ndarray
     weights: np.ndarray  # per table, the candidates' weights in the item's row
     cosines: np.ndarray  # per kind of term
+    rarity: np.ndarray  # one value, from 0 to 1: that of the rarest word that the titles share
 
 
 @jit_fastmath
@@ -62,7 +64,8 @@ def gather(
     places[item] = 0
     for other in items[:count]:
         places[other] = 0
-    return Evidence(items[:count], weights, _cosines(item, items[:count], terms))
+    cosines, rarity = _cosines(item, items[:count], content)
+    return Evidence(items[:count], weights, cosines, rarity)
 
 
 @jit_fastmath
@@ -82,8 +85,9 @@ def _take(other: int, places: np.ndarray, items: np.ndarray, count: int) -> int:
 
 
 @jit_fastmath
-def _cosines(item: int, others: np.ndarray, terms: Csr) -> np.ndarray:
-    indptr, indices, values, _ = terms
+def _cosines(item: int, others: np.ndarray, content: Content) -> tuple[np.ndarray, np.ndarray]:
+    (indptr, indices, values, _), holders = content.terms, content.holders.indptr
+    rarity = np.zeros(len(others), np.float32)
     cosines, cells = np.zeros((KINDS, len(others)), np.float32), np.full(_TERM_CELLS, -1, np.int64)
     for place in range(indptr[item], indptr[item + 1]):
         cells[_cell(cells, indices, indices[place])] = place
@@ -92,7 +96,10 @@ def _cosines(item: int, others: np.ndarray, terms: Csr) -> np.ndarray:
             own = cells[_cell(cells, indices, indices[place])]
             if own >= 0:
                 cosines[indices[place] % KINDS, number] += values[own] * values[place]
-    return cosines
+                term = indices[place]
+                if term % KINDS == WORD:
+                    rarity[number] = max(rarity[number], _NAME_HOLDERS / (holders[term + 1] - holders[term]))
+    return cosines, np.sqrt(np.minimum(rarity, np.float32(1)))
 
 
 @jit_inner

@@ -86,7 +86,7 @@ class SimilarItems:
             basket,
             taste,
             content,
-            evidence.cosines[WORD],
+            evidence.cosines[WORD] * evidence.rarity,
             likes[others],
             max(float(likes[item]), 1),
         )
