@@ -12,7 +12,6 @@ from tests.support import data
 from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running, run, run_json
 from vicino_batch import steps
-from vicino_batch.tables.registry import tables_for
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.models.versions import Versions
@@ -101,9 +100,7 @@ def test_three_shards_publish_the_table_that_the_command_builds_in_one(up, home,
     configure(home, "shards = 3")
     build = up.trigger("vicino_build")
     assert up.ending_of(build) == "success"
-    assert [task["task_id"] for task in up.tasks(build)].count("build_shard") == 3 * len(
-        tables_for("item_knn")
-    )
+    assert [task["task_id"] for task in up.tasks(build)].count("build_shard") == 3 + 1  # of `basket`
     [publish] = patiently(lambda: up.runs("vicino_publish"))
     assert (publish["run_type"], up.ending_of(publish)) == ("asset_triggered", "success")
     sharded = Versions(home).live().version

@@ -67,7 +67,8 @@ class Rig:
     def __init__(self, folder, seed, servers):
         self.folder, self.home, self.random = folder, Home.create(folder / "home"), random.Random(seed)
         hosted = f'redis_url = "{servers.url}"\n' if servers else ""
-        (self.home.path / "vicino.toml").write_text(f"keep_models = 2\n{hosted}")
+        # The events are random, so one model beats another only by chance. The gate's other checks stay on.
+        (self.home.path / "vicino.toml").write_text(f"keep_models = 2\ngate_tolerance = 1\n{hosted}")
         self.servers, self.settings = servers, load_settings(self.home.path)
         self.ledger, self.kills, self.versions = Ledger(), Counter(), Versions(self.home)
         self.keys, self._port = Keys.of(self.home, self.settings), free_port()

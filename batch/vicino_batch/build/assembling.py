@@ -26,7 +26,7 @@ from vicino_core.progress import Progress, silent
 from vicino_core.settings import make_settings
 
 _EVENTS_PER_SHARD = 25_000_000
-_MOST_SHARDS = 1_000
+_MOST_SHARDS, _GLANCED_EVENTS = 1_000, 10_000
 
 
 def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
@@ -43,6 +43,9 @@ def plan_shards(home: Home, version: str) -> list[tuple[str, int, int]]:
         counts = {name: min(max(count, passes), _MOST_SHARDS) if name == "item_knn" else 1 for name in names}
     if "given_table" in plan:
         counts["item_knn"] = 1
+    # Ratings make no baskets, and a task that starts only to find that out takes seconds.
+    if not np.isnan(snapshot.records["rating"][:: 1 + len(snapshot.records) // _GLANCED_EVENTS]).any():
+        counts["basket"] = 1
     return [(name, shard, count) for name, count in counts.items() for shard in range(count)]
 
 
