@@ -59,8 +59,9 @@ def ask(
     units = _units(split, owners, records["timestamp"])
     chosen = np.random.default_rng(seed).permutation(np.unique(units[owners < len(events.user_ids)]))[:most]
     asked = np.isin(units, chosen)
-    is_liked = strengths(records, event_weights) > 0
-    is_low = ~is_liked & _is_low(records, events.records["rating"][split.train], event_weights)
+    values = strengths(records, event_weights)
+    is_liked = values > 0
+    is_low = ~is_liked & _is_low(records, values, events.records["rating"][split.train], event_weights)
     judged = np.flatnonzero(asked & (is_liked | is_low)) if rankers else np.zeros(0, int)
     rated = np.flatnonzero(asked & ~np.isnan(records["rating"])) if predictors else np.zeros(0, int)
     _, firsts, wanted_by = np.unique(
@@ -109,10 +110,10 @@ def _units(split: Split, owners: np.ndarray, timestamps: np.ndarray) -> np.ndarr
     return np.unique(timestamps, return_inverse=True)[1] * split.events.owner_count + owners
 
 
-def _is_low(records: np.ndarray, trained: np.ndarray, event_weights: EventWeights) -> np.ndarray:
+def _is_low(
+    records: np.ndarray, values: np.ndarray, trained: np.ndarray, event_weights: EventWeights
+) -> np.ndarray:
     """Whether each event is a dislike, or is rated a standard deviation or more below the `trained` mean."""
     trained = trained[~np.isnan(trained)].clip(event_weights.low, event_weights.high)
     bar = trained.mean(dtype=np.float64) - trained.std(dtype=np.float64) if len(trained) else -np.inf
-    return (records["rating"] <= bar) | (
-        np.isnan(records["rating"]) & (strengths(records, event_weights) < 0)
-    )
+    return (records["rating"] <= bar) | (np.isnan(records["rating"]) & (values < 0))

@@ -3,9 +3,7 @@
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import SIMD_WIDTH
 from vicino_core.numeric.jit import jit_inline, jit_inner_fastmath
-from vicino_core.numeric.simd import load, repeat, times_plus, total
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs, rough_log2
 from vicino_engine.methods.learned.feature_registry import (
     COMPARED_TRAITS,
@@ -24,6 +22,7 @@ from vicino_engine.methods.learned.recent_activity import (
     LAST_WEIGHTY,
     RecentActivity,
 )
+from vicino_engine.predictors.factors.least_squares import dot
 
 # Where features lie in a row. The scales, the traits and the views follow their first.
 _TRENDING_AT, _IDLE_AT, _DISLIKED_AT, _CROWD_SIZE_AT = (
@@ -92,12 +91,4 @@ def add_tastes(items: np.ndarray, inputs: FeatureInputs, taste: np.ndarray, feat
 def _put_products(taste: np.ndarray, vectors: np.ndarray, row: int, scale: float, out: np.ndarray) -> None:
     """The product of a row of `vectors` with the profile's taste in each view."""
     for view in range(VIEW_COUNT):
-        out[view] = np.float32(scale) * _product(taste, view, vectors, row)
-
-
-@jit_inline
-def _product(own: np.ndarray, own_row: int, vectors: np.ndarray, row: int) -> float:
-    size, products = vectors.shape[1], repeat(0)
-    for axis in range(0, size, SIMD_WIDTH):
-        products = times_plus(load(vectors, row * size + axis), load(own, own_row * size + axis), products)
-    return total(products)
+        out[view] = np.float32(scale) * dot(taste, view, vectors, row)

@@ -18,9 +18,8 @@ class Network(NamedTuple):
     """A network in the layout that `logits_of` reads."""
 
     weights: np.ndarray
-    used: (
-        np.ndarray
-    )  # the items' features that any unit weighs. A log without ratings or tags leaves many out
+    # The items' features that any unit weighs. A log without ratings or tags leaves many out.
+    used: np.ndarray
 
 
 def packed(network: np.ndarray) -> Network:
