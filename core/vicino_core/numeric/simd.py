@@ -153,6 +153,29 @@ def add_four(typing_context: Any, sums: Any, at: Any, terms: Any, terms_at: Any,
 
 
 @intrinsic
+def store_totals(typing_context: Any, array: Any, at: Any, vectors: Any, factor: Any) -> Any:
+    """array[at:at + 4] = factor × the sum of each of four vectors, in half the steps of four `total`s."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def folded(left: Any, right: Any, width: int) -> Any:
+            """Each run of `2 * width` lanes of the two vectors, with its halves added."""
+            lanes = [lane for lane in range(2 * SIMD_WIDTH) if not lane & width]
+            halves = (ir.VectorType(INT32, SIMD_WIDTH)([lane + by for lane in lanes]) for by in (0, width))
+            return builder.fadd(*(builder.shuffle_vector(left, right, half) for half in halves))
+
+        a, b, c, d = cgutils.unpack_tuple(builder, arguments[2])
+        sums = folded(folded(a, b, 8), folded(c, d, 8), 4)
+        for width in (2, 1):
+            sums = folded(sums, sums, width)
+        sums = builder.fmul(sums, _repeated(builder, arguments[3]))
+        four = builder.shuffle_vector(sums, sums, ir.VectorType(INT32, 4)([0, 1, 2, 3]))
+        address = _address(context, builder, signature, arguments)
+        builder.store(four, builder.bitcast(address, four.type.as_pointer()), align=4)
+
+    return types.void(array, types.int64, vectors, types.float32), generate
+
+
+@intrinsic
 def total(typing_context: Any, lanes: Any) -> Any:
     """The sum of a vector's lanes."""
 

@@ -34,11 +34,10 @@ from vicino_engine.methods.learned.scoring import first_candidates
 from vicino_engine.preferences import Profiles, one_profile
 
 _TRENDING_UPDATES = 200
-_MOST_PER_LIKED = 2
 
 
 class Query(NamedTuple):
-    """An owner's profile at one moment, the items that they then chose, and what a server knew by then."""
+    """An owner's profile at one moment, the items that they then liked, and what a server knew by then."""
 
     profile: Profiles
     wanted: np.ndarray
@@ -85,7 +84,7 @@ class ReplayFold:
         return liking_of(liking_arrays(self.timeline.before(self._start), self.event_weights))
 
     def queries(self, with_seen: bool, most: int, part: slice = slice(None)) -> Iterator[Query]:
-        """Queries in order of time, of which about `most` have a liked item.
+        """At most `most` queries, in order of time.
 
         `part` is a range of them all, in hundredths.
         """
@@ -93,9 +92,7 @@ class ReplayFold:
         groups = self._groups(with_seen)
         first, last, _ = part.indices(100)
         groups = groups[first * len(groups) // 100 : last * len(groups) // 100]
-        shuffled = np.random.default_rng(0).permutation(len(groups))[: _MOST_PER_LIKED * most]
-        likes = np.cumsum([self._strengths[groups[number][1]].max() > 0 for number in shuffled.tolist()])
-        sample = np.sort(shuffled[likes <= most])
+        sample = np.sort(np.random.default_rng(0).permutation(len(groups))[:most])
 
         moments, factors = stream.timestamps, self._item_arrays[FACTORS_ARRAY]
         activity, updated = index_activity(stream, len(item_index), factors.shape[1]), -np.inf
@@ -131,7 +128,7 @@ class ReplayFold:
         is_new = (self._earlier[rows] < 0) | (self._earlier[rows] >= ends) & (
             self._earlier[self._earlier[rows]] < 0
         )
-        asked = (self._strengths[rows] != 0) & (with_seen | is_new)
+        asked = (self._strengths[rows] > 0) & (with_seen | is_new)
         rows, (ends, firsts) = rows[asked], np.unique(ends[asked], return_index=True)
         bounds = np.append(firsts, len(rows)).tolist()
         order = np.argsort(line.moments[ends], kind="stable").tolist()

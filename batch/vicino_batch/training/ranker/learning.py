@@ -94,8 +94,7 @@ class _TrainingSet:
 
     def add(self, examined: Iterable[Examined | None]) -> None:
         for features, strengths, size in filter(None, examined):
-            if not (is_liked := strengths > 0).any():
-                continue
+            is_liked = strengths > 0
             # An even sample from a random start: the candidates come in the order of their sources.
             kept = (np.arange(_KEPT_RIVALS) + self._random.random()) * (len(features) / _KEPT_RIVALS)
             self._rivals[len(self._chosen)] = features[kept.astype(int)]
@@ -127,9 +126,7 @@ def _validate(fold: ReplayFold, with_seen: bool, network: np.ndarray) -> tuple[i
     lists = [new_lists(1, _LIST_LENGTH) for _ in gains]
     by_network, by_sums = typed_once(rank_by_network), typed_once(rank_by_sums)
     held_back = fold.queries(with_seen, _MOST_VALIDATED, slice(_TAUGHT_PERCENT, None))
-    for profile, chosen, strengths, inputs, filters in held_back:
-        if not len(wanted := chosen[strengths > 0]):
-            continue
+    for profile, wanted, _, inputs, filters in held_back:
         asked = profile, fold.event_weights, fold.item_index.lookup
         for weights, out in zip(networks.values(), lists, strict=False):
             by_network(*asked, inputs, weights, fold.liking, filters, scratch, out)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_fastmath, jit_inline, jit_inner_fastmath
 from vicino_engine.habits import pull_of
 from vicino_engine.lists import Filters, Scratch
@@ -82,6 +83,7 @@ def _draw(
         for place in range(np.uint64(start), np.uint64(end)):
             item = linked[place]
             score = scores[item]
+            prefetch(boosts, np.uint64(item))
             touched[np.uint32(reached)] = item
             reached += score == 0
             scores[item] = score + (pull * values[place] + np.float32(1e-20))

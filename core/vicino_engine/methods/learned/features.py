@@ -17,7 +17,7 @@ from vicino_engine.methods.learned.feature_registry import (
     TRAITS,
     VIEW_COUNT,
 )
-from vicino_engine.methods.learned.item_features import add_activity, add_tastes, add_traits
+from vicino_engine.methods.learned.item_features import add_activity, add_tastes, add_traits, fetch_activity
 from vicino_engine.methods.learned.profile import Profile
 from vicino_engine.methods.learned.profile_features import add_habits, add_profile_features
 from vicino_engine.methods.learned.seeds import Seeds
@@ -56,9 +56,10 @@ def compute_features(
             _add_terms(seeds, items, inputs.content.terms, owners, sums, features)
         _sum_factors(seeds, inputs.factors, taste)
         _take_roots(features)
+    fetch_activity(items, inputs.activity)
     add_traits(items, inputs.traits, len(preferences) > 0, features)
-    add_activity(items, inputs.activity, taste, features)
     add_tastes(items, inputs, taste, features)
+    add_activity(items, inputs.activity, taste, features)
     add_habits(profile, clock, row_of, rows)
     for item in items:
         row_of[np.uint64(item)] = 0

@@ -3,7 +3,10 @@
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
+from vicino_core.numeric.arrays import SIMD_WIDTH
+from vicino_core.numeric.intrinsics import prefetch
 from vicino_core.numeric.jit import jit_inline, jit_inner_fastmath
+from vicino_core.numeric.simd import load, repeat, store_totals, times_plus
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs, rough_log2
 from vicino_engine.methods.learned.feature_registry import (
     COMPARED_TRAITS,
@@ -12,7 +15,6 @@ from vicino_engine.methods.learned.feature_registry import (
     PROFILE_AT,
     TRAITS,
     TRENDING_SCALES,
-    VIEW_COUNT,
 )
 from vicino_engine.methods.learned.recent_activity import (
     CLOCK,
@@ -22,7 +24,6 @@ from vicino_engine.methods.learned.recent_activity import (
     LAST_WEIGHTY,
     RecentActivity,
 )
-from vicino_engine.predictors.factors.least_squares import dot
 
 # Where features lie in a row. The scales, the traits and the views follow their first.
 _TRENDING_AT, _IDLE_AT, _DISLIKED_AT, _CROWD_SIZE_AT = (
@@ -48,11 +49,24 @@ def add_traits(items: np.ndarray, traits: np.ndarray, has_profile: bool, feature
 
 
 @jit_inner_fastmath
+def fetch_activity(items: np.ndarray, activity: RecentActivity) -> None:
+    """Prefetch what `add_activity` reads."""
+    size = activity.crowds.shape[1]
+    for item in items:
+        last = activity.latest[np.uint64(item)]
+        if last >= 0:
+            for at in (0, CROWD_SIZE):
+                prefetch(activity.levels, np.uint64(last * activity.levels.shape[1] + at))
+            for at in (0, SIMD_WIDTH):
+                prefetch(activity.crowds, np.uint64(activity.events[last].item_row * size + at))
+
+
+@jit_inner_fastmath
 def add_activity(
     items: np.ndarray, activity: RecentActivity, taste: np.ndarray, features: np.ndarray
 ) -> None:
     """Add the `trending.` and `crowd.` features."""
-    events, levels, latest, moment, _, crowds = activity
+    events, _, levels, latest, moment, _, crowds = activity
     oldest, now = (
         max(0, moment[0] - RECENT_EVENTS),
         events[moment[0] - 1].clock if moment[0] else np.float32(0),
@@ -90,5 +104,11 @@ def add_tastes(items: np.ndarray, inputs: FeatureInputs, taste: np.ndarray, feat
 @jit_inline
 def _put_products(taste: np.ndarray, vectors: np.ndarray, row: int, scale: float, out: np.ndarray) -> None:
     """The product of a row of `vectors` with the profile's taste in each view."""
-    for view in range(VIEW_COUNT):
-        out[view] = np.float32(scale) * dot(taste, view, vectors, row)
+    size = vectors.shape[1]
+    a = b = c = d = repeat(0)
+    for axis in range(0, size, SIMD_WIDTH):
+        part = load(vectors, row * size + axis)
+        a, b = times_plus(part, load(taste, axis), a), times_plus(part, load(taste, size + axis), b)
+        c = times_plus(part, load(taste, 2 * size + axis), c)
+        d = times_plus(part, load(taste, 3 * size + axis), d)
+    store_totals(out, 0, (a, b, c, d), scale)

@@ -10,7 +10,8 @@ import numpy as np
 
 from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
-from vicino_core.numeric.jit import jit_fastmath
+from vicino_core.numeric.intrinsics import prefetch
+from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
 from vicino_engine.event_weights import EventWeights, verdict_of
 from vicino_engine.methods.learned.recent_activity import JUDGED, VERDICTS, RecentActivity
 from vicino_engine.predictors.asymmetric import add_implicit
@@ -90,6 +91,14 @@ def user_vector(preferences: np.ndarray, event_weights: EventWeights, liking: Li
         (0,), 0, 1, indptr, items, values, liking.vectors, *weights, *prior, system, user, user, np.empty(1)
     )
     return user
+
+
+@jit_inner_fastmath
+def fetch_liking(liking: Liking, items: np.ndarray) -> None:
+    """Prefetch what `favour_liked` reads."""
+    for item in items[: len(items) if len(liking.vectors) else 0]:
+        prefetch(liking.vectors, np.uint64(item * SIMD_WIDTH))
+        prefetch(liking.counts, np.uint64(item))
 
 
 @jit_fastmath

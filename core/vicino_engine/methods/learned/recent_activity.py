@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.limits import RECENT_EVENTS
-from vicino_core.numeric.arrays import SIMD_WIDTH, read_only
+from vicino_core.numeric.arrays import SIMD_WIDTH, read_only, zeroed_sums
 from vicino_core.numeric.hash_table import earlier_positions
 from vicino_core.numeric.jit import jit_fastmath, jit_inner_fastmath
 from vicino_core.numeric.simd import load, repeat, store, times, times_plus, total
@@ -18,9 +18,9 @@ from vicino_engine.methods.learned.feature_registry import TRENDING_SCALES
 
 EVENT = np.dtype(
     [
-        # Positions of events, or -1. The first two lead only to trusted events of the same item.
-        *((name, "<i4") for name in ("last_trusted", "same_item", "owners_previous", "owners_next")),
         ("item", "<i4"),
+        ("step", "<i4"),  # its place in `trails`
+        ("last_trusted", "<i4"),  # the step of the item's latest trusted event, up to and with this one
         *((name, "<i4") for name in ("item_row", "owner_row")),  # in `crowds` and in `tastes`
         ("weight", "<f4"),
         ("appeal", "<f4"),  # what a link to this event counts for
@@ -29,6 +29,8 @@ EVENT = np.dtype(
         ("clock", "<f4"),  # the weight of all the events up to this one
     ]
 )
+# An event in its owner's trail. `same_item` is the step of the item's trusted event before it.
+STEP = np.dtype([("position", "<i4"), ("item", "<i4"), ("appeal", "<f4"), ("same_item", "<i4")])
 # The columns of `levels` after the scales: the count of dislikes at the last scale, the event's clock,
 # that of the item's last weighty event, the count and the sum of verdicts, and the length of its crowd.
 DISLIKES, CLOCK, LAST_WEIGHTY, JUDGED, VERDICTS, CROWD_SIZE = (len(TRENDING_SCALES) + at for at in range(6))
@@ -42,6 +44,9 @@ class RecentActivity(NamedTuple):
     """Everyone's events, oldest first, and each item's decayed counts over those that have happened."""
 
     events: np.ndarray
+    # Each owner's events side by side, so that a walk stays in the cache. A step of position -1 lies before
+    # and after each owner's, and step 0 stands for none.
+    trails: np.ndarray
     levels: np.ndarray  # per event, the item's counts just after it
     latest: np.ndarray  # per item, the position of its latest event, or -1
     moment: np.ndarray  # how many of the events have happened, and the newest one's timestamp
@@ -53,9 +58,12 @@ class RecentActivity(NamedTuple):
 def index_activity(weighed: WeighedEvents, item_count: int, factor_count: int) -> RecentActivity:
     """Index events for replay. They count only once `advance` has passed them."""
     events = np.empty(len(weighed.weights), EVENT)
-    tastes, crowds = (np.zeros((count, factor_count), np.float32) for count in _link(events, weighed))
+    trails, *counts = _link(events, weighed)
+    tastes, crowds = (
+        zeroed_sums(rows * factor_count, np.float32).reshape(-1, factor_count) for rows in counts
+    )
     levels, latest = np.empty((len(events), CROWD_SIZE + 1), np.float32), np.full(item_count, -1, np.int32)
-    return RecentActivity(events, levels, latest, np.zeros(2, np.int64), tastes, crowds)
+    return RecentActivity(events, trails, levels, latest, np.zeros(2, np.int64), tastes, crowds)
 
 
 def advance(activity: RecentActivity, factors: np.ndarray, count: int, timestamp: int) -> None:
@@ -65,26 +73,34 @@ def advance(activity: RecentActivity, factors: np.ndarray, count: int, timestamp
 
 
 @jit_fastmath
-def _link(events: np.ndarray, weighed: WeighedEvents) -> tuple[int, int]:
-    """Fill in the events, and return how many owners and items they have."""
+def _link(events: np.ndarray, weighed: WeighedEvents) -> tuple[np.ndarray, int, int]:
+    """Fill in the events. Returns the trails, and how many owners and items there are."""
+    next_steps = np.zeros(len(events) + 1, np.int32)  # per owner; at first, how many events they have
     clock, owners, items, same_items = 0.0, 0, 0, earlier_positions(weighed.item_indices)
     for position, earlier in enumerate(earlier_positions(weighed.owners)):
-        event, strength, is_trusted = events[position], weighed.strengths[position], weighed.trusted[position]
-        event.owners_previous, event.owners_next = earlier, -1
-        if earlier >= 0:
-            events[earlier].owners_next = position
-        before = same_items[position]
+        event, strength, before = events[position], weighed.strengths[position], same_items[position]
         event.owner_row = events[earlier].owner_row if earlier >= 0 else owners
         event.item_row = events[before].item_row if before >= 0 else items
         owners, items = owners + (earlier < 0), items + (before < 0)
-        event.same_item = events[before].last_trusted if before >= 0 else -1
-        event.last_trusted = position if is_trusted else event.same_item
+        next_steps[event.owner_row] += 1
         event.item, event.weight = weighed.item_indices[position], weighed.weights[position]
         event.dislike = min(1.0, max(0.0, strength / MOST_DISLIKED))
         event.appeal = 1 - event.dislike if strength < 0 else min(1.0, 2 * strength)
         clock += event.weight
         event.clock, event.verdict = clock, weighed.verdicts[position]
-    return owners, items
+
+    trails, start = np.empty(len(events) + owners + 1, STEP), 1
+    for owner in range(owners + 1):
+        trails[start - 1].position = -1
+        next_steps[owner], start = start, start + next_steps[owner] + 1
+    for position, before in enumerate(same_items):
+        event = events[position]
+        event.step, step = next_steps[event.owner_row], trails[next_steps[event.owner_row]]
+        next_steps[event.owner_row] += 1
+        step.position, step.item, step.appeal = position, event.item, event.appeal
+        step.same_item = events[before].last_trusted if before >= 0 else 0
+        event.last_trusted = event.step if weighed.trusted[position] else step.same_item
+    return trails, owners, items
 
 
 @jit_fastmath
@@ -96,7 +112,7 @@ def _count(activity: RecentActivity, factors: np.ndarray, decay: np.ndarray, end
 def _count_from(
     start: int, end: int, activity: RecentActivity, factors: np.ndarray, decay: np.ndarray
 ) -> None:
-    events, levels, latest, _, tastes, crowds = activity
+    events, _, levels, latest, _, tastes, crowds = activity
     for position in range(start, end):
         event, own = events[position], levels[position]
         before, latest[event.item] = latest[event.item], position
@@ -109,7 +125,7 @@ def _count_from(
         if before >= 0:
             own[JUDGED] += levels[before, JUDGED] * decay[since, DISLIKES - 1]
             own[VERDICTS] += levels[before, VERDICTS] * decay[since, DISLIKES - 1]
-        is_weighty = event.weight >= _WEIGHTY and event.last_trusted == position
+        is_weighty = event.weight >= _WEIGHTY and event.last_trusted == event.step
         own[LAST_WEIGHTY] = (
             event.clock if is_weighty else levels[before, LAST_WEIGHTY] if before >= 0 else -RECENT_EVENTS
         )

@@ -11,7 +11,7 @@ from vicino_engine.methods.learned.candidates import generate_candidates
 from vicino_engine.methods.learned.feature_inputs import FeatureInputs
 from vicino_engine.methods.learned.feature_registry import FACTORS_AT, NEXT_AT
 from vicino_engine.methods.learned.features import compute_features
-from vicino_engine.methods.learned.liking import Liking, favour_liked, user_vector
+from vicino_engine.methods.learned.liking import Liking, favour_liked, fetch_liking, user_vector
 from vicino_engine.methods.learned.network import Network, logits_of
 from vicino_engine.methods.learned.profile import Profile, profile_of
 from vicino_engine.methods.learned.rejections import repel
@@ -45,6 +45,7 @@ def rank_by_network(
             items, features = _next_candidates(profile, inputs, filters, scratch)
             if not len(items):
                 break
+            fetch_liking(liking, items)
             logits, shift = logits_of(network, features), 0.0
             favour_liked(user, liking, inputs.activity, items, logits)
             repel(profile.seen, inputs.tables[0], items, scratch.scores, logits)

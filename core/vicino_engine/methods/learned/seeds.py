@@ -62,7 +62,7 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
     """Fill in each seed's links from every linked source."""
     items, _, bounds, linked, values = seeds
     terms, holders = inputs.content
-    events, _, latest, moment, _, _ = inputs.activity
+    events, trails, _, latest, moment, _, _ = inputs.activity
     _fetch_rows(items, depths, inputs)
     bounds[0] = count = 0
     for seed, item in enumerate(items):
@@ -73,8 +73,8 @@ def _link(seeds: Seeds, depths: np.ndarray, inputs: FeatureInputs) -> None:
                 start, end = indptr[item], min(indptr[item + 1], indptr[item] + depths[seed])
                 count = _copy(neighbors, strengths, start, end, inputs.scales[number], linked, values, count)
             bounds[at + number] = count
-        if seed < _FRESH_SEEDS:
-            count = _add_fresh(events, latest[item], moment[0], linked, values, count)
+        if seed < _FRESH_SEEDS and latest[item] >= 0:
+            count = _add_fresh(trails, events[latest[item]].last_trusted, moment[0], linked, values, count)
         bounds[at + LINKED_COUNT - 2] = count
         for place in range(terms.indptr[item], terms.indptr[item + 1]):
             term = terms.indices[place]
@@ -184,29 +184,23 @@ def _copy(
 
 @jit_inner_fastmath
 def _add_fresh(
-    events: np.ndarray, position: int, now: int, linked: np.ndarray, values: np.ndarray, count: int
+    trails: np.ndarray, start: int, now: int, linked: np.ndarray, values: np.ndarray, count: int
 ) -> int:
-    """Add links to what others chose just before and after this item.
+    """Add links to what others chose just before and after this item, whose latest step is `start`.
 
     It needs no build, so it knows new items too.
     """
     first, oldest, others = count, max(0, now - RECENT_EVENTS), 0
-    position = events[position].last_trusted if position >= 0 else position
-    while position >= oldest and others < _FRESH_OTHERS:
-        before = after = position
-        for step in range(_FRESH_STEPS):
-            if 0 <= after < now:
-                after = events[after].owners_next
-            if 0 <= after < now:
-                linked[count], values[count] = events[after].item, 2 * events[after].appeal / (step + 3)
+    while trails[start].position >= oldest and others < _FRESH_OTHERS:
+        for direction, pull in ((1, np.float32(2)), (-1, np.float32(1.5))):
+            for distance in range(1, _FRESH_STEPS + 1):
+                step, at = trails[np.uint64(start + direction * distance)], np.uint64(count)
+                if not oldest <= step.position < now:
+                    break
+                linked[at], values[at] = step.item, pull * step.appeal / np.float32(distance + 2)
                 count += 1
-            if before >= oldest:
-                before = events[before].owners_previous
-            if before >= oldest:
-                linked[count], values[count] = events[before].item, 1.5 * events[before].appeal / (step + 3)
-                count += 1
-        position, others = events[position].same_item, others + 1
+        start, others = trails[start].same_item, others + 1
     scale = np.float32(1 / np.sqrt(others + 1))
-    for place in range(first, count):
+    for place in range(np.uint64(first), np.uint64(count)):
         values[place] *= scale
     return count
