@@ -1,5 +1,7 @@
-# `make demo`, `make check` and `make test` need only Python 3.11 or later. They install the rest into .venv.
-PYTHON ?= python3
+# `make demo`, `make check` and `make test` need only Python. They install the rest into .venv.
+# orjson, onnxruntime and CleverCSV have no build for Python 3.15 yet.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 # `make check` runs these. They need no part but Redis, and take about two minutes.
 FAST := tests/core tests/engine tests/library tests/batch tests/serving tests/streaming tests/cli/test_answers.py \
@@ -51,12 +53,12 @@ references: .venv/installed-test
 	$(BIN)/python docs/tools/references.py
 
 constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
-		pyproject.toml --output-file constraints.txt
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(PYTHON_VERSION) --all-extras \
+		--no-header --no-annotate pyproject.toml --output-file constraints.txt
 
-$(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vicino needs Python 3.11 or later.")'
-	$(PYTHON) -m venv .venv
+$(BIN)/uv: .python-version
+	@command -v $(PYTHON) >/dev/null || { echo "Vicino needs $(PYTHON) on PATH, or PYTHON=its path." >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/uv
@@ -66,7 +68,7 @@ $(BIN)/uv:
 
 # The test tools have no bounds, so they are the newest that fit beside the lowest dependencies.
 $(LOWEST)/installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
 		--extra airflow-spark --extra demo --extra kafka pyproject.toml --output-file $(LOWEST)/versions.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --constraint $(LOWEST)/versions.txt \

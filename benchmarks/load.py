@@ -12,14 +12,11 @@ _MILLISECONDS = {"us": 1e-3, "ms": 1.0, "s": 1e3}
 def wrk(port: int, path: str, values: Sequence[object], seconds: int, body: str = "") -> tuple[float, float]:
     """Requests per second, and the 99th percentile of latency in milliseconds.
 
-    Each request has a random one of the `values` in place of `%s`. With a `body` it is a POST.
+    Each request has a random one of the `values` in place of each `%s`. With a `body` it is a POST.
     """
     texts = [json.dumps(text) for text in (path, body)]
-    request = (
-        f"'POST', {texts[0]}, nil, ({texts[1]}):format(value)"
-        if body
-        else f"'GET', ({texts[0]}):format(value)"
-    )
+    path, body = (f"(({text}):gsub('%%s', value))" if text != '""' else "" for text in texts)
+    request = f"'POST', {path}, nil, {body}" if body else f"'GET', {path}"
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(
             f"local values = {{{','.join(json.dumps(str(value)) for value in values)}}}\n"

@@ -1,12 +1,12 @@
 # Build from the repository's root: docker build -f infra/Dockerfile -t vicino .
-FROM python:3.11-slim AS installed
+FROM python:3.14-slim AS installed
 ARG EXTRAS=airflow
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/vicino \
     && /opt/vicino/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 # LightGBM, which the blend predictor uses, needs OpenMP.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \

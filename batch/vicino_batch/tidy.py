@@ -17,9 +17,10 @@ from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import mend_file
 from vicino_core.eventlog.schemas import SCHEMAS
 from vicino_core.events.erasures import Erasures
+from vicino_core.events.event import Event
 from vicino_core.home import Home
 from vicino_core.home.atomic import sweep_staging
-from vicino_core.home.heartbeat import remove_dead_heartbeats
+from vicino_core.home.heartbeat import is_working, remove_dead_heartbeats
 from vicino_core.home.last_tidy import note_tidy
 from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import time_of
@@ -73,13 +74,18 @@ def tidy_home(home: Home, settings: Settings) -> TidyReport:
                 redis_data.drain_streams(client, home, keys)
         is_drained = uses_redis and not faults
 
-        report.rows_removed = _tidy_log(Log(home), erased)
+        taken_back: set[Event] = set()
+        report.rows_removed = _tidy_log(Log(home), erased, taken_back)
         _tidy_builds(home, erased)
         forget_erased_owners(home, erased)
         with _noting(faults):
             _tidy_versions(Versions(home), settings, erased, report)
         if is_drained:
             with _noting(faults), connect(home, settings) as client:
+                if taken_back:
+                    redis_data.recall_events(client, keys, taken_back)
+                if taken_back and is_working(home, "worker"):
+                    redis_data.drain_streams(client, home, keys)
                 redis_data.drop_dead_letters(client, keys, erased.latest_arrival / 1e9)
                 if (erased or is_private(settings)) and not redis_data.rewrite_append_only_files(
                     client, home
@@ -123,7 +129,7 @@ def _is_abandoned(path: Path) -> bool:
     return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
 
 
-def _tidy_log(log: Log, erased: Erasures) -> int:
+def _tidy_log(log: Log, erased: Erasures, taken_back: set[Event]) -> int:
     """Tidy the log, and return how many rows went. The log's erasures are added to `erased`."""
     # An import that is under way may hold an erased user's rows.
     with log.home.lock(Lock.IMPORT):
@@ -135,10 +141,11 @@ def _tidy_log(log: Log, erased: Erasures) -> int:
     with log.maintaining():
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
             mend_file(path)
+        links = log_rows.settle_links(log)
         tombstones = log.tombstones()
         erased.add(Erasures.of(tombstones))
-        removed = log_rows.drop_dead_events(log, tombstones) + log_rows.drop_erased_exposures(log, erased)
-        removed += log_rows.drop_overwritten_changes(log)
+        removed = log_rows.drop_dead_events(log, tombstones, links, taken_back)
+        removed += log_rows.drop_erased_exposures(log, erased) + log_rows.drop_overwritten_changes(log)
         # A rejected row from before an erasure may hold the user's id, so it is deleted.
         for folder in log.folders():
             if folder != log.live_folder and time_of(folder.name) <= erased.latest_arrival / 1e9:
@@ -164,7 +171,7 @@ def _tidy_versions(versions: Versions, settings: Settings, erased: Erasures, rep
     for version in versions.all() if erased else []:
         try:
             model = read_model(versions.folder(version))
-        except (VicinoError, FileNotFoundError):
+        except VicinoError, FileNotFoundError:
             damaged.append(version)
         else:
             report.versions_rewritten += [version] * forget_erased(versions, model, erased)

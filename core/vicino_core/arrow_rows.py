@@ -44,7 +44,7 @@ def table_by_name(columns: Mapping[str, Any], schema: pa.Schema, make: Callable[
     )
 
 
-def rows_in(table: pa.Table, row_type: type[RowType]) -> list[RowType]:
+def rows_in[RowType](table: pa.Table, row_type: type[RowType]) -> list[RowType]:
     """A table's rows as named tuples."""
     kind: Any = row_type
     columns = (table[name].cast(pa.int64()) if name == "timestamp" else table[name] for name in kind._fields)

@@ -33,7 +33,7 @@ def field_path(location: Iterable[int | str]) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 
-def first_fault(error: "ValidationError") -> FieldError:
+def first_fault(error: ValidationError) -> FieldError:
     """Pydantic's report, cut to its first fault and without the input, which may be secret or huge."""
     fault = error.errors(include_url=False, include_input=False)[0]
     cause = "unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]

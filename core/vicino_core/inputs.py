@@ -50,7 +50,7 @@ Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST, fail_fast=Tru
 Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=True), OneOrMany]
 
 
-def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
+def checked_list[Checked: BaseModel](model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
     """Each row as a `model`. A fault names its row."""
     accepted = []
     for position, row in enumerate(rows):
@@ -61,7 +61,7 @@ def checked_list(model: type[Checked], rows: Iterable[Any]) -> list[Checked]:
     return accepted
 
 
-def checked(model: type[Checked], values: Any) -> Checked:
+def checked[Checked: BaseModel](model: type[Checked], values: Any) -> Checked:
     """The values as a `model`. The first fault is raised as a FieldError."""
     try:
         return model.model_validate(values)

@@ -23,6 +23,15 @@ SIMILAR_TO_ITEMS = 100
 PICKED_TAGS = 100
 LIST_LENGTH = 1_000
 LIST_OFFSET = 10_000
+WHERE_LENGTH = 20_000
+WHERE_COMPARISONS = 100
+WHERE_NESTING = 20
+RULES_OF_A_KIND = 20  # conditions, boosts, promotions or caps in one request
+PINS = 1_000
+PAGE_ROWS = 30
+PLACEMENTS = 1_000
+PLACEMENT_BYTES = 64 * 2**10
+AUDIENCE_LENGTH = 1_000_000
 
 # Older items of a profile count as seen, but add nothing to the scores.
 SCORED_PROFILE_LENGTH = 300
@@ -31,6 +40,9 @@ PROFILE_LENGTH = 50_000
 # A profile keeps the events of this many distinct times per item and type, which tell how often and how
 # regularly the owner comes back to it.
 REPEATS_KEPT = 8
+# An owner's impressions count for this long, and only the newest this many of them.
+IMPRESSION_DAYS = 7
+IMPRESSIONS_KEPT = 512
 RECENT_EVENTS = 16_384
 # One owner's most events among the recent ones, so that a crawler pushes out nobody else's.
 RECENT_EVENTS_PER_OWNER = 512

@@ -10,7 +10,9 @@ from vicino_engine.preferences import Profiles
 
 # What produced an item of a list.
 # `LOOSE` is personal too, but rests on no shared audience. `CATALOGUE` is set only in answers.
-PERSONAL, TRENDING, POPULAR, CATALOGUE, PICKED, LOOSE = range(6)
+PERSONAL, TRENDING, POPULAR, CATALOGUE, PICKED, LOOSE, PINNED = range(7)
+# The higher bits of a source say that a rule placed the item.
+SOURCE_BITS, BOOSTED, PROMOTED = 7, 8, 16
 
 
 class ScoredItems(NamedTuple):
@@ -37,11 +39,11 @@ class Filters(NamedTuple):
     trending: ScoredItems
     popular: ScoredItems
 
-    def only(self, allowed: np.ndarray) -> "Filters":
+    def only(self, allowed: np.ndarray) -> Filters:
         """These filters, and a flag per item that must hold as well."""
         return self._replace(allowed=read_only(self.allowed & allowed))
 
-    def without(self, item_indices: np.ndarray) -> "Filters":
+    def without(self, item_indices: np.ndarray) -> Filters:
         """These filters, with a few more items left out. An index of -1 is ignored."""
         excluded = np.concatenate([self.excluded, item_indices[item_indices >= 0]], dtype=np.int32)
         return self._replace(excluded=read_only(excluded))
@@ -68,7 +70,7 @@ class Lists(NamedTuple):
     scores: np.ndarray
     sources: np.ndarray
 
-    def rows(self, first: int, count: int = 1) -> "Lists":
+    def rows(self, first: int, count: int = 1) -> Lists:
         """A view of some of the lists."""
         return Lists(*(column[first : first + count] for column in self))
 
@@ -78,9 +80,10 @@ def new_lists(profile_count: int, length: int) -> Lists:
     return Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(shape, np.uint8))
 
 
-# Writes one list per profile and user id into `Lists`. It holds the context as it was when it was made, so
-# any thread may call it, with a scratch of its own, while the catalogue and trending change. Compiled code
-# trusts the arrays, so the lists must come from `new_lists` or `Lists.rows`.
-Ranking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]
-# Gives a method's ranking of the items that pass some filters.
-RankingFor = Callable[[Filters], Ranking]
+# Writes one list per profile and user id into `Lists`, of the items that pass the filters. A list starts the
+# same at any length. It holds the context as it was when it was made, so any thread may call it, with a
+# scratch of its own, while the catalogue and trending change. Compiled code trusts the arrays, so the lists
+# must come from `new_lists` or `Lists.rows`.
+Ranking = Callable[[Filters, Profiles, Sequence[str | None], Scratch, Lists], None]
+# The same, with its filters chosen.
+FilteredRanking = Callable[[Profiles, Sequence[str | None], Scratch, Lists], None]

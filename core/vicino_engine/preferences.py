@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vicino_core.events.merge import newest_first
-from vicino_core.events.records import DELETE_CODE, ERASE_CODE, view_records
+from vicino_core.events.records import DELETE_CODE, ERASE_CODE, IMPRESSION_CODE, view_records
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import Csr
 from vicino_core.numeric.hash_table import EMPTY, Lookup, find_slot, new_slots
@@ -83,7 +83,7 @@ def condense_profile(records: np.ndarray, event_weights: EventWeights, lookup: L
     count = 0
     for position in newest_first(records):
         record = records[position]
-        if record.type == DELETE_CODE or record.type == ERASE_CODE:
+        if record.type == DELETE_CODE or record.type == ERASE_CODE or record.type == IMPRESSION_CODE:
             continue
         strength, stated = event_strength(record.rating, record.type, event_weights)
         slot = find_slot(slots, keys, record.key)

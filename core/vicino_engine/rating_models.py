@@ -1,6 +1,6 @@
 """Answers that compare a live profile with the model's users: their neighbours, and predicted ratings."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from vicino_core.errors import FieldError
 from vicino_core.events.erasures import Erasures
+from vicino_core.events.event import owner_digest
 from vicino_core.events.rating_scale import Scale
 from vicino_core.models.model import PREFERENCES_PART, Model
 from vicino_core.settings import Settings
@@ -19,6 +20,8 @@ from vicino_engine.predictors.registry import predictor_class
 from vicino_engine.preferences import Preferences, Profiles, one_profile, preferences_of
 from vicino_engine.ratings import Ratings
 from vicino_engine.results import Entry, Prediction, SimilarUser
+
+_SPARE_USERS = 100  # for those among the nearest who have been merged
 
 
 def ratings_in(preferences: Preferences, item_count: int) -> Ratings:
@@ -92,13 +95,19 @@ class RatingModels:
         return self._neighbors.nearest(*live.matrix.row(0), own_index, n)
 
     def similar_users(
-        self, records: np.ndarray, user_id: str | None, n: int, erased: Erasures
+        self, records: np.ndarray, user_id: str | None, n: int, erased: Erasures, merged: Container[str] = ()
     ) -> list[SimilarUser]:
-        """The model's users who are most like a live profile, without those who have been erased since."""
+        """The model's users who are most like a live profile, without those erased or merged since."""
         gone = erased.unknown_to_model(self._model.manifest.last_arrival)
-        indices, scores = self.nearest(records, user_id, n + len(gone))
-        found = map(SimilarUser, self._model.user_ids.take(indices).to_pylist(), scores.tolist())
-        return [user for user in found if not gone.has_user(user.user_id)][:n]
+        indices, scores = self.nearest(records, user_id, n + len(gone) + _SPARE_USERS * bool(merged))
+        found = map(
+            SimilarUser, self._model.user_ids.take(indices).to_pylist(), scores.tolist(), strict=False
+        )
+        return [
+            user
+            for user in found
+            if (owner := owner_digest(user.user_id)) not in gone and owner not in merged
+        ][:n]
 
     def predict_pairs(
         self, profiles: Profiles, user_ids: Sequence[str | None], pairs: Pairs
@@ -121,7 +130,7 @@ class RatingModels:
         rows, item_indices = np.arange(len(counts)).repeat(counts), self._item_index.indices(item_ids)
         ratings, fell_back = self.predict_pairs(profiles, user_ids, Pairs(rows, item_indices))
         sources = map((self.predictor_name, "baseline").__getitem__, fell_back.tolist())
-        predictions = map(Prediction, item_ids, ratings.tolist(), sources)
+        predictions = map(Prediction, item_ids, ratings.tolist(), sources, strict=False)
         return [[*islice(predictions, count)] for count in counts]
 
     def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:

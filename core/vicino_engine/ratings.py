@@ -14,6 +14,6 @@ class Ratings(NamedTuple):
     matrix: Csr  # a row has each item once
     timestamps: np.ndarray  # int64 Unix microseconds; 0 is undated
 
-    def only(self, kept: np.ndarray) -> "Ratings":
+    def only(self, kept: np.ndarray) -> Ratings:
         """The entries that are marked in `kept`, in the same rows."""
         return self if kept.all() else Ratings(self.matrix.only(kept), read_only(self.timestamps[kept]))

@@ -22,6 +22,7 @@ class Entry(TypedDict):
     source: str
     title: str | None
     fields: NotRequired[dict[str, Any]]
+    rule: NotRequired[str | None]
     rating: NotRequired[float]
     because: NotRequired[list[Reason]]
 
@@ -37,6 +38,7 @@ class Recommendation:
     fields: dict[str, Any] | None = None
     rating: float | None = None
     because: list[Reason] | None = None
+    rule: str | None = None
 
 
 @dataclass(frozen=True)

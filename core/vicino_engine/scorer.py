@@ -3,12 +3,13 @@
     1. filter       which items the list may hold: availability, the rules, the caller's own candidates
     2. candidates   the method finds the items that the profile leads to...
     3. score        ...and orders them. Trending and popular items follow where those run out
-    4. rules        business rules change the order
+    4. reweigh      boosts lift or bury items, and those shown in vain sink
     5. diversify    `diversity` and `novelty` re-rank the top
-    6. fill         indices become entries, and the caller's candidates that could not be ranked follow
-    7. explain      `because` and `rating` are added where they are asked for
+    6. arrange      pins, promotions and caps decide the places
+    7. fill         indices become entries, and the caller's candidates that could not be ranked follow
+    8. explain      `because` and `rating` are added where they are asked for
 
-`ranking` has steps 1 to 5, which work on item indices, and `pages` has the rest.
+`ranking` has steps 1 to 6, which work on item indices, and `entries` has the rest.
 """
 
 from collections.abc import Sequence
@@ -28,11 +29,10 @@ from vicino_core.settings import Settings, make_settings
 from vicino_engine.context import RankingContext
 from vicino_engine.lists import (
     NO_SCORED_ITEMS,
-    PERSONAL,
+    FilteredRanking,
     Filters,
     Lists,
     Ranking,
-    RankingFor,
     Scratch,
     new_lists,
     new_scratch,
@@ -45,15 +45,24 @@ from vicino_engine.pipeline.bulk import PROFILES_PER_TASK, rank_in_threads
 from vicino_engine.pipeline.entries import entries_of
 from vicino_engine.pipeline.explain import explain
 from vicino_engine.pipeline.given_candidates import unranked_candidates, with_candidate_defaults
-from vicino_engine.pipeline.own_items import among_own_items
 from vicino_engine.pipeline.picked_tags import with_picked_tags
+from vicino_engine.pipeline.seen_items import SeenItems, among_own_items, without_own_items
 from vicino_engine.pipeline.variety.blocks import diversified
-from vicino_engine.preferences import NO_RECORDS, Profiles, one_profile
-from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest, SimilarToRequest
+from vicino_engine.placements import completed
+from vicino_engine.preferences import Profiles, one_profile
+from vicino_engine.requests import (
+    ListRequest,
+    PersonalRequest,
+    PopularRequest,
+    RecommendRequest,
+    SimilarToRequest,
+    TrendingRequest,
+    WithHistory,
+)
 from vicino_engine.results import Entry
+from vicino_engine.rules.reweighing import Reweighed, have_impressions, reweighed
 
 _NO_ITEMS = read_only(np.zeros(0, np.int32))
-_NOBODY = one_profile(NO_RECORDS)
 
 
 class Scorer(RankingContext):
@@ -63,7 +72,7 @@ class Scorer(RankingContext):
         super().__init__(model, catalogue, settings)
         self.version = model.manifest.version
         usable = "method" in model.overrides(settings) and RANKERS[settings.method].part in model.parts
-        self.method: str = settings.method if usable else self.settings.method
+        self.method = settings.method if usable else self.settings.method
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._similar, self._new, self._scratch = SimilarItems(self), NewItems(self), new_scratch(0)
 
@@ -75,92 +84,110 @@ class Scorer(RankingContext):
         )
         return type(self), (self.model, self.item_index.catalogue, settings), {"method": self.method}
 
-    def ranking(self, request: RecommendRequest, candidates: Sequence[str] | None = None) -> Ranking:
-        """The function that ranks any profile for this request."""
-        method = request.method or self.method
-        ranker = self.ranker(method)
-        filters = self._filters(request, request.leaves_out_seen, with_trending=method != "popular")
+    def ranking(
+        self, request: ListRequest, candidates: Sequence[str] | None = None, *, with_impressions: bool = False
+    ) -> FilteredRanking:
+        """The function that ranks any profile for this request, which `completed` must have seen."""
+        ranking, filters = self._method_ranking(request), self.filters(request)
         if candidates is not None:
             filters = self.item_index.filter_cache.among(filters, candidates)
-        ranking_for = request.rerank(ranker.ranking, self)
-        if request.picked_tags:
-            ranking_for = partial(with_picked_tags, ranking_for, self, request.picked_tags)
         if request.only_seen:
-            ranking_for = partial(among_own_items, ranking_for, self, request.only_seen)
-        ranking = ranking_for(filters)
-        return diversified(ranking, self, request) if request.diversity or request.novelty else ranking
+            ranking = among_own_items(ranking, SeenItems(self, "only_seen", request.only_seen))
+        if isinstance(request.exclude_seen, list):
+            ranking = without_own_items(ranking, SeenItems(self, "exclude_seen", request.exclude_seen))
+        if request.picked_tags:
+            ranking = with_picked_tags(ranking, self, request.picked_tags, filters)
+        has_rules = request.has_rules
+        ranking = request.rerank(ranking, self) if has_rules else ranking
+        if with_impressions and not isinstance(ranking, Reweighed):
+            ranking = reweighed(ranking, self)
+        if any(variety := [vars(request).get(name, 0) for name in ("diversity", "novelty")]):
+            ranking = diversified(ranking, self, request.n, *variety)
+        return partial(request.arrange(ranking, filters, self) if has_rules else ranking, filters)
 
     def rank(
         self,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        request: RecommendRequest,
+        request: ListRequest,
         candidates: Sequence[str] | None = None,
+        length: int | None = None,
     ) -> Lists:
-        """The first `offset + n` places of each profile's list, as item indices."""
-        return self._run(self.ranking(request, candidates), profiles, user_ids, request.length)
+        """The first `offset + n` places of each profile's list, or `length` of them, as item indices."""
+        ranking = self.ranking(request, candidates, with_impressions=have_impressions(profiles))
+        lists = new_lists(len(user_ids), length or request.length)
+        if len(user_ids) <= PROFILES_PER_TASK:
+            ranking(profiles, user_ids, self._own_scratch(), lists)
+        else:
+            rank_in_threads(ranking, profiles, user_ids, len(self.item_index), lists)
+        return lists
 
-    def pages(
+    def entries(
         self,
         lists: Lists,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        request: RecommendRequest,
+        request: ListRequest,
         candidates: Sequence[str] | None = None,
     ) -> list[list[Entry]]:
         """Each profile's entries, from what `rank` gave."""
-        method = request.method or self.method
-        pages = entries_of(self.item_index, lists, request.offset, method)
+        source = self.source_of(request)
+        pages = entries_of(self.item_index, lists, request.offset, source)
+        if not isinstance(request, RecommendRequest):
+            return pages
         if candidates is not None:
-            filters = self._filters(request)
-            for row, ranked_count in enumerate(np.count_nonzero(lists.item_indices >= 0, axis=1).tolist()):
+            filters = self.filters(request)
+            for row, ranked in enumerate(lists.item_indices):
                 records = profiles.records_of(row)
-                pages[row] += unranked_candidates(self, candidates, records, request, filters, ranked_count)
+                pages[row] += unranked_candidates(
+                    self, candidates, records, request, filters, ranked[ranked >= 0]
+                )
         if request.explain:
-            contributions = self.ranker(method).contributions
+            contributions = self.ranker(source).contributions
             explain(pages, lists, profiles, user_ids, request, self, contributions, self._own_scratch())
         if request.predict:
             self.rating_models.add_ratings(pages, profiles, user_ids)
         return pages
 
-    def recommend(
-        self,
-        records: np.ndarray,
-        request: RecommendRequest,
-        user_id: str | None = None,
-        candidates: Sequence[str] | None = None,
-    ) -> list[Entry]:
-        """The list for one profile."""
-        asked = one_profile(records), (user_id,), request, candidates
-        return self.pages(self.rank(*asked), *asked)[0]
+    def recommend(self, records: np.ndarray, request: ListRequest) -> list[Entry]:
+        """Any list for one profile, from the request as its caller gave it."""
+        return self.list_for(*self.resolve(records, completed(request, self)))
 
-    def recommend_for(self, records: np.ndarray, request: PersonalRequest) -> list[Entry]:
-        """The list for a stored profile, with the request's own history and candidates."""
-        return self.recommend(*self.resolve(records, request), request.user_id, request.candidates)
-
-    def resolve(self, records: np.ndarray, request: PersonalRequest) -> tuple[np.ndarray, RecommendRequest]:
+    def resolve(self, records: np.ndarray, request: ListRequest) -> tuple[np.ndarray, Any]:
         """The profile with the request's history added, and the request with its candidates' defaults."""
-        if request.history:
-            events = accept_events(request.history_events, self.settings, "history")
-            records = merge(records, view_records([pack_record(event) for event in events]))
-        return records, with_candidate_defaults(request)
+        if not isinstance(request, PersonalRequest):
+            return records, request
+        return self.with_history(records, request), with_candidate_defaults(request)
 
-    def similar_items(self, request: SimilarToRequest) -> list[Entry]:
-        """The items most like one item, or like several together."""
-        items = np.unique(self.item_index.indices(request.item_id))
-        items = items[items >= 0]
-        by, source = self._similar.plan(items, request.by)
-        ranking_for = partial(self._similar.ranking, items, by, self._own_scratch())
-        lists = self._rank_for_nobody(ranking_for, self._filters(request).without(items), request)
-        return entries_of(self.item_index, lists, request.offset, source)[0]
+    def with_history(self, records: np.ndarray, visitor: WithHistory) -> np.ndarray:
+        if not visitor.history:
+            return records
+        events = accept_events(visitor.history_events, self.settings, "history")
+        return merge(records, view_records([pack_record(event) for event in events]))
 
-    def new_items(self, request: ListRequest) -> list[Entry]:
-        """The items that appeared last."""
-        filters = self._filters(request)
-        filters = filters._replace(popular=self._new.newest(filters, request.length))
-        lists = self._rank_for_nobody(self.ranker("popular").ranking, filters, request)
-        lists.sources[:] = PERSONAL
-        return entries_of(self.item_index, lists, request.offset, "new")[0]
+    def list_for(self, records: np.ndarray, request: ListRequest) -> list[Entry]:
+        """One profile's list, from what `resolve` gave."""
+        own = vars(request)
+        asked = one_profile(records), (own.get("user_id"),), request, own.get("candidates")
+        return self.entries(self.rank(*asked), *asked)[0]
+
+    def source_of(self, request: ListRequest) -> str:
+        """The `source` of the entries that are no fallback. For recommendations, that is the method."""
+        if isinstance(request, RecommendRequest):
+            return request.method or self.method
+        if isinstance(request, SimilarToRequest):
+            return self._similar.plan(request.seeds(self), request.by)[1]
+        return (
+            "trending"
+            if isinstance(request, TrendingRequest)
+            else "popular"
+            if isinstance(request, PopularRequest)
+            else "new"
+        )
+
+    def neighbours_of(self, item: int) -> tuple[np.ndarray, np.ndarray]:
+        """The items like this one, hidden ones too, and their scores."""
+        return self._similar.neighbours_of(item, self._own_scratch())
 
     def ranker(self, method: str) -> Ranker:
         """The method's ranker, caught up with trending and the catalogue."""
@@ -176,27 +203,27 @@ class Scorer(RankingContext):
             self._rankers[method] = ranker, (self.trending, self.item_index.revision)
         return ranker
 
-    def _filters(
-        self, request: ListRequest, exclude_seen: bool = False, *, with_trending: bool = False
-    ) -> Filters:
+    def filters(self, request: ListRequest) -> Filters:
         """The available items, narrowed by the request's rules."""
         allowed, popular = self.item_index.filter_cache.passing()
-        trending = self.trending.ranked if with_trending else NO_SCORED_ITEMS
-        filters = Filters(allowed, _NO_ITEMS, exclude_seen, self.item_index.ties, trending, popular)
-        return request.restrict(filters, self)
+        is_similar = isinstance(request, SimilarToRequest)
+        trending = (
+            NO_SCORED_ITEMS if is_similar or self.source_of(request) == "popular" else self.trending.ranked
+        )
+        filters = Filters(
+            allowed, _NO_ITEMS, request.leaves_out_seen, self.item_index.ties, trending, popular
+        )
+        if is_similar:
+            filters = filters.without(np.array(request.seeds(self), np.int32))
+        return request.restrict(filters, self) if request.has_rules else filters
 
-    def _rank_for_nobody(self, ranking_for: RankingFor, filters: Filters, request: ListRequest) -> Lists:
-        return self._run(request.rerank(ranking_for, self)(filters), _NOBODY, (None,), request.length)
-
-    def _run(
-        self, ranking: Ranking, profiles: Profiles, user_ids: Sequence[str | None], length: int
-    ) -> Lists:
-        lists = new_lists(len(user_ids), length)
-        if len(user_ids) <= PROFILES_PER_TASK:
-            ranking(profiles, user_ids, self._own_scratch(), lists)
-        else:
-            rank_in_threads(ranking, profiles, user_ids, len(self.item_index), lists)
-        return lists
+    def _method_ranking(self, request: ListRequest) -> Ranking:
+        if isinstance(request, SimilarToRequest):
+            seeds = request.seeds(self)
+            return self._similar.ranking(np.array(seeds, np.int32), self._similar.plan(seeds, request.by)[0])
+        if (source := self.source_of(request)) == "new":
+            return self._new.ranking(self.ranker("popular").ranking())
+        return self.ranker(source).ranking()
 
     def _own_scratch(self) -> Scratch:
         if len(self._scratch.scores) != len(self.item_index):

@@ -13,10 +13,10 @@ from vicino_core.settings import Settings
 from vicino_serving.errors import ErrorBody
 from vicino_serving.http.dispatch import Dispatcher
 from vicino_serving.http.pages import add_pages
-from vicino_serving.routes import events, health, items, lists, overview, users
+from vicino_serving.routes import events, health, items, lists, overview, pages, placements, users
 from vicino_serving.state.server_state import ServerState
 
-ROUTERS = [module.router for module in (lists, users, events, items, overview, health)]
+ROUTERS = [module.router for module in (lists, pages, users, events, items, placements, overview, health)]
 
 
 def create_app(home: Home, settings: Settings) -> ASGIApp:

@@ -24,7 +24,7 @@ class Applier:
         self._events_per_entry, self._has_backlog = 1.0, False
 
     def step(self, block_ms: int | None = 500) -> int:
-        """Apply some entries, and return how many. With none left, wait for the next."""
+        """Apply and forward some entries, and return how many. With none left, wait for the next."""
         most_events = self._writer.pace.events_per_script() if self._has_backlog else SHORT_SCRIPT
         # An entry holds one event or a hundred, so a read goes by the size of the last ones.
         most_entries = int(most_events / self._events_per_entry) + 1
@@ -34,6 +34,6 @@ class Applier:
         if applied.events:
             self._events_per_entry = applied.events / applied.entries
         self._has_backlog = applied.entries == most_entries or applied.events >= most_events
-        if not self._has_backlog and block_ms:
+        if not self._has_backlog and not applied.mail and block_ms:
             self._client.xread({self._stream: applied.cursor}, count=1, block=block_ms)
-        return applied.entries
+        return applied.entries + applied.mail

@@ -16,9 +16,9 @@ if ARGV[1] ~= '' and redis.call('XRANGE', stream, ARGV[1], ARGV[1])[1] then
   if waiting then redis.call('HSET', state, 'waiting', math.max(0, waiting - ARGV[3])) end
 end
 
-local cursors = redis.call('HMGET', state, 'archived', 'applied')
+local cursors = redis.call('HMGET', state, 'archived', 'applied', 'unsettled')
 local milliseconds, sequence = parts(cursors[1])
-local other_milliseconds, other_sequence = parts(ARGV[2] ~= '' and ARGV[2] or cursors[2])
+local other_milliseconds, other_sequence = parts(ARGV[2] ~= '' and ARGV[2] or cursors[3] or cursors[2])
 if other_milliseconds < milliseconds or (other_milliseconds == milliseconds and other_sequence < sequence) then
   milliseconds, sequence = other_milliseconds, other_sequence
 end

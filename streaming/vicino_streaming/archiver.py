@@ -8,6 +8,7 @@ import pyarrow as pa
 import redis
 
 from vicino_core.arrow_rows import table_of
+from vicino_core.catalogue.placements import PlacementChange
 from vicino_core.eventlog.compaction import merge_small_files
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.schemas import SCHEMAS, Kind
@@ -35,13 +36,14 @@ _ROWS_PER_STREAM, _STREAMS_AT_ONCE = 50_000, 4
 _KEEP_NONE = f"{2**53}-0"  # later than any entry
 _DECODERS: dict[Kind, Any] = {
     "events": decode_rows,
-    "items": lambda entry: decode_update(entry).items,
+    "items": lambda entry: [decode_update(entry)],
     "exposures": decode_exposures,
 }
 
 
 class _Waiting(NamedTuple):
     tables: list[pa.Table]
+    placements: list[PlacementChange]  # they share the items' stream
     last_id: bytes
     entries: int
     has_more: bool
@@ -75,6 +77,9 @@ class Archiver:
             self._write_checkpoint(last_ids, rows if kind == "events" else None)
         if rows:
             self._log.append(kind, rows)
+        if placements := [row for some in waiting for row in some.placements]:
+            self._log.append("placements", table_of(placements, SCHEMAS["placements"]))
+            merge_small_files(self._log, "placements")
         for names, some in zip(states.items(), waiting, strict=True):
             self._acknowledge(names, [some.last_id, keep_from, some.entries])
         if rows:
@@ -93,15 +98,20 @@ class Archiver:
 
     def _read(self, kind: Kind, names: tuple[str, str]) -> _Waiting:
         (stream, state), tables, last_id, count = names, [], b"", 0
+        placements: list[PlacementChange] = []
         cursor: Any = self._client.hget(state, "archived") or START
         for entries in entries_after(self._client, stream, cursor):
             start = time.thread_time()
-            tables.append(table_of(self._rows_of(kind, stream, entries), SCHEMAS[kind]))
+            rows = self._rows_of(kind, stream, entries)
+            if kind == "items":
+                placements += [change for update in rows for change in update.placements]
+                rows = [change for update in rows for change in update.items]
+            tables.append(table_of(rows, SCHEMAS[kind]))
             self._pace.rest_after(time.thread_time() - start)
             last_id, count = entries[-1][0], count + len(entries)
             if sum(map(len, tables)) >= _ROWS_PER_STREAM:
-                return _Waiting(tables, last_id, count, True)
-        return _Waiting(tables, last_id, count, False)
+                return _Waiting(tables, placements, last_id, count, True)
+        return _Waiting(tables, placements, last_id, count, False)
 
     def _rows_of(self, kind: Kind, stream: str, entries: list[StreamEntry]) -> list[Any]:
         rows: list[Any] = []

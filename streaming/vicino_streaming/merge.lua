@@ -3,18 +3,24 @@
 --
 -- A profile's field has the records of one item and type, newest first: the current event and its repeats.
 --
--- KEYS: the event stream, the partition's state, its recent events, and the owners who have tombstones.
--- ARGV: the prefix of profile keys, how many recent events to keep, and then one of
---   'packed', and packed events;
---   'stream', how many entries to read at most, and after how many events to stop;
--- and last, how many events a profile keeps.
--- Returns the stream's cursor, the counts of entries and events, and the ids of unreadable entries.
+-- impressions.lua, links.lua and apply.lua follow this file, in one script.
+--
+-- KEYS: the event stream, the partition's state, its recent events, the owners who have tombstones, its outbox.
+-- ARGV: the prefix of profile keys, how many recent events to keep, how many events a profile keeps, the
+-- number of partitions, the seconds that a guest's keys last, and then one of
+--   'packed', and packed changes;
+--   'forwarded', packed changes, and the partition and the id of the outbox entry that had them;
+--   'stream', how many entries to read at most, and after how many events to stop.
+-- Returns the stream's cursor, the counts of entries and events, the ids of unreadable entries, and the
+-- length of the outbox.
 
-local stream, state, recent, tombstoned = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local stream, state, recent, tombstoned, outbox = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 local prefix, keep = ARGV[1], tonumber(ARGV[2])
+local base = string.sub(prefix, 1, -#'profile:' - 1)
 local call, sub, byte, find = redis.call, string.sub, string.byte, string.find
 local reverse, decode = string.reverse, struct.unpack
 local ERASE, DELETE, RETRACT, RESERVED = '$erase|', '$delete|', '$retract|', string.byte('$')
+local RECALL = '$recall|'
 local RECORD, ARRIVAL, TIMESTAMP = 32, 17, 25
 local REPEATS, OWNERS_SHARE = 8, 512 -- REPEATS_KEPT and RECENT_EVENTS_PER_OWNER of vicino_core/limits.py
 local SECOND, PROMPT = 1000000, 2000000 -- in microseconds, as in vicino_core/events/event.py
@@ -69,6 +75,29 @@ local function item_of(field)
   return sub(field, (find(field, '|', 1, true) or 0) + 1)
 end
 
+local applied, unsettled, anyone_merged = unpack(call('HMGET', state, 'applied', 'unsettled', 'merged'))
+-- The Unix second of each guest's last arrival here; the parents that were looked up; the changes to send.
+local guests, parents, mail = {}, {}, {}
+
+local function links_of(owner)
+  return base .. 'links:' .. owner
+end
+
+-- The user who has this owner's events, or false. Only a guest or a merged user has one, so most cost no command.
+local function parent_of(owner, may_be_guest)
+  if parents[owner] == nil and (anyone_merged or guests[owner] or may_be_guest) then
+    parents[owner] = call('HGET', links_of(owner), 'to')
+  end
+  return parents[owner]
+end
+
+-- A change to another owner goes through the outbox, as their keys may be on another node.
+local function send(owner, field, record)
+  local partition = tonumber(sub(owner, 1, 8), 16) % ARGV[4]
+  local own = mail[partition] or {}
+  mail[partition], own[#own + 1] = own, owner .. record .. struct.pack('<H', #field) .. field
+end
+
 -- A reversed record starts with the big-endian timestamp and arrival, so members sort by their bytes.
 -- Undated events are never recent, and neither are those older than a full window.
 local oldest = call('ZRANGE', recent, -keep, -keep)[1]
@@ -88,20 +117,25 @@ local function leave_recent(owner, field, record)
 end
 
 local function enter_recent(owner, field, record)
-  if timestamp_of(record) < floor then return false end
+  if parents[owner] or timestamp_of(record) < floor then return false end
   entering[entering_count + 1], entering[entering_count + 2] = '0', reverse(record) .. owner .. field
   entering_count = entering_count + 2
   if entering_count >= 1000 then flush_recent() end
   return true
 end
 
-local function drop(owner, is_dropped, all)
+-- Takes records out of a profile, or out of `all` of its fields, and back from its parent unless `only_here`.
+local function drop(owner, is_dropped, all, only_here)
   all = all or call('HGETALL', prefix .. owner)
   for at = 1, #all, 2 do
     local field, held, left = all[at], all[at + 1], ''
     for first = 1, #held, RECORD do
       local record = sub(held, first, first + RECORD - 1)
-      if not is_dropped(field, record) then left = left .. record end
+      if not is_dropped(field, record) then
+        left = left .. record
+      elseif parents[owner] and not only_here and byte(field) ~= RESERVED then
+        send(parents[owner], RECALL .. field, record)
+      end
     end
     if left ~= held then
       leave_recent(owner, field, sub(held, 1, RECORD))
@@ -119,12 +153,15 @@ local anyone_tombstoned = call('EXISTS', tombstoned) == 1
 
 local add
 
+-- Applies a tombstone. Returns whether it is new.
 local function bury(owner, field, record)
   local item, held = item_of(field), call('HMGET', prefix .. owner, field, ERASE)
   if held[1] and not beats(record, held[1]) then return end
   if field ~= ERASE and not outlives(field, record, held[2]) then return end
-  call('SADD', tombstoned, owner)
-  anyone_tombstoned = true
+  if not guests[owner] then
+    call('SADD', tombstoned, owner)
+    anyone_tombstoned = true
+  end
   drop(owner, function(other_field, other)
     return (field == ERASE or item_of(other_field) == item) and not outlives(other_field, other, record)
   end)
@@ -132,19 +169,29 @@ local function bury(owner, field, record)
   for _, waiting in ipairs(call('SMEMBERS', (reserve_of(owner, record)))) do
     add(owner, sub(waiting, #record + 1), sub(waiting, 1, #record))
   end
+  return true
+end
+
+-- Takes back one event that a child had given.
+local function recall(owner, field, record)
+  local arrival = sub(record, ARRIVAL, ARRIVAL + 7)
+  local function is_it(_, other) return sub(other, ARRIVAL, ARRIVAL + 7) == arrival end
+  drop(owner, is_it, { field, call('HGET', prefix .. owner, field) or '' })
 end
 
 -- The record of a retraction starts with the first and the last arrival to take out.
+local function is_retracted(record, range)
+  return not is_later(range, 1, record, ARRIVAL) and not is_later(record, ARRIVAL, range, 9)
+end
+
 local function retract(owner, range)
-  drop(owner, function(_, record)
-    return not is_later(range, 1, record, ARRIVAL) and not is_later(record, ARRIVAL, range, 9)
-  end)
+  drop(owner, function(_, record) return is_retracted(record, range) end)
 end
 
 -- A read takes a whole profile, and Redis serves nobody else meanwhile. So one that has grown a fifth past
 -- its length loses its oldest events. Tombstones stay.
 local function shorten(owner)
-  local length = tonumber(ARGV[#ARGV])
+  local length = tonumber(ARGV[3])
   if call('HLEN', prefix .. owner) <= 1.2 * length then return end
   local all, times = call('HGETALL', prefix .. owner), {}
   for at = 1, #all, 2 do
@@ -159,7 +206,7 @@ local function shorten(owner)
     if timestamp_of(record) ~= times[excess] then return timestamp_of(record) < times[excess] end
     tied = tied - 1
     return tied >= 0
-  end, all)
+  end, all, true)
 end
 
 -- Readers leave out an owner's events past their share of the window. Taking those out here keeps a crawler
@@ -204,90 +251,20 @@ end
 -- Most events are a user's first of their item and type, and most users have no tombstone: one command.
 function add(owner, field, record)
   local profile = prefix .. owner
-  if anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1 then
+  if guests[owner] or (anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1) then
     local tombstones = call('HMGET', profile, ERASE, DELETE .. item_of(field))
     if not outlives(field, record, tombstones[1]) or not outlives(field, record, tombstones[2]) then return end
   end
   if call('HSETNX', profile, field, record) == 0 then
     local held = call('HGET', profile, field)
     local value = with_record(owner, field, held, record)
-    if value then call('HSET', profile, field, value) end
+    if not value then return end
+    call('HSET', profile, field, value)
+    if parents[owner] then send(parents[owner], field, record) end
     if not beats(record, held) then return end
     leave_recent(owner, field, sub(held, 1, RECORD))
+  elseif parents[owner] then
+    send(parents[owner], field, record)
   end
   note_added(owner, field, record)
 end
-
-local owners, records, fields = {}, {}, {}
-
-local function read_packed(packed)
-  local count, at, last = 0, 1, #packed
-  while at <= last do
-    count = count + 1
-    owners[count], records[count], fields[count], at = decode('<c32c32Hc0', packed, at)
-  end
-  assert(count <= MOST_PACKED)
-  return count
-end
-
--- Several events of one owner, as an import has: those that have no rival are written in one command.
-local function add_run(first, last)
-  local owner, writes, count, taken, contested = owners[first], {}, 0, {}, {}
-  local held = call('HMGET', prefix .. owner, unpack(fields, first, last))
-  for n = first, last do
-    local field = fields[n]
-    if held[n - first + 1] or taken[field] then
-      if held[n - first + 1] ~= records[n] then contested[#contested + 1] = n end
-    else
-      writes[count + 1], writes[count + 2], count, taken[field] = field, records[n], count + 2, true
-    end
-  end
-  if count > 0 then call('HSET', prefix .. owner, unpack(writes)) end
-  for at = 1, count, 2 do note_added(owner, writes[at], writes[at + 1]) end
-  for _, n in ipairs(contested) do add(owner, fields[n], records[n]) end
-end
-
-local function apply(count)
-  local first = 1
-  while first <= count do
-    local owner, field, last = owners[first], fields[first], first
-    if byte(field) ~= RESERVED then
-      while last < count and owners[last + 1] == owner and byte(fields[last + 1]) ~= RESERVED do last = last + 1 end
-      if last == first then
-        add(owner, field, records[first])
-      elseif last - first >= 2 and not (anyone_tombstoned and call('SISMEMBER', tombstoned, owner) == 1) then
-        add_run(first, last)
-      else
-        for n = first, last do add(owner, fields[n], records[n]) end
-      end
-    elseif field == RETRACT then
-      retract(owner, records[first])
-    else
-      bury(owner, field, records[first])
-    end
-    first = last + 1
-  end
-end
-
-local cursor, entry_count, event_count, unreadable = '0-0', 0, 0, {}
-if ARGV[3] == 'packed' then
-  apply(read_packed(ARGV[4]))
-else
-  local enough = tonumber(ARGV[5])
-  cursor = call('HGET', state, 'applied') or cursor
-  for _, entry in ipairs(call('XRANGE', stream, '(' .. cursor, '+', 'COUNT', ARGV[4])) do
-    -- Only reading is guarded. A failed write must end the script, with the cursor where it was.
-    local is_readable, count = pcall(read_packed, entry[2][1] == 'v1' and entry[2][4])
-    if is_readable then apply(count) else unreadable[#unreadable + 1] = entry[1] end
-    cursor, entry_count, event_count = entry[1], entry_count + 1, event_count + (is_readable and count or 1)
-    if event_count >= enough then break end
-  end
-end
-
-flush_recent()
-if changed then
-  call('ZREMRANGEBYRANK', recent, 0, -keep - 1)
-  call('HINCRBY', state, 'revision', 1)
-end
-if entry_count > 0 then call('HSET', state, 'applied', cursor) end
-return { cursor, entry_count, event_count, unreadable }

@@ -15,13 +15,24 @@ from vicino_core.events.columns import EventColumns
 from vicino_core.events.event import Event, owner_digest
 from vicino_core.limits import PROFILE_LENGTH, RECENT_EVENTS
 from vicino_core.numeric.threads import in_threads
+from vicino_core.redis_store.cursors import START
 from vicino_core.redis_store.keys import FIELD_SEPARATOR, Keys
-from vicino_core.redis_store.lua import EVEN_IF_FULL, load_script
-from vicino_core.redis_store.stream_entries import pack, pack_event
+from vicino_core.redis_store.lua import EVEN_IF_FULL, load_script, write_even_if_full
+from vicino_core.redis_store.retained import entries_after
+from vicino_core.redis_store.stream_entries import (
+    GUEST_MARK,
+    changes_of,
+    id_parts,
+    pack,
+    pack_claim,
+    partition_of,
+)
 from vicino_streaming.pacing import SHORT_SCRIPT, Pace
 from vicino_streaming.scripts import source_of
 
 _PARTITIONS_AT_ONCE = 4
+_MOST_HOPS = 16  # what is left after so many waits for the applier of its partition
+_SCRIPT = "\n".join(map(source_of, ("merge", "impressions", "links", "apply")))
 
 
 class Applied(NamedTuple):
@@ -31,6 +42,7 @@ class Applied(NamedTuple):
     entries: int
     events: int
     unreadable: list[bytes]
+    mail: int  # entries that it left in the outbox, for other owners
 
 
 class ProfileWriter:
@@ -38,25 +50,29 @@ class ProfileWriter:
 
     def __init__(self, client: redis.Redis, keys: Keys, pace: Pace | None = None) -> None:
         self.pace = pace or Pace(client)
-        self._keys, self._merge = keys, load_script(client, source_of("merge"))
+        self._client, self._keys, self._merge = client, keys, load_script(client, _SCRIPT)
         # Only applying and archiving empty a stream, and tombstones free memory. An import has to wait.
-        self._merge_even_if_full = load_script(client, EVEN_IF_FULL + source_of("merge"))
+        self._merge_even_if_full = load_script(client, EVEN_IF_FULL + _SCRIPT)
 
     def apply_stream(self, partition: int, most_entries: int, most_events: int) -> Applied:
         """Apply the entries after the partition's cursor, and move it, in one step."""
-        return Applied(*self._run(partition, "stream", most_entries, most_events, even_if_full=True))
+        return self._run(partition, "stream", most_entries, most_events, even_if_full=True)
 
     def merge_events(self, events: Iterable[Event], *, even_if_full: bool = False) -> None:
-        self._merge_each(((event.owner, pack_event(event)) for event in events), even_if_full)
+        self._merge_each((packed for packed, _ in changes_of(events)), even_if_full)
+
+    def relink(self, links: Iterable[Event]) -> None:
+        """Make these links, and give each parent its child's events even if it was given them before."""
+        self._merge_each((pack_claim(link, "$relink") for link in links), even_if_full=False)
 
     def retract(self, owners: Iterable[str], first_arrival: int, last_arrival: int) -> None:
         """Take the events that arrived in this range out of these profiles."""
         arrivals = struct.pack("<qq", first_arrival, last_arrival)
         field = "$retract" + FIELD_SEPARATOR
-        self._merge_each(((owner, pack(owner, arrivals, field)) for owner in owners), even_if_full=True)
+        self._merge_each((pack(owner, arrivals, field) for owner in owners), even_if_full=True)
 
     def merge_table(self, events: pa.Table) -> None:
-        """Apply rows of the log that are not tombstones. They are packed by column, as `pack_event` would."""
+        """Apply rows of the log that are not reserved, without their claims. They are packed by column."""
         columns = EventColumns.of(events)
         owners = [
             *map(owner_digest, columns.users.values.to_pylist()),
@@ -64,8 +80,14 @@ class ProfileWriter:
         ]
         owner_indices = columns.owner_indices()
         partitions = np.array([*map(self._keys.partition_of, owners)], np.int64)[owner_indices]
-        named = (events[name].cast(pa.string()) for name in ("type", "item_id"))
-        fields = pc.binary_join_element_wise(*named, FIELD_SEPARATOR).cast(pa.binary()).combine_chunks()
+        types, item_ids = (events[name].cast(pa.string()) for name in ("type", "item_id"))
+        if events["user_id"].null_count:
+            types = pc.if_else(
+                events["user_id"].is_null(), pc.binary_join_element_wise(GUEST_MARK, types, ""), types
+            )
+        fields = (
+            pc.binary_join_element_wise(types, item_ids, FIELD_SEPARATOR).cast(pa.binary()).combine_chunks()
+        )
         lengths = pc.binary_length(fields).to_numpy().astype("<u2")
         parts = pa.array(owners, pa.binary()).take(owner_indices), _bytes(columns.records), _bytes(lengths)
         packed = pc.binary_join_element_wise(*parts, fields, b"")
@@ -80,20 +102,46 @@ class ProfileWriter:
 
         list(in_threads(send, self._keys.partitions, _PARTITIONS_AT_ONCE))
 
-    def _merge_each(self, packed: Iterable[tuple[str, bytes]], even_if_full: bool) -> None:
+    def _merge_each(self, packed: Iterable[bytes], even_if_full: bool) -> None:
         by_partition: list[list[bytes]] = [[] for _ in self._keys.partitions]
-        for owner, one in packed:
-            by_partition[self._keys.partition_of(owner)].append(one)
+        for one in packed:
+            by_partition[partition_of(one, self._keys)].append(one)
         for partition, own in enumerate(by_partition):
             for start, end in pairwise([*range(0, len(own), SHORT_SCRIPT), len(own)]):
                 self._run(partition, "packed", b"".join(own[start:end]), even_if_full=even_if_full)
 
-    def _run(self, partition: int, *arguments: Any, even_if_full: bool = False) -> Any:
+    def _run(self, partition: int, *arguments: Any, even_if_full: bool = False) -> Applied:
+        applied = self._script(partition, arguments, even_if_full)
+        if applied.mail:
+            self._deliver(partition)
+        return applied
+
+    def _deliver(self, partition: int) -> None:
+        """Apply a partition's outbox to the others, and theirs in turn. Entries go only after all of that."""
+        client, keys, waiting, delivered = self._client, self._keys, {partition}, dict[int, bytes]()
+        for _ in range(_MOST_HOPS):
+            sources, waiting = waiting, set()
+            for source in sources:
+                for entries in entries_after(client, keys.outbox(source), delivered.get(source, START)):
+                    for delivered[source], (_, target, _, packed) in entries:
+                        arguments = "forwarded", packed, source, delivered[source]
+                        if self._script(int(target), arguments, even_if_full=True).mail:
+                            waiting.add(int(target))
+        for source, last_id in delivered.items():
+            milliseconds, sequence = id_parts(last_id)
+            write_even_if_full(
+                client, "XTRIM", keys.outbox(source), "MINID", f"{milliseconds}-{sequence + 1}"
+            )
+
+    def _script(self, partition: int, arguments: tuple[Any, ...], even_if_full: bool) -> Applied:
         keys = self._keys
-        named = [name(partition) for name in (keys.events, keys.state, keys.recent, keys.tombstoned)]
-        values = [keys.profile_prefix(partition), RECENT_EVENTS, *arguments, PROFILE_LENGTH]
-        return self.pace.send(
-            partial(self._merge_even_if_full if even_if_full else self._merge, named, values)
+        named = [
+            name(partition) for name in (keys.events, keys.state, keys.recent, keys.tombstoned, keys.outbox)
+        ]
+        sizes = RECENT_EVENTS, PROFILE_LENGTH, keys.partition_count, keys.guest_seconds
+        script = self._merge_even_if_full if even_if_full else self._merge
+        return Applied(
+            *self.pace.send(partial(script, named, [keys.profile_prefix(partition), *sizes, *arguments]))
         )
 
 

@@ -1,18 +1,22 @@
 """Brings Redis level with the log: new imports, undone imports, or everything after a loss."""
 
 import logging
-from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import redis
 
-from vicino_core.arrow_rows import rows_in
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.log import Import, Log
+from vicino_core.eventlog.log_links import read_links
 from vicino_core.eventlog.parquet import read_batches
-from vicino_core.events.event import DELETE, ERASE, Event
+from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import DELETE, ERASE, MICROSECONDS, RESERVED_TYPES, Event, now, owner_digest
+from vicino_core.events.links import Links, logins_in, with_user_ids
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.progress import Progress, silent
@@ -80,8 +84,8 @@ class Restorer:
                 self._retract(first, last)
             # Marked before they are merged, so that one undone after a crash half way is still retracted.
             self._mark(lacking, "")
-            paths = (path for manifest in lacking for path in log.import_files("events", manifest.id))
-            count = self._merge_all() if everything else self._merge_files(paths)
+            paths = [path for manifest in lacking for path in log.import_files("events", manifest.id)]
+            count = self._merge_all() if everything else self._merge_imports(paths)
             self._mark([*lacking, Import(LIVE)], merged.epoch)
             if undone:
                 client.hdel(keys.merged, *undone)
@@ -103,21 +107,54 @@ class Restorer:
         with log.home.lock(Lock.ARCHIVE):
             paths = log.files("events")
         # Tombstones go first, so that nothing deleted is visible even for a moment.
-        self._writer.merge_events(rows_in(log.tombstones(), Event))
-        self._writer.merge_events(sorted(retained, key=lambda event: event.type not in (DELETE, ERASE)))
-        return self._merge_files(paths) + len(retained)
+        rows = table_of(retained, EVENT_SCHEMA)
+        links, waiting = read_links(paths, rows), [e for e in retained if e.type in (DELETE, ERASE)]
+        self._writer.merge_events([*rows_in(log.tombstones(), Event), *waiting, *links.inherited])
+        self._writer.relink(link for link in links.parents.values() if link.session_id is None)
+        self._merge_rows(rows, links)
+        return self._merge_files(paths, links) + len(retained)
 
-    def _merge_files(self, paths: Iterable[Path]) -> int:
-        paths, count = list(paths), 0
+    def _merge_imports(self, paths: list[Path]) -> int:
+        links = read_links(self._log.files("events"), among=paths)
+        self._writer.merge_events(links.inherited)
+        return self._merge_files(paths, links)
+
+    def _merge_files(self, paths: list[Path], links: Links) -> int:
+        count = 0
         for number, path in enumerate(paths):
             for events in read_batches(path, _ROWS_PER_BATCH):
-                self._writer.merge_table(events.filter(~pc.field("type").isin([DELETE, ERASE])))
+                self._merge_rows(events, links)
                 count += len(events)
             self._progress("Restoring", number + 1, len(paths))
         return count
 
+    def _merge_rows(self, rows: pa.Table, links: Links) -> None:
+        """Merge rows with their logins. An expired guest's events go straight to the user who has them."""
+        if rows["session_id"].null_count < len(rows):
+            since = now() - self._keys.guest_seconds * MICROSECONDS
+            is_fresh = rows["arrival"].to_numpy() > 1_000 * since
+            self._link_sessions(rows.filter(is_fresh), links, since)
+            if rows["user_id"].null_count:
+                parents, _, is_suppressed = links.follow(rows, to_the_end=False)
+                is_expired = ~is_fresh & np.asarray(rows["user_id"].is_null())
+                user_ids = pc.if_else(
+                    is_expired, parents.cast(pa.string()), rows["user_id"].cast(pa.string())
+                )
+                rows = with_user_ids(rows, user_ids).filter(~is_suppressed)
+        self._writer.merge_table(rows.filter(~pc.field("type").isin(RESERVED_TYPES)))
+
+    def _link_sessions(self, fresh: pa.Table, links: Links, since: int) -> None:
+        """An old order's number will get no anonymous event, so only recent claims take room beside links."""
+        if links.parents:
+            names = pc.unique(fresh["session_id"]).drop_null().to_pylist()
+            self._writer.relink(filter(None, (links.parents.get(owner_digest(None, name)) for name in names)))
+        self._writer.merge_events(
+            logins_in(fresh.filter(fresh["timestamp"].cast(pa.int64()).to_numpy() > since))
+        )
+
     def _retract(self, first_arrival: int, last_arrival: int) -> None:
-        names: Any = self._client.scan_iter(f"{self._keys.prefix}:*:profile:*", count=1_000)
+        patterns = (f"{self._keys.prefix}:*:{kind}:*" for kind in ("profile", "links"))
+        names: Any = (name for pattern in patterns for name in self._client.scan_iter(pattern, count=1_000))
         while some := list(islice(names, 10_000)):
             owners = (name.decode().rpartition(":")[2] for name in some)
             self._writer.retract(owners, first_arrival, last_arrival)

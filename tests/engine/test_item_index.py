@@ -1,4 +1,6 @@
-"""A shelf that follows the catalogue's changes equals one that is made from their result."""
+"""An item index that follows the catalogue's changes equals one that is made from their result."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,8 @@ from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemC
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.events.records import item_keys
 from vicino_engine.items.item_index import ItemIndex
+from vicino_engine.lists import Filters
+from vicino_engine.rules.tags import TagFilter
 
 MODELLED = [f"m{number}" for number in range(70)]
 LIKES = np.random.default_rng(0).integers(5, size=len(MODELLED))
@@ -29,7 +33,9 @@ def shelf_of(catalogue):
 
 
 def passing(item_index, tags, not_tags):
-    allowed, popular = item_index.filter_cache.passing(tags, not_tags)
+    (allowed, popular), context = item_index.filter_cache.passing(), SimpleNamespace(item_index=item_index)
+    filters = Filters(allowed, None, True, None, None, popular)
+    allowed, *_, popular = TagFilter(tag=tags, not_tag=not_tags).restrict(filters, context)
     order = [item_index.item_ids[index] for index in popular.item_indices if allowed[index]]
     assert set(order) == {item_index.item_ids[index] for index in np.flatnonzero(allowed)}
     return order

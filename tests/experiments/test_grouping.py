@@ -20,7 +20,8 @@ def test_a_large_log_is_credited_in_little_memory_and_as_a_whole(home, settings,
     """User n clicks n % 4 of their listed items, among many others, and each click is in another file."""
     users, log = [f"user-{number}" for number in range(4_000)], Log(home)
     shown = [
-        (user, "trial", "ab"[n % 2], user, "v", ["i0", "i1", "i2"], SHOWN) for n, user in enumerate(users)
+        (user, "trial", "ab"[n % 2], user, "v", ["i0", "i1", "i2"], SHOWN, None)
+        for n, user in enumerate(users)
     ]
     log.append("exposures", table_of(shown, EXPOSURE_SCHEMA))
     logged_bytes = 0

@@ -111,8 +111,8 @@ HOUR, SHOWN = 3_600 * 10**6, 1_700_000_000_500_000
     ],
 )
 def test_which_events_are_credited(home, settings, events, options, items):
-    shown = "id", "trial", "personal", "ada", "version", ["a", "b"], SHOWN
-    elsewhere = "id2", "earlier", "personal", "bob", "version", ["a"], SHOWN
+    shown = "id", "trial", "personal", "ada", "version", ["a", "b"], SHOWN, None
+    elsewhere = "id2", "earlier", "personal", "bob", "version", ["a"], SHOWN, None
     log = Log(home)
     log.append("exposures", table_of([shown, shown, elsewhere], EXPOSURE_SCHEMA))
     rows = [data.event("ada", item, rating, SHOWN + delay, kind) for item, rating, delay, kind in events]
@@ -244,7 +244,7 @@ def test_results_outlive_the_declaration_and_variants_cannot_change_midway(built
     register_experiment(built_home, changed)
     register_experiment(built_home, with_experiment(settings))
     assert experiment_results(built_home, settings)[0]["summary"].endswith("no user has had a list yet.")
-    shown = "id", "trial", "plain", "ada", "version", ["a"], int(time.time() * 10**6)
+    shown = "id", "trial", "plain", "ada", "version", ["a"], int(time.time() * 10**6), None
     Log(built_home).append("exposures", table_of([shown], EXPOSURE_SCHEMA))
     with pytest.raises(VicinoError, match="Give it a new name"):
         register_experiment(built_home, changed)

@@ -85,7 +85,7 @@ def test_searches_for_neighbours_run_off_the_event_loop(
         profile = client.hvals(keys.profile(owner_digest("u1")))
         # The scorer above has no recent events, so only the places that the method itself fills are compared.
         wanted = [
-            scorer.recommend_for(view_records(profile * ("user_id" in body)), PersonalRequest(**body))
+            scorer.recommend(view_records(profile * ("user_id" in body)), PersonalRequest(**body))
             for body in SEARCHES
         ]
         for name in "nearest", "predict":

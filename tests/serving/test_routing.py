@@ -23,6 +23,8 @@ ASKED = {
     "new-items": {"not_tag": "horror"},
     "predictions": {"user_id": "u0", "item_id": "horror-1"},
     "similar-users": {"user_id": "u0", "n": 2},
+    "why": {"item_id": "horror-3", "user_id": "u0", "max_per": "tags=2"},
+    "audience": {"item_id": "horror-3"},
 }
 
 

@@ -58,7 +58,7 @@ class UpWithAirflow(Up):
             try:
                 if is_running(process) and _has_left_its_group(process.pid):
                     found.append(process)
-            except (OSError, psutil.Error):
+            except OSError, psutil.Error:
                 continue
         return found
 

@@ -68,22 +68,33 @@ def _with_flags(
     panel: str,
     make: Callable[[Mapping[str, Any], Mapping[str, Any]], BaseModel],
 ) -> Callable[[Command], Command]:
-    added = {key: _flag(f"{parameter}_{key.replace('.', '_')}", key, field, panel) for key, field in fields}
+    added = [
+        (key, _flag(f"{parameter}_{name.replace('.', '_')}", name, form, panel))
+        for key, field in fields
+        for name, form in _forms(key, field)
+    ]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**arguments: Any) -> None:
-            values = {key: arguments.pop(flag.name) for key, flag in added.items()}
-            given = {key: value for key, value in values.items() if value is not None}
+            given = {key: value for key, flag in added if (value := arguments.pop(flag.name)) is not None}
             command(**arguments, **{parameter: make(given, arguments)})
 
         kept = [p for p in inspect.signature(command).parameters.values() if p.name != parameter]
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [*kept, *added.values()]]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [*kept, *(flag for _, flag in added)]]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
         return run
 
     return decorate
+
+
+def _forms(key: str, field: FieldInfo) -> list[tuple[str, FieldInfo]]:
+    """The flags of one field. A switch that is on, and may also name event types, has a second for those."""
+    if field.default is not True or field.annotation is bool:
+        return [(key, field)]
+    switch = FieldInfo(annotation=bool, default=True, description=field.description)
+    return [(key, switch), (f"{key}_types", FieldInfo(annotation=str, description="The types that count."))]
 
 
 def _flag(name: str, key: str, field: FieldInfo, panel: str) -> inspect.Parameter:
@@ -96,7 +107,7 @@ def _flag(name: str, key: str, field: FieldInfo, panel: str) -> inspect.Paramete
     if field.annotation is bool:
         # The home keeps the recipe, so its switches need a way back.
         kind, flag = bool, f"{flag}/--no-{flag[2:]}" if field.default or is_in_recipe(key) else flag
-    elif get_origin(field.annotation) is list:
+    elif get_origin(field.annotation) is list or key == "candidates":
         kind = list[str]
     elif get_origin(field.annotation) is Literal:
         description += f" One of {', '.join(get_args(field.annotation))}."

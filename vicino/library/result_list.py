@@ -1,13 +1,13 @@
 """Lists of results that show as a table in a notebook."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from html import escape
-from typing import Any, TypeVar
+from typing import Any
 
-Row = TypeVar("Row")
+from vicino_engine.results import Recommendation
 
 
-class Results(list[Row]):
+class Results[Row](list[Row]):
     """A plain list of dataclasses, with two conveniences."""
 
     def to_dicts(self) -> list[dict[str, Any]]:
@@ -26,6 +26,15 @@ class Results(list[Row]):
             f"<tr>{''.join(f'<td>{_cell(row[name])}</td>' for name in names)}</tr>" for row in rows
         )
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+@dataclass(frozen=True)
+class PageRow:
+    """One row of a page. `kind` is the row's `list`."""
+
+    title: str
+    items: Results[Recommendation]
+    kind: str
 
 
 def _cell(value: Any) -> str:

@@ -10,6 +10,7 @@ from vicino_batch.build.census import LogContents, store_census
 from vicino_batch.build.model_files import write_model
 from vicino_core.arrow_rows import table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA
+from vicino_core.catalogue.placements import PLACEMENT_SCHEMA
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import write_file
@@ -48,6 +49,8 @@ def save_home(path: str | os.PathLike[str], local: InProcessRecommender, observe
             saved.sources, saved.events, saved.items = ["Recommender.save"], len(events), len(items)
             saved.first_arrival = pc.min(events["arrival"]).as_py() or 0
             saved.last_arrival = pc.max(events["arrival"]).as_py() or 0
+        if placements := [*scorer.item_index.catalogue.placements.latest.values()]:
+            log.append("placements", table_of(placements, PLACEMENT_SCHEMA))
         versions.publish(scorer.version, scratch / "model")
     with log.reading():
         store_census(home, LogContents(log, snapshot, changes).census(scorer.version))

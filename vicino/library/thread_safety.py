@@ -22,7 +22,7 @@ def new_lock() -> Any:
     return lock
 
 
-def synchronized(method: F) -> F:
+def synchronized[F: Callable[..., Any]](method: F) -> F:
     """Run a method under its object's `_lock`."""
 
     @wraps(method)

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from vicino_core.eventlog.log import Log
-from vicino_core.eventlog.parquet import row_group_sizes
+from vicino_core.eventlog.parquet import row_count
 from vicino_core.home import Home
 from vicino_core.models.versions import Versions, newest_manifest
 
@@ -44,5 +44,5 @@ class Growth:
         if (import_ids := self._log.import_ids()) != self._imported[0]:
             self._imported = import_ids, sum(found.events for found in self._log.imports())
         with self._log.reading():
-            live = sum(sum(row_group_sizes(path)) for path in self._log.live_files("events"))
+            live = sum(row_count(path) for path in self._log.live_files("events"))
         return self._imported[1] + live

@@ -104,7 +104,7 @@ def _served_version(settings: Settings) -> str | None:
         ) as connection:
             connection.request("GET", "/readyz")
             return json.load(connection.getresponse()).get("model") or None
-    except (OSError, ValueError, http.client.HTTPException):
+    except OSError, ValueError, http.client.HTTPException:
         return None
 
 

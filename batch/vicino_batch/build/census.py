@@ -2,7 +2,8 @@
 
 Counts would not do, since new events hide lost ones, and a tidy removes rows. So the census lists facts:
 "this owner had an event of this item at this time". A fact holds for as long as the pair has an event or a
-deletion that is no older, or its owner is erased, or its import is undone.
+deletion that is no older, or its owner is erased, or its import is undone. The events of an owner who
+has logged in or been merged are no facts, since a tombstone of another owner may take them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ from vicino_core.catalogue.changes import ItemChange
 from vicino_core.errors import some_of
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import Event, owner_digest
+from vicino_core.events.event import MERGE, Event, owner_digest
 from vicino_core.events.records import item_key, item_keys
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home import Home
@@ -84,9 +85,12 @@ class LogContents:
             (owner_digest(None, name) for name in _values(sessions)),
         )
         self._owners = _owner_numbers(digests)
+        reserved = rows_in(snapshot.tombstones, Event)
+        self._children = _owner_numbers(event.child for event in reserved if event.type == MERGE)
         tombstones = (
             (_owner_number(event.owner), item_key(event.item_id), event.timestamp, event.arrival)
-            for event in rows_in(snapshot.tombstones, Event)
+            for event in reserved
+            if event.type != MERGE
         )
         self._tombstones = np.fromiter(tombstones, FACT)
         self._items = np.fromiter(((0, item_key(c.item_id), c.arrival, c.arrival) for c in changes), FACT)
@@ -97,7 +101,7 @@ class LogContents:
         Live events are sampled apart from imported ones, so a few among millions still count.
         """
         events, total = [_NO_FACTS], len(self._snapshot.records)
-        for block in self._events():
+        for block in self._events(with_given=False):
             is_imported = arrived_in(self._imports, block["arrival"])
             most = 1 + _MOST_FACTS * len(block) // total
             events += [_sample(block[is_imported], most), _sample(block[~is_imported], most)]
@@ -118,17 +122,19 @@ class LogContents:
             erasures = facts.copy()
             erasures["key"] = _ERASURE_KEY
             holds = _are_covered(facts, present) | _are_covered(erasures, [self._tombstones])
+            holds |= np.isin(facts["owner"], self._children, kind="sort")
             if count := np.count_nonzero(~holds & ~arrived_in(self._undone, facts["arrival"])):
                 said.append(f"{count:,} of the {len(facts):,} {name} that were checked")
         return said
 
-    def _events(self) -> Iterator[np.ndarray]:
+    def _events(self, *, with_given: bool = True) -> Iterator[np.ndarray]:
         """The events as facts, in blocks, since a snapshot may be larger than memory."""
         snapshot = self._snapshot
         for start in range(0, len(snapshot.records), _ROWS_PER_BLOCK):
             records = snapshot.records[start : start + _ROWS_PER_BLOCK]
             owners = np.searchsorted(snapshot.indptr, np.arange(start, start + len(records)), "right") - 1
-            yield _facts(self._owners[owners], records["key"], records["timestamp"], records["arrival"])
+            facts = _facts(self._owners[owners], records["key"], records["timestamp"], records["arrival"])
+            yield facts if with_given else facts[~snapshot.given[start : start + _ROWS_PER_BLOCK]]
 
 
 def last_census(home: Home) -> Census:

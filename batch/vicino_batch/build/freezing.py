@@ -115,7 +115,7 @@ def save_given_table(
         return
     try:
         pq.read_table(home.path / NEIGHBORS_FILE, page_checksum_verification=True)
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         raise VicinoError(
             f"The home's table of neighbours, {home.path / NEIGHBORS_FILE}, is damaged or missing. "
             "Run `vicino build` with `--neighbors FILE` or `--no-neighbors`."

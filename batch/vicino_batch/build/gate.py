@@ -111,7 +111,7 @@ def _whole_live_model(versions: Versions) -> _Stored | None:
         manifest = read_model(folder).manifest
         is_whole = not manifest.given_table or manifest.given_table == checksum_of(folder / ITEM_KNN_FILE)
         return _Stored(folder, manifest) if is_whole else None
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return None
 
 

@@ -12,14 +12,17 @@ from vicino_batch.training.run import Training
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import now
 from vicino_core.inputs import checked
 from vicino_core.numeric.hash_table import lookup_of
 from vicino_core.settings import Settings, make_settings
 from vicino_core.settings.declarations import recipe_of
 from vicino_engine.in_process import InProcessRecommender
 from vicino_engine.memory_profiles import MemoryProfiles
+from vicino_engine.placements import completed
 from vicino_engine.preferences import preferences_of
 from vicino_engine.requests import RecommendRequest
+from vicino_engine.rules.fields import Timed
 from vicino_engine.scorer import Scorer
 
 NO_ITEM = np.uint64(0)  # the key of a place that a list left empty
@@ -67,16 +70,32 @@ class Contestants:
             return OwnRanker(method, self.memory, self.fitted({})[0])
         options = _options(method, "method")
         asked = {key: options.pop(key) for key in list(options) if key in RecommendRequest.model_fields}
-        return BuiltInRanker(self.fitted(options)[1], checked(RecommendRequest, asked))
+        local = self.fitted(options)[1]
+        return BuiltInRanker(local, _for_replay(completed(checked(RecommendRequest, asked), local.scorer)))
 
     def predictor(self, predictor: Any) -> InProcessRecommender:
         return self.fitted(_options(predictor, "predictor"))[1]
 
 
 def local_of(training: Training, memory: MemoryProfiles, *, learns: bool = True) -> InProcessRecommender:
-    return InProcessRecommender(
-        Scorer(model_of(training, "trial", learns=learns), training.catalogue, training.settings), memory
-    )
+    scorer = Scorer(model_of(training, "trial", learns=learns), training.catalogue, training.settings)
+    # Ages count up to the newest event that the replay has come to.
+    scorer.clock = lambda: int(scorer.trending.recent.records["timestamp"][:1].sum()) or now()
+    return InProcessRecommender(scorer, memory)
+
+
+def _for_replay(request: RecommendRequest) -> RecommendRequest:
+    """The request with each campaign that has not ended in force throughout, as it is to be judged."""
+
+    def untimed[Rule: Timed](rule: Rule) -> Rule | None:
+        has_ended = rule.ends is not None and rule.ends <= now()
+        return None if has_ended else rule.model_copy(update={"starts": None, "ends": None})
+
+    rules: dict[str, Any] = {
+        name: [*filter(None, map(untimed, vars(request)[name]))] for name in ("boost", "promote")
+    }
+    rules["pin"] = {item_id: kept for item_id, pin in request.pin.items() if (kept := untimed(pin))}
+    return request.model_copy(update={name: rules[name] for name in rules.keys() & request.model_fields_set})
 
 
 def _options(contestant: Any, key: str) -> dict[str, Any]:
@@ -104,7 +123,9 @@ class BuiltInRanker:
     request: RecommendRequest
 
     def rank(self, user_ids: Sequence[str], n: int, exclude_seen: bool) -> np.ndarray:
-        request = self.request.model_copy(update={"n": n, "offset": 0, "exclude_seen": exclude_seen})
+        stated = self.request.model_fields_set & {"exclude_seen", "only_seen"}
+        seen = {} if stated else {"exclude_seen": exclude_seen}
+        request = self.request.model_copy(update={"n": n, "offset": 0, **seen})
         indices = self.local.rank(user_ids, request).item_indices
         return np.where(indices < 0, NO_ITEM, self.local.scorer.item_index.lookup.keys[indices])
 

@@ -60,6 +60,7 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
         ),
         "items_tags_column": ("tags?", "genres?", "categories", f"({_ITEM})?category", "class", "keywords"),
         "items_available_column": ("(is)?available", "instock"),
+        "items_published_column": ("published(at|on)",),
         "items_description_column": (
             f"({_ITEM})?description",
             "overview|synopsis|plot|summary|abstract|bodyhtml",

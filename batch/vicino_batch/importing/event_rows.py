@@ -68,12 +68,12 @@ class EventReader:
         position = mapping.get("timestamp_column")
         self.times = None if position is None else TimeColumn(sheet, position, options.date_format)
 
-        self.types = [RATING, *settings.weights]
+        self.types = settings.event_types
         is_order = "quantity_column" in mapping or mapping.get("session_column") in positions_named(
             sheet.names, ORDER
         )
         self.plain_type = (options.event_type or ("purchase" if is_order else VIEW)).lower()
-        if self.plain_type not in settings.weights:
+        if self.plain_type not in self.types[1:]:
             raise VicinoError(f"--event-type: {self._unknown_type(self.plain_type)}")
 
     def convert(self, chunk: Chunk) -> Converted:

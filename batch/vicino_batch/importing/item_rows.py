@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,13 @@ from vicino_batch.importing.mapping import map_items
 from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, json_of, text_of
 from vicino_batch.importing.tally import Distinct, hash_ids
+from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
 from vicino_batch.importing.vector_column import VectorColumn
 from vicino_core import limits
 from vicino_core.arrow_rows import table_by_name
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH
 from vicino_core.events.event import stamp_arrivals
+from vicino_core.events.timestamps import unix_microseconds
 
 # Fewer than for ids, since there are films called `None` and `NaN`.
 NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
@@ -47,8 +50,12 @@ class ItemReader:
         self.mapping = map_items(sheet, options, matches)
         self.ids = IdColumn(sheet, self.mapping["items_id_column"], options.exact_ids)
         taken = {*self.mapping.values(), *positions_named(sheet.names, _NOT_A_FIELD)}
-        # A description is evidence, and also passes through like any other column.
-        taken -= {self.mapping.get("items_description_column", -1)}
+        # These mean something to Vicino, and also pass through like any other column.
+        taken -= {
+            self.mapping.get(role, -1) for role in ("items_description_column", "items_published_column")
+        }
+        position = self.mapping.get("items_published_column")
+        self.published = None if position is None else TimeColumn(sheet, position, options.date_format)
         position = self.mapping.get("items_vector_column")
         self.vectors = None if position is None else VectorColumn(position)
         self.fields = [p for p in range(len(sheet.names)) if sheet.has_header and p not in taken]
@@ -89,6 +96,7 @@ class ItemReader:
             available=available,
             fields=self._read_fields(chunk),
             description=descriptions,
+            published_at=self._read_published(chunk, faults) if self.published else nothing,
             vector=self.vectors.read(chunk, faults) if self.vectors else nothing,
         )
         return changes.filter(faults.good), faults
@@ -96,6 +104,16 @@ class ItemReader:
     def notes(self) -> Iterator[str]:
         if self.ids.had_fractions:
             yield "The catalogue's ids are floats, and were read as whole numbers: 501.0 as 501."
+
+    def _read_published(self, chunk: Chunk, faults: Faults) -> pa.Array:
+        assert self.published is not None
+        times = self.published.read(chunk)
+        faults.add(
+            (times == UNREADABLE) | (times > unix_microseconds(datetime.max)),
+            self.published.position,
+            "is no time",
+        )
+        return pa.array(times, mask=(times == 0) | (times == UNREADABLE))
 
     def _read_fields(self, chunk: Chunk) -> list[str | None]:
         rows: list[dict[str, Any]] = [{} for _ in range(len(chunk))]

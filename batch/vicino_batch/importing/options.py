@@ -60,6 +60,9 @@ class ImportOptions(BaseModel):
     items_vector_column: Column = Field(
         default=None, description="The column in the items file whose cells are lists of numbers."
     )
+    items_published_column: Column = Field(
+        default=None, description="The column of publication times in the items file."
+    )
     items_available_column: Column = Field(
         default=None, description="The column in the items file that says whether an item may be shown."
     )

@@ -58,7 +58,7 @@ class SourceReader:
             self._note(f"Left out, by their names: {', '.join(sources.left_out[:10])}.")
         self.new = {"events": self._new(sources.events, "events"), "items": self._new(sources.items, "items")}
 
-    def events(self, compact: bool = True) -> Generator[pa.RecordBatch, None, None]:
+    def events(self, compact: bool = True) -> Generator[pa.RecordBatch]:
         """The events of all the sources, in batches.
 
         Unless `compact`, a dictionary may list an id more than once.
@@ -193,11 +193,11 @@ class SourceReader:
         self.summary.notes += [note for note in notes if note not in self.summary.notes]
 
 
-def _in_turn(values: Iterator[T]) -> Generator[T, None, None]:
+def _in_turn[T](values: Iterator[T]) -> Generator[T]:
     yield from values
 
 
-def _ahead(values: Iterator[T]) -> Generator[T, None, None]:
+def _ahead[T](values: Iterator[T]) -> Generator[T]:
     """The same values, the next few being made in another thread meanwhile."""
     with ThreadPoolExecutor(1) as pool:
         coming = deque(pool.submit(next, values, None) for _ in range(2))

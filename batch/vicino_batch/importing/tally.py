@@ -95,7 +95,7 @@ class Distinct:
         self._settle()
         return self._repeats
 
-    def shared_with(self, other: "Distinct") -> int:
+    def shared_with(self, other: Distinct) -> int:
         """About how many distinct hashes the two have in common. It is exact if both are."""
         self._settle()
         other._settle()

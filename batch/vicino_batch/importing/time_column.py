@@ -208,7 +208,7 @@ def _each(words: pa.Array, parse: Callable[[str], int]) -> np.ndarray:
             return parse(word)
         except VicinoError:
             raise
-        except (ValueError, re.error):
+        except ValueError, re.error:
             return UNREADABLE
 
     coded = pc.dictionary_encode(words)

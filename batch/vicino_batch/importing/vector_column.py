@@ -49,5 +49,5 @@ def _vector_of(cell: Any) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             return np.asarray(cell, VECTOR_TYPE).reshape(len(cell))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.full(1, np.nan, VECTOR_TYPE)

@@ -8,14 +8,16 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_core.arrow_rows import rows_in
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import PATCH, ItemChange, ItemInput
 from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.log_links import read_links
 from vicino_core.eventlog.parquet import open_writer, read_batches
 from vicino_core.eventlog.schemas import Kind, join_tables
-from vicino_core.events.columns import EventColumns
+from vicino_core.events.columns import EVENT_SCHEMA, EventColumns
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import DELETE, ERASE, owner_digest
+from vicino_core.events.event import RESERVED_TYPES, Event, owner_digest
+from vicino_core.events.links import Links
 from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE
 
@@ -23,8 +25,19 @@ _EVERYTHING = "everything"
 _PLAIN_FIELDS = [name for name in ItemInput.model_fields if name not in ("item_id", "fields")]
 
 
-def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
-    """Remove the events that a tombstone suppresses, and copies. Returns how many they were."""
+def settle_links(log: Log) -> Links:
+    """The log's links. What follows from the claims that may now go is stored as rows of its own."""
+    links, stated = read_links(log.files("events")), set(rows_in(log.reserved(), Event))
+    if rows := [*links.inherited, *(link for link in links.fragile() if link not in stated)]:
+        log.append("events", table_of(rows, EVENT_SCHEMA))
+    return links
+
+
+def drop_dead_events(log: Log, tombstones: pa.Table, links: Links, taken_back: set[Event]) -> int:
+    """Remove the events that a tombstone suppresses, and copies. Returns how many they were.
+
+    `taken_back` gets those that were a guest's, once for each user who has claimed them.
+    """
 
     def standing(rows: pa.Table) -> np.ndarray:
         columns = EventColumns.of(join_tables([rows, tombstones], "events"))
@@ -33,7 +46,13 @@ def drop_dead_events(log: Log, tombstones: pa.Table) -> int:
         is_event = ~np.isin(columns.records["type"][positions], [DELETE_CODE, ERASE_CODE])
         kept = np.empty(len(positions), bool)
         kept[positions] = (fates != SUPPRESSED) & ~((fates == REDUNDANT) & is_event)
-        return kept[: len(rows)]
+        if not links.claims:
+            return kept[: len(rows)]
+        is_suppressed = links.follow(rows).is_suppressed
+        for event in rows_in(rows.filter(is_suppressed), Event):
+            claims = links.claims.get(event.owner, ()) if event.user_id is None else ()
+            taken_back.update(event._replace(user_id=claim.user_id) for claim in claims)
+        return kept[: len(rows)] & ~is_suppressed
 
     paths = log.files("events") + log.undone_files("events") if len(tombstones) else log.live_files("events")
     return sum(_keep_only(log, path, "events", standing) for path in paths)
@@ -54,7 +73,7 @@ def _owners_with_events(log: Log, among: Erasures) -> set[str]:
     found: set[str] = set()
     for path in log.files("events"):
         for rows in read_batches(path, columns=["user_id", "item_id", "type"]):
-            user_ids = rows.filter(~pc.field("type").isin([DELETE, ERASE]))["user_id"].unique().drop_null()
+            user_ids = rows.filter(~pc.field("type").isin(RESERVED_TYPES))["user_id"].unique().drop_null()
             found.update(filter(among.__contains__, map(owner_digest, user_ids.to_pylist())))
     return found
 
@@ -74,9 +93,8 @@ def drop_overwritten_changes(log: Log) -> int:
 
     def still_counts(change: ItemChange) -> bool:
         is_replaced = change.arrival < last_set.get((change.item_id, _EVERYTHING), 0)
-        return not is_replaced and any(
-            last_set[change.item_id, a] == change.arrival for a in _aspects(change)
-        )
+        last = [aspect for aspect in _aspects(change) if last_set[change.item_id, aspect] == change.arrival]
+        return "blocked" in last or (bool(last) and not is_replaced)
 
     def standing(rows: pa.Table) -> np.ndarray:
         return np.fromiter(map(still_counts, rows_in(rows, ItemChange)), bool)
@@ -85,9 +103,9 @@ def drop_overwritten_changes(log: Log) -> int:
 
 
 def _aspects(change: ItemChange) -> list[str]:
-    """What of an item a change sets."""
+    """What of an item a change sets. `blocked` is no part of everything: it outlasts a replacement."""
     if change.action != PATCH:
-        return [_EVERYTHING]
+        return [_EVERYTHING, *["blocked"] * (change.blocked is not None)]
     given = [name for name in _PLAIN_FIELDS if getattr(change, name) is not None]
     fields = [f"fields.{name}" for name in orjson.loads(change.fields or "{}")]
     return ["listed", *given, *fields, *(["removed"] if change.available else [])]

@@ -6,8 +6,9 @@ import numpy as np
 
 from vicino_batch.build.model_files import write_model
 from vicino_batch.training.heavy_owners import without_erased_owners
+from vicino_core.arrow_rows import rows_in
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import DELETE
+from vicino_core.events.event import ERASE, MERGE, Event, owner_digest
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home.atomic import staging_folder
 from vicino_core.models.model import PREFERENCES_PART, Arrays, Model
@@ -69,10 +70,19 @@ def build_knows_erased(folder: Path, erased: Erasures) -> bool:
     """Whether an unfinished build's snapshot has an erased user's data, or cannot be read."""
     try:
         snapshot = Snapshot.load(folder / "snapshot")
-    except (KeyError, TypeError, ValueError, OSError):
+    except KeyError, TypeError, ValueError, OSError:
         return True
-    deletions = snapshot.tombstones.filter(np.array(snapshot.tombstones["type"].to_pylist(), str) == DELETE)
+    reserved = rows_in(snapshot.tombstones, Event)
+    deletions = snapshot.tombstones.filter(
+        np.array([e.type != ERASE and bool(e.user_id) for e in reserved], bool)
+    )
+    guests = snapshot.session_ids.take(snapshot.session_indices[snapshot.indptr[len(snapshot.user_ids) : -1]])
+    digests = {owner_digest(None, name) for name in guests.to_pylist()}
+    digests |= {link.child for link in reserved if link.type == MERGE}
+    # The snapshot has applied the erasures that it has.
+    known = Erasures.of(snapshot.tombstones)
     return bool(
-        erased.covers_any_event(snapshot.user_ids.to_pylist(), snapshot.indptr, snapshot.records)
+        any(erased[owner] > known.arrival_of(owner) for owner in digests.intersection(erased))
+        or erased.covers_any_event(snapshot.user_ids.to_pylist(), snapshot.indptr, snapshot.records)
         or (len(deletions) and erased.covers_rows(deletions).any())
     )

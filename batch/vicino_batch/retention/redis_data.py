@@ -2,18 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import redis
 
 from vicino_core.errors import VicinoError
+from vicino_core.events.event import Event
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import is_working
 from vicino_core.redis_store.connection import each_server
 from vicino_core.redis_store.keys import Keys
 from vicino_core.redis_store.lua import EVEN_IF_FULL, write_even_if_full
-from vicino_core.redis_store.stream_entries import FORMAT_FIELD
+from vicino_core.redis_store.stream_entries import FORMAT_FIELD, encode_recalls
 
 _DRAIN_SECONDS, _REWRITE_SECONDS = 120, 3_600
 _DEAD_LETTER_SECONDS = 7 * 24 * 3600
@@ -40,6 +42,12 @@ def drain_streams(client: redis.Redis, home: Home, keys: Keys) -> None:
         _DRAIN_SECONDS,
         "The worker has not emptied the streams",
     )
+
+
+def recall_events(client: redis.Redis, keys: Keys, events: Iterable[Event]) -> None:
+    """Take guests' deleted events out of users' profiles, which Redis cannot once it has forgotten them."""
+    for partition, entry in encode_recalls(events, keys):
+        write_even_if_full(client, "XADD", keys.events(partition), "*", *chain.from_iterable(entry.items()))
 
 
 def drop_dead_letters(client: redis.Redis, keys: Keys, erased_at: float) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from vicino_core.eventlog.log import Log
-from vicino_core.eventlog.parquet import row_group_sizes
+from vicino_core.eventlog.parquet import row_count
 from vicino_core.settings import Settings
 
 # With room to spare, since long ids and short profiles cost more than benchmarks/budget.py's data does.
@@ -63,7 +63,7 @@ def memory_bytes() -> int:
 def within_memory(settings: Settings, log: Log) -> Settings:
     """The settings with a `memory_gb`, if they have none and the log would not fit in this machine."""
     gigabytes = memory_bytes() / 1e9
-    events = sum(sum(row_group_sizes(path)) for path in log.files("events"))
+    events = sum(row_count(path) for path in log.files("events"))
     if settings.memory_gb is None and Budget(gigabytes).sample_step(events) > 1:
         return settings.model_copy(update={"memory_gb": _SHARE_OF_THE_MACHINE * gigabytes})
     return settings

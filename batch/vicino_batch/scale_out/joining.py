@@ -38,6 +38,7 @@ def join_snapshots(folders: list[Path], target: Path) -> None:
     per_event = {
         "records": (part.records for part in parts),
         "current": (part.current for part in parts),
+        "given": (part.given for part in parts),
         "item_indices": (_renumbered(part.item_indices, part.item_ids, item_ids) for part in parts),
         "session_indices": (
             _renumbered(part.session_indices, part.session_ids, session_ids) for part in parts

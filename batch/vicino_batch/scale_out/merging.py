@@ -13,10 +13,13 @@ import pyarrow.compute as pc
 
 from vicino_batch.engines import Engine
 from vicino_batch.scale_out.joining import join_snapshots
-from vicino_core.eventlog.parquet import read_batches, row_group_sizes
+from vicino_core.arrow_rows import rows_in, table_of
+from vicino_core.eventlog.log_links import read_links
+from vicino_core.eventlog.parquet import read_batches, row_groups_of, write_file
 from vicino_core.eventlog.schemas import join_tables
 from vicino_core.events.columns import EVENT_SCHEMA, DictColumn
-from vicino_core.events.event import ERASE
+from vicino_core.events.event import ERASE, MERGE, Event
+from vicino_core.events.links import Links, is_among, with_user_ids
 from vicino_core.events.snapshot import Snapshot
 from vicino_core.home.atomic import staged
 
@@ -29,7 +32,11 @@ _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
 
 def merge_in_parts(files: list[Path], scratch: Path, target: Path, part_size: int, engine: Engine) -> None:
     """Save at `target` what `Snapshot.of` makes of these files, with about `part_size` events per task."""
-    groups = [((path, number), rows) for path in files for number, rows in enumerate(row_group_sizes(path))]
+    links = read_links(files)
+    if links.inherited:
+        write_file(scratch / "inherited.parquet", table_of(links.inherited, EVENT_SCHEMA), "events")
+        files = [*files, scratch / "inherited.parquet"]
+    groups = [((path, n), group.num_rows) for path in files for n, group in enumerate(row_groups_of(path))]
     total = sum(rows for _, rows in groups)
     part_size = max(part_size, math.ceil(total / _MOST_PARTS))
     chunks = list(_chunks(groups, part_size))
@@ -42,7 +49,7 @@ def merge_in_parts(files: list[Path], scratch: Path, target: Path, part_size: in
         bounds = sorted(set(owners[step::step]))
 
     dealt = [scratch / f"dealt-{number}.arrow" for number in range(len(chunks))]
-    engine(_deal, [(chunk, bounds, path) for chunk, path in zip(chunks, dealt, strict=True)])
+    engine(_deal, [(chunk, bounds, links, path) for chunk, path in zip(chunks, dealt, strict=True)])
     parts = [scratch / f"part-{number}" for number in range(len(bounds) + 1)]
     engine(_merge_part, [(dealt, number, part) for number, part in enumerate(parts)])
     for path in dealt:
@@ -76,6 +83,21 @@ def _owner_keys(events: pa.Table) -> pa.ChunkedArray:
     )
 
 
+def _without_void_merges(rows: pa.Table, links: Links) -> pa.Table:
+    """A part cannot see the claim that has beaten one of its own."""
+    is_void = is_among(rows["type"], [MERGE]).copy()
+    if not is_void.any():
+        return rows
+    is_void[is_void.copy()] = [
+        links.parents.get(one.child) != one for one in rows_in(rows.filter(is_void), Event)
+    ]
+    return rows.filter(~is_void)
+
+
+def _under_parents(rows: pa.Table, links: Links) -> pa.Table:
+    return with_user_ids(rows, links.follow(rows, with_reserved=True).user_ids)
+
+
 def _sample_owners(chunk: RowGroups, stride: int) -> list[str]:
     # Drawn at random, since a fixed stride could fall in step with the order of a file.
     random = np.random.default_rng(0)
@@ -83,11 +105,15 @@ def _sample_owners(chunk: RowGroups, stride: int) -> list[str]:
     return [key for rows in drawn for key in _owner_keys(rows).to_pylist()]
 
 
-def _deal(chunk: RowGroups, bounds: list[str], target: Path) -> None:
-    """Write these row groups as a batch per part, and a last batch of erasures, which every part needs."""
+def _deal(chunk: RowGroups, bounds: list[str], links: Links, target: Path) -> None:
+    """Write these row groups as a batch per part, and a last batch of erasures, which every part needs.
+
+    A child's rows go to the part of its last parent.
+    """
     hands: list[list[pa.Table]] = [[] for _ in range(len(bounds) + 2)]
     for rows in _read(chunk):
-        owners = DictColumn.of(_owner_keys(rows))
+        rows = _without_void_merges(rows, links)
+        owners = DictColumn.of(_owner_keys(_under_parents(rows, links) if links.parents else rows))
         keys = owners.values.to_numpy(zero_copy_only=False)
         numbers = np.searchsorted(np.array(bounds, object), keys, side="right")[owners.indices]
         numbers[pc.equal(rows["type"], ERASE).to_numpy()] = len(hands) - 1

@@ -1,12 +1,13 @@
 """Some of a snapshot's owners, with whole profiles, and with the item indices of the whole."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from vicino_batch.training.run import Training
 from vicino_core.events.rating_scale import Scale
-from vicino_core.events.snapshot import Snapshot
+from vicino_core.events.snapshot import PER_EVENT, Snapshot
 from vicino_core.numeric.arrays import read_only
 from vicino_engine.event_weights import event_weights_of
 
@@ -20,14 +21,12 @@ def owners_of(snapshot: Snapshot, owners: np.ndarray) -> Snapshot:
     lengths = snapshot.indptr[owners + 1] - starts
     indptr = np.concatenate([[0], np.cumsum(lengths)])
     rows = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+    columns: dict[str, Any] = {name: read_only(getattr(snapshot, name).take(rows)) for name in PER_EVENT}
     return replace(
         snapshot,
         user_ids=snapshot.user_ids.take(owners[owners < len(snapshot.user_ids)]),
         indptr=read_only(indptr),
-        records=read_only(snapshot.records.take(rows)),
-        item_indices=read_only(snapshot.item_indices[rows]),
-        session_indices=read_only(snapshot.session_indices[rows]),
-        current=read_only(snapshot.current[rows]),
+        **columns,
     )
 
 

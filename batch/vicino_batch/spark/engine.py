@@ -36,7 +36,7 @@ def prepare_spark(master: str) -> dict[str, str]:
 
 
 @contextmanager
-def open_session(master: str) -> Iterator["SparkSession"]:
+def open_session(master: str) -> Iterator[SparkSession]:
     """A Spark session on this master, for the length of the block."""
     configuration: dict[str, Any] = prepare_spark(master)
     from py4j.protocol import Py4JError
@@ -51,7 +51,7 @@ def open_session(master: str) -> Iterator["SparkSession"]:
         yield session
 
 
-def engine_of(session: "SparkSession") -> Engine:
+def engine_of(session: SparkSession) -> Engine:
     """The engine that runs each call as a task of this session."""
     from py4j.protocol import Py4JError
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Base64Bytes, Field, field_validator
 
 from vicino_core import limits
 from vicino_core.arrow_rows import schema_of
+from vicino_core.events.timestamps import CalendarMoment
 from vicino_core.inputs import Id, Input, Tag
 
 VECTOR_TYPE = np.dtype("<f4")
@@ -41,6 +42,13 @@ class ItemInput(Input):
         description="Your own embedding. Vectors of one length are compared by their cosine.",
     )
     available: bool | None = Field(default=None, strict=True)
+    blocked: bool | None = Field(
+        default=None, strict=True, description="Never list it. It stays as it is until it is given again."
+    )
+    published_at: CalendarMoment = Field(
+        default=None,
+        description="Unix time or ISO 8601. It gives the item's age, and its place in new items.",
+    )
     fields: dict[str, Any] | None = Field(default=None, description="Anything else, passed through.")
 
     @field_validator("fields")
@@ -83,6 +91,8 @@ class ItemChange(NamedTuple):
     fields: str | None = None  # a JSON object
     description: str | None = None
     vector: PackedVector | None = None  # as VECTOR_TYPE, which loads far faster than a list of numbers
+    published_at: int | None = None  # Unix microseconds
+    blocked: bool | None = None  # None leaves it as it is, whatever the action
     arrival: int = 0  # last, since a stream entry leaves it out
 
     @classmethod

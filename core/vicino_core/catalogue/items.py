@@ -10,6 +10,7 @@ import orjson
 import pyarrow as pa
 
 from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.catalogue.placements import Placements
 from vicino_core.garbage_collection import without_collections
 
 # A server loads in a thread, and answers no request while this many are converted.
@@ -25,12 +26,14 @@ class Item(NamedTuple):
     fields: str | None = None
     description: str | None = None
     vector: bytes | None = None
+    published_at: int | None = None
+    blocked: bool = False
     removed: bool = False  # kept as a tombstone, since an item that is not in the catalogue is available
     arrival: int = -1
 
     @property
     def shown(self) -> bool:
-        return self.available and not self.removed
+        return self.available and not self.removed and not self.blocked
 
     def field_values(self) -> dict[str, Any]:
         return orjson.loads(self.fields) if self.fields else {}
@@ -40,11 +43,12 @@ UNLISTED = Item()
 
 
 class Catalogue:
-    """Items by id, after their changes in order of arrival."""
+    """Items by id, after their changes in order of arrival, and the placements that list them."""
 
     @without_collections()
     def __init__(self, changes: pa.Table | None = None) -> None:
         self.items: dict[str, Item] = {}
+        self.placements = Placements()
         if changes is not None:
             for rows in _by_arrival(changes):
                 self.apply(rows)
@@ -54,15 +58,19 @@ class Catalogue:
 
     def apply(self, changes: Iterable[tuple[Any, ...]]) -> None:
         """Apply changes in order. One that the catalogue has already does nothing."""
-        for item_id, action, title, tags, available, fields, description, vector, arrival in changes:
+        for change in changes:
+            item_id, action, title, tags, available, fields, description, vector, dated, blocked, arrival = (
+                change
+            )
             before = self.items.get(item_id, UNLISTED)
             if arrival <= before.arrival:
                 continue
+            blocked = before.blocked if blocked is None else blocked
             base = before if action == PATCH else UNLISTED
             if fields and action == PATCH and (base.fields or "null" in fields):
                 fields = _patched(base, fields)
             self.items[item_id] = (
-                Item(removed=True, arrival=arrival)
+                Item(blocked=blocked, removed=True, arrival=arrival)
                 if action == REMOVE
                 else Item(
                     base.title if title is None else title,
@@ -71,6 +79,8 @@ class Catalogue:
                     fields or base.fields,
                     base.description if description is None else description or None,
                     base.vector if vector is None else vector or None,
+                    base.published_at if dated is None else dated,
+                    blocked,
                     # A price update must not bring a removed item back.
                     base.removed and not available,
                     arrival,
@@ -89,6 +99,8 @@ class Catalogue:
                 fields=item.fields,
                 description=item.description,
                 vector=item.vector,
+                published_at=item.published_at,
+                blocked=item.blocked,
                 arrival=item.arrival,
             )
             for item_id, item in self.items.items()

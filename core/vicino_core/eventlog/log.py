@@ -15,9 +15,12 @@ from typing import Any
 import pyarrow as pa
 
 from vicino_core.errors import VicinoError
+from vicino_core.eventlog.log_links import RESERVED_ROWS
 from vicino_core.eventlog.parquet import is_readable, read_file, write_file
 from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.eventlog.spares import damaged_files, files_in, mend, staged_with_spare, unpaired_files
+from vicino_core.events.event import MERGE
+from vicino_core.events.links import is_among
 from vicino_core.home import Home
 from vicino_core.home.atomic import move_into_place, staged
 from vicino_core.home.listing import names_in
@@ -173,10 +176,14 @@ class Log:
             return join_tables([read_file(path, kind) for path in self.files(kind)], kind)
 
     def tombstones(self) -> pa.Table:
-        """Deletions and erasures alone, without reading the files and row groups that hold none."""
+        """Deletions and erasures alone."""
+        reserved = self.reserved()
+        return reserved.filter(~is_among(reserved["type"], [MERGE]))
+
+    def reserved(self) -> pa.Table:
+        """Tombstones and merges, without reading the files and row groups that hold none."""
         with self.reading():
-            # Reserved types start with `$`, which sorts before `%` and every other type.
-            found = [read_file(path, "events", [("type", "<", "%")]) for path in self.files("events")]
+            found = [read_file(path, "events", RESERVED_ROWS) for path in self.files("events")]
         return join_tables(found, "events")
 
 

@@ -42,9 +42,13 @@ def read_file(path: Path, kind: Kind, filters: list[tuple[str, str, Any]] | None
     return _with_new_columns(rows, SCHEMAS[kind])
 
 
-def row_group_sizes(path: Path) -> list[int]:
+def row_groups_of(path: Path) -> list[pq.RowGroupMetaData]:
     metadata = _mending(path, lambda: pq.read_metadata(path))
-    return [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
+    return [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+
+
+def row_count(path: Path) -> int:
+    return sum(group.num_rows for group in row_groups_of(path))
 
 
 def read_batches(
@@ -70,7 +74,7 @@ def mend_file(path: Path) -> None:
         )
 
 
-def _mending(path: Path, read: Callable[[], T]) -> T:
+def _mending[T](path: Path, read: Callable[[], T]) -> T:
     try:
         _check_footer(path)
         return read()

@@ -1,4 +1,4 @@
-"""The three kinds of rows in the log, and their columns."""
+"""The kinds of rows in the log, and their columns."""
 
 from typing import Literal, NamedTuple
 
@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from vicino_core.arrow_rows import schema_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA
+from vicino_core.catalogue.placements import PLACEMENT_SCHEMA
 from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA
 from vicino_core.events.event import Timestamp
 from vicino_core.home.migrations import current_formats
@@ -24,11 +25,17 @@ class Exposure(NamedTuple):
     model: str
     item_ids: list[str]
     timestamp: Timestamp
+    placement: str | None = None
 
 
 EXPOSURE_SCHEMA = schema_of(Exposure)
-Kind = Literal["events", "items", "exposures"]
-SCHEMAS: dict[Kind, pa.Schema] = {"events": EVENT_SCHEMA, "items": ITEM_SCHEMA, "exposures": EXPOSURE_SCHEMA}
+Kind = Literal["events", "items", "placements", "exposures"]
+SCHEMAS: dict[Kind, pa.Schema] = {
+    "events": EVENT_SCHEMA,
+    "items": ITEM_SCHEMA,
+    "placements": PLACEMENT_SCHEMA,
+    "exposures": EXPOSURE_SCHEMA,
+}
 FILE_METADATA = {FORMAT_KEY: str(LOG_FORMAT)}
 
 

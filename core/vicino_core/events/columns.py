@@ -68,7 +68,7 @@ class EventColumns:
         return cls(users, sessions, items, types, records)
 
     def owner_indices(self) -> np.ndarray:
-        """Each row's user, or past the users its session, with erasures joined to their user."""
+        """Each row's user, or past the users its session, with erasures joined to their owner."""
         owners = np.where(
             self.users.indices >= 0, self.users.indices, len(self.users.values) + self.sessions.indices
         )
@@ -76,5 +76,8 @@ class EventColumns:
         if len(erasures):
             user_ids = self.users.values.to_pylist()
             by_digest = {owner_digest(user_id): index for index, user_id in enumerate(user_ids)}
+            guests = np.unique(self.sessions.indices[self.users.indices < 0])
+            names = zip(guests.tolist(), self.sessions.values.take(guests).to_pylist(), strict=True)
+            by_digest |= {owner_digest(None, name): len(user_ids) + index for index, name in names}
             owners[erasures] = [by_digest.get(user_ids[index], index) for index in owners[erasures]]
         return owners

@@ -89,7 +89,10 @@ class Erasures(Mapping[str, int]):
         until = self.covered_until(user_ids)
         for user in np.flatnonzero(until != _NEVER):
             own = records[indptr[user] : indptr[user + 1]]
-            if min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist())) <= until[user]:
+            if (
+                min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist(), strict=False))
+                <= until[user]
+            ):
                 return True
         return False
 
@@ -108,11 +111,11 @@ class Erasures(Mapping[str, int]):
             is_covered[user] = not len(own) or ((own <= until[user]) & ~is_return).any()
         return is_covered
 
-    def unknown_to_model(self, last_arrival: int) -> "Erasures":
+    def unknown_to_model(self, last_arrival: int) -> Erasures:
         """Those that a model which was built up to `last_arrival` may have missed."""
         known_until = last_arrival - SNAPSHOT_BLUR_SECONDS * 10**9
         return Erasures({owner: at for owner, at in self._arrivals.items() if at > known_until})
 
-    def for_ever_except(self, returned: Iterable[str]) -> "Erasures":
+    def for_ever_except(self, returned: Iterable[str]) -> Erasures:
         """With no end to the erasure of an owner who is not among those who have `returned`."""
         return Erasures(dict.fromkeys(self, _FOR_EVER) | {owner: self[owner] for owner in returned})

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
-from vicino_core.events.event import DELETE, ERASE, Event
+from vicino_core.events.event import DELETE, ERASE, IMPRESSION, Event
 
 RECORD = np.dtype(
     [("key", "<u8"), ("rating", "<f4"), ("type", "<u4"), ("arrival", "<i8"), ("timestamp", "<i8")], align=True
@@ -32,6 +32,7 @@ def type_code(name: str) -> int:
 
 DELETE_CODE = type_code(DELETE)
 ERASE_CODE = type_code(ERASE)
+IMPRESSION_CODE = type_code(IMPRESSION)
 
 
 def pack_record(event: Event) -> bytes:
@@ -61,6 +62,11 @@ def view_records(packed: Sequence[bytes]) -> np.ndarray:
 
 def is_tombstone(records: np.ndarray) -> np.ndarray:
     return np.logical_or(records["type"] == DELETE_CODE, records["type"] == ERASE_CODE)
+
+
+def is_evidence(records: np.ndarray) -> np.ndarray:
+    """Per record, whether it is something that its owner did: neither a tombstone nor an impression."""
+    return ~is_tombstone(records) & (records["type"] != IMPRESSION_CODE)
 
 
 def plain_ratings(ratings: np.ndarray) -> np.ndarray:

@@ -10,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from vicino_core.arrow_rows import TIMESTAMP, table_by_name
+from vicino_core.arrow_rows import TIMESTAMP, table_by_name, table_of
 from vicino_core.events.columns import COMPACT_EVENT_SCHEMA, EVENT_SCHEMA, EventColumns
+from vicino_core.events.event import IMPRESSION, MERGE
+from vicino_core.events.links import Links, is_among, with_user_ids
 from vicino_core.events.merge import CURRENT, REPEAT, SUPERSEDED, TOMBSTONE, merge_owners, standings
 from vicino_core.events.records import is_tombstone, plain_ratings, stored_strengths, type_code
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.csr import kept_indptr
 
+PER_EVENT = "records", "item_indices", "session_indices", "current", "given"
 _NO_EVENTS = EVENT_SCHEMA.empty_table()
 
 
@@ -39,11 +42,13 @@ class Snapshot:
     item_indices: np.ndarray
     session_indices: np.ndarray  # -1 without a session
     current: np.ndarray  # False where a later event of the same item and type has replaced this one
-    tombstones: pa.Table
+    given: np.ndarray  # True where a login or a merge has given the event to its owner
+    tombstones: pa.Table  # and the links that hold
 
     @classmethod
     def of(cls, events: pa.Table) -> Self:
-        """Merge rows of the log, which may come in any order and more than once."""
+        """Merge rows of the log, which may come in any order and more than once. Impressions are left out."""
+        events, given, links = _linked(events)
         columns = EventColumns.of(events)
         tombstone_rows = np.flatnonzero(is_tombstone(columns.records))
         tombstones = events.take(tombstone_rows).cast(EVENT_SCHEMA) if len(tombstone_rows) else _NO_EVENTS
@@ -83,7 +88,8 @@ class Snapshot:
             item_indices=read_only(_positions(item_order, len(items.values))[item_indices]),
             session_indices=read_only(_positions(session_order, len(sessions.values))[session_indices]),
             current=read_only(current),
-            tombstones=tombstones,
+            given=read_only(np.zeros(len(rows), bool) if given is None else given[rows]),
+            tombstones=pa.concat_tables([tombstones, links]),
         )
 
     @property
@@ -140,8 +146,7 @@ class Snapshot:
         """The marked events, with the indices of the whole. An owner or an item may be left without any."""
         if kept.all():
             return self
-        per_event = ("records", "item_indices", "session_indices", "current")
-        columns: dict[str, Any] = {name: read_only(getattr(self, name)[kept]) for name in per_event}
+        columns: dict[str, Any] = {name: read_only(getattr(self, name)[kept]) for name in PER_EVENT}
         return replace(self, indptr=read_only(kept_indptr(self.indptr, kept)), **columns)
 
     def save(self, folder: Path) -> None:
@@ -162,6 +167,21 @@ class Snapshot:
         tombstones = tables.pop("tombstones")
         ids = {name: table[name].combine_chunks() for name, table in tables.items()}
         return cls(**arrays, **ids, tombstones=tombstones)
+
+
+def _linked(events: pa.Table) -> tuple[pa.Table, np.ndarray | None, pa.Table]:
+    """The rows under their owners' parents, which of them were given to those, and the links."""
+    links, given = Links.of(events), None
+    is_dropped = is_among(events["type"], [IMPRESSION, MERGE])
+    if links.parents:
+        user_ids, given, is_suppressed = links.follow(events)
+        events, is_dropped = with_user_ids(events, user_ids), is_dropped | is_suppressed
+        given = np.pad(given[~is_dropped], (0, len(links.inherited)))
+    if is_dropped.any():
+        events = events.filter(~is_dropped)
+    if links.inherited:
+        events = pa.concat_tables([events, table_of(links.inherited, EVENT_SCHEMA).cast(events.schema)])
+    return events, given, table_of([*links.parents.values()], EVENT_SCHEMA)
 
 
 def by_popularity(item_ids: pa.Array, counts: np.ndarray) -> np.ndarray:

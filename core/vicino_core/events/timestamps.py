@@ -5,7 +5,9 @@ import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # 10^11 seconds is the year 5138, and 10^11 milliseconds is 1973, so the size gives the unit away.
@@ -24,11 +26,31 @@ def microseconds(value: Any) -> int | None:
         return None
     try:
         moment = _read(value)
-    except (ValueError, TypeError, OverflowError, StopIteration):
+    except ValueError, TypeError, OverflowError, StopIteration:
         raise ValueError("must be Unix time or ISO 8601") from None
     if moment is None:
         raise ValueError(f"{value} may be a date or Unix time; write it in ISO 8601, like 2024-01-31T09:30")
     return moment
+
+
+def _check_year(moment: int | None) -> int | None:
+    if moment is not None and not unix_microseconds(datetime.min) <= moment <= unix_microseconds(
+        datetime.max
+    ):
+        raise ValueError("must lie in the years 1 to 9999")
+    return moment
+
+
+# The type of a time in a caller's input.
+Moment = Annotated[
+    int | None, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
+]
+CalendarMoment = Annotated[Moment, AfterValidator(_check_year)]
+
+
+def iso_time(moment: int) -> str:
+    """Unix microseconds as ISO 8601, in UTC."""
+    return (_EPOCH + timedelta(microseconds=moment)).isoformat().replace("+00:00", "Z")
 
 
 def unix_microseconds(moment: datetime) -> int:

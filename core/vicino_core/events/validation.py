@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from vicino_core import limits
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events.event import (
+    IMPRESSION,
     MICROSECONDS,
     PROMPT_MICROSECONDS,
     RATING,
     VIEW,
     Event,
+    merger,
     now,
     stamp_arrivals,
 )
-from vicino_core.events.timestamps import microseconds
+from vicino_core.events.timestamps import Moment
 from vicino_core.inputs import Id, Input
 from vicino_core.settings import Settings
 
@@ -46,9 +48,7 @@ class HistoryEvent(Input):
         le=1,
         description="How fully it happened, such as the share watched. It scales the weight of the type.",
     )
-    timestamp: Annotated[
-        int | None, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string", "null"]})
-    ] = Field(
+    timestamp: Moment = Field(
         default=None, description="Unix time or ISO 8601 (UTC unless it says otherwise). By default, now."
     )
     user_id: Id | None = None
@@ -56,11 +56,26 @@ class HistoryEvent(Input):
 
 
 class EventInput(HistoryEvent):
-    """One thing that a user, or a session without a user, did with an item."""
+    """One thing that a user, or a guest, did with an item."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"user_id": "ada", "item_id": "1", "rating": 5}]}
     )
+
+
+class MergeRequest(Input):
+    """A user, or a guest, whose events are another user's from now on."""
+
+    from_user_id: Id | None = None
+    from_session_id: Id | None = None
+    into_user_id: Id
+
+    def claim(self) -> Event:
+        if (self.from_user_id is None) == (self.from_session_id is None):
+            raise FieldError("from_user_id", "give either a from_user_id or a from_session_id")
+        if self.from_user_id == self.into_user_id:
+            raise FieldError("into_user_id", "is the same user")
+        return merger(self.into_user_id, self.from_user_id, self.from_session_id)
 
 
 def entry_times(count: int) -> range:
@@ -118,8 +133,8 @@ def _accept(given: HistoryEvent, settings: Settings, entered: int, undated: int,
     kind = given.type.lower() if given.type is not None else VIEW if rating is None else RATING
     if kind == RATING and rating is None:
         raise FieldError("rating", "an event of type `rating` needs one")
-    if kind != RATING and kind not in settings.weights:
-        known = ", ".join([RATING, *settings.weights])
+    if kind not in settings.weights and kind not in (RATING, IMPRESSION):
+        known = ", ".join(settings.event_types)
         raise FieldError("type", f"{kind!r} is not one of {known}; the `weights` setting adds types")
 
     timestamp = undated if given.timestamp is None else given.timestamp

@@ -60,7 +60,7 @@ def write_marker(folder: Path, marker: Mapping[str, Any]) -> None:
     write_json(folder / MARKER, marker, marker["format"])
 
 
-def migrate(home: "Home") -> None:
+def migrate(home: Home) -> None:
     """Run the steps that the home has not had yet."""
     if not _next_part(read_marker(home.path)):
         return
@@ -78,7 +78,7 @@ def _next_part(marker: Mapping[str, Any]) -> str | None:
 
 
 @contextmanager
-def _alone(home: "Home") -> Iterator[None]:
+def _alone(home: Home) -> Iterator[None]:
     """Keep every long-running process out, or refuse.
 
     One of an earlier release would write the earlier format.

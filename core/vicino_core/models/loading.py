@@ -36,7 +36,7 @@ def read_model(folder: Path) -> Model:
     manifest = read_manifest(folder)
     try:
         model = _map_model(folder, manifest)
-    except (VicinoError, OSError):
+    except VicinoError, OSError:
         if read_manifest(folder).checksums == manifest.checksums:
             raise
         return read_model(folder)

@@ -107,7 +107,7 @@ class Versions:
                 with self.home.lock(InUse.PINNED, version, wait=False):
                     pass
             experiment = load_settings(self.home.path).experiment
-        except (BlockingIOError, VicinoError):
+        except BlockingIOError, VicinoError:
             # Settings that cannot be read may name it too.
             return True
         return experiment is not None and version in experiment.versions

@@ -20,14 +20,14 @@ class Csr(NamedTuple):
     column_count: int
 
     @classmethod
-    def of(cls, indptr: Any, indices: Any, values: Any, column_count: int) -> "Csr":
+    def of(cls, indptr: Any, indices: Any, values: Any, column_count: int) -> Csr:
         """With read-only arrays of the right types. Those that have them already are not copied."""
         indices = np.asarray(indices)
         unsigned = read_only(indices, np.uint32 if indices.dtype == np.uint32 else np.int32).view(np.uint32)
         return cls(read_only(indptr, np.int64), unsigned, read_only(values, np.float32), int(column_count))
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "Csr":
+    def from_scipy(cls, matrix: Any) -> Csr:
         return cls.of(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
 
     def to_scipy(self, *, copy: bool = False) -> Any:
@@ -43,10 +43,10 @@ class Csr(NamedTuple):
         span = slice(self.indptr[index], self.indptr[index + 1]) if 0 <= index < self.row_count else slice(0)
         return self.indices[span], self.values[span]
 
-    def transposed(self) -> "Csr":
+    def transposed(self) -> Csr:
         return Csr.from_scipy(self.to_scipy().tocsc().T)
 
-    def only(self, kept: np.ndarray) -> "Csr":
+    def only(self, kept: np.ndarray) -> Csr:
         """The entries that are marked in `kept`, in the same rows."""
         if kept.all():
             return self
@@ -54,7 +54,7 @@ class Csr(NamedTuple):
             kept_indptr(self.indptr, kept), self.indices[kept], self.values[kept], self.column_count
         )
 
-    def only_columns(self, kept: np.ndarray) -> "Csr":
+    def only_columns(self, kept: np.ndarray) -> Csr:
         """Without the entries of the columns that are not marked in `kept`, or lie outside it."""
         keep = self.indices < len(kept)
         keep[keep] = kept[self.indices[keep]]

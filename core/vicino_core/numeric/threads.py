@@ -16,9 +16,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Results in the order of the tasks. If the caller stops, as on Ctrl-C, waiting tasks never start."""
     if threads == 1 or len(tasks) <= 1:
         yield from map(work, tasks)

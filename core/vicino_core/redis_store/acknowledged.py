@@ -8,14 +8,16 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import redis
 
-from vicino_core.arrow_rows import table_of
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA
 from vicino_core.catalogue.items import Catalogue
+from vicino_core.catalogue.placements import PlacementChange, Placements
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.schemas import join_tables
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
+from vicino_core.events.links import Links
 from vicino_core.home import Home
 from vicino_core.redis_store.claim import foreign_keys, is_ours
 from vicino_core.redis_store.connection import UNREACHABLE, connect
@@ -36,7 +38,7 @@ class IncompleteLogError(VicinoError):
     """The home's Redis cannot be read, and may hold acknowledged writes that the log lacks."""
 
 
-def read_streams(home: Home, settings: Settings, read: Callable[[redis.Redis, Keys], T]) -> T | None:
+def read_streams[T](home: Home, settings: Settings, read: Callable[[redis.Redis, Keys], T]) -> T | None:
     """What `read` finds in the home's Redis. None if that is away, and the log is known to be complete."""
     if not has_redis(home, settings):
         return None
@@ -85,6 +87,7 @@ class CatalogueState:
 
     catalogue: Catalogue
     erased: Erasures
+    merged: set[str]  # the digests of the users who were merged into others
     position: bytes
 
 
@@ -99,7 +102,23 @@ def read_catalogue_state(home: Home, settings: Settings, *, may_lag: bool = Fals
         updates, position = read_streams(home, settings, retained_updates) or (updates, position)
     log = Log(home)
     retained = table_of([change for update in updates for change in update.items], ITEM_SCHEMA)
-    erased = Erasures.of(log.tombstones())
+    catalogue, reserved = Catalogue(join_tables([log.read("items"), retained], "items")), log.reserved()
+    catalogue.placements, erased, links = _placements(log, updates), Erasures.of(reserved), Links.of(reserved)
+    erased.add({erasure.owner: erasure.arrival for erasure in links.inherited})
+    merged = {child for child, link in links.parents.items() if link.session_id is None}
     for update in updates:
         erased.add(update.erased)
-    return CatalogueState(Catalogue(join_tables([log.read("items"), retained], "items")), erased, position)
+        merged.update(update.merged)
+    return CatalogueState(catalogue, erased, merged, position)
+
+
+def read_placements(home: Home, settings: Settings) -> Placements:
+    """The placements alone."""
+    return _placements(Log(home), (read_streams(home, settings, retained_updates) or [[]])[0])
+
+
+def _placements(log: Log, updates: Any) -> Placements:
+    placements = Placements()
+    placements.apply(rows_in(log.read("placements"), PlacementChange))
+    placements.apply(change for update in updates for change in update.placements)
+    return placements

@@ -1,5 +1,6 @@
 """The name of every Redis key. docs/formats.md describes what each holds."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,6 +25,7 @@ class Keys:
 
     prefix: str
     partition_count: int
+    guest_seconds: int = 30 * 86_400  # how long a guest's keys outlast its last event
 
     @classmethod
     def of(cls, home: Home, settings: Settings) -> Self:
@@ -41,7 +43,7 @@ class Keys:
             raise VicinoError(
                 f"partitions is set to {settings.partitions}, but this home was made with {count}."
             )
-        return cls(prefix_of(home, settings), count)
+        return cls(prefix_of(home, settings), count, math.ceil(settings.guest_days * 86_400))
 
     @property
     def partitions(self) -> range:
@@ -55,6 +57,15 @@ class Keys:
 
     def profile_prefix(self, partition: int) -> str:
         return f"{self.prefix}:{{{partition}}}:profile:"
+
+    def links(self, owner: str) -> str:
+        return f"{self.prefix}:{{{self.partition_of(owner)}}}:links:{owner}"
+
+    def shown(self, owner: str) -> str:
+        return f"{self.prefix}:{{{self.partition_of(owner)}}}:shown:{owner}"
+
+    def outbox(self, partition: int) -> str:
+        return f"{self.prefix}:{{{partition}}}:outbox"
 
     def events(self, partition: int) -> str:
         return f"{self.prefix}:{{{partition}}}:events"

@@ -20,7 +20,7 @@ class RedisLink(NamedTuple):
     prefix: str
     instance: str  # a random name that Redis holds too, since one server may have several addresses
 
-    def is_same_redis(self, other: "RedisLink") -> bool:
+    def is_same_redis(self, other: RedisLink) -> bool:
         return self.instance == other.instance or self[:2] == other[:2]
 
     def __str__(self) -> str:

@@ -80,7 +80,7 @@ def several_servers(url: str) -> Servers | None:
         addresses = [
             (one.pop("host"), one.pop("port", 6379 if parts["kind"] == "cluster" else 26379)) for one in each
         ]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise VicinoError(_UNREADABLE) from None
     options = each[0] | {"ssl": parts["scheme"] == "rediss"}
     options.pop("connection_class", None)

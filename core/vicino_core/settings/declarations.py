@@ -128,6 +128,12 @@ class Settings(BaseModel):
     partitions: int = Field(
         default=4, ge=1, le=64, description="Event streams. Fixed when the home first uses a Redis."
     )
+    guest_days: float = Field(
+        default=30,
+        gt=0,
+        le=36_500,
+        description="Days of quiet after which Redis forgets a guest. The log does not.",
+    )
     max_backlog: int = Field(
         default=100_000, ge=1, description="Stream entries per partition past which writes answer 503."
     )
@@ -156,6 +162,11 @@ class Settings(BaseModel):
     )
     write_keys: Annotated[tuple[Key, ...], CommaList] = Field(
         default=(), repr=False, description="API keys that may do everything."
+    )
+    token_secrets: Annotated[tuple[Key, ...], CommaList] = Field(
+        default=(),
+        repr=False,
+        description="Secrets with which your backend signs user tokens, for web pages.",
     )
     cors_origins: Annotated[tuple[str, ...], CommaList] = Field(
         default=(), description="Web origins, such as https://shop.example, whose pages may call the API."
@@ -212,7 +223,7 @@ class Settings(BaseModel):
         """How the home stood when these were read from it. None for settings that were made in code."""
         return self._origin
 
-    def with_recipe(self, recipe: "Settings", given: set[str], origin: Origin) -> "Settings":
+    def with_recipe(self, recipe: Settings, given: set[str], origin: Origin) -> Settings:
         """These settings with another's recipe, of which only the `given` names count as set."""
         values = dict(self) | {name: getattr(recipe, name) for name in RECIPE}
         joined = Settings.model_construct(self.model_fields_set - {*RECIPE} | given, **values)
@@ -220,8 +231,13 @@ class Settings(BaseModel):
         return joined
 
     @property
+    def event_types(self) -> list[str]:
+        """The types that an event may have. An impression needs no weight, and has none."""
+        return [*{"rating": 0} | self.weights | {"impression": 0}]
+
+    @property
     def has_keys(self) -> bool:
-        return bool(self.read_keys or self.profile_keys or self.write_keys)
+        return bool(self.read_keys or self.profile_keys or self.write_keys or self.token_secrets)
 
     @property
     def labels(self) -> dict[str, float]:

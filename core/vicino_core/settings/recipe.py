@@ -59,7 +59,7 @@ def event_settings(home: Home, settings: Settings) -> Settings:
     """The settings that say which events are acceptable now. It reads two small files, and never fails."""
     try:
         return current_settings(home, settings)
-    except (VicinoError, OSError):
+    except VicinoError, OSError:
         # Someone is editing the file. The live model's recipe is the last that is known to be good.
         with suppress(VicinoError):
             return make_settings(settings.given() | _live_manifest(home.path)[1].get("recipe", {}))

@@ -15,12 +15,14 @@ from vicino_core.events.records import item_keys
 from vicino_core.models.model import Arrays
 from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.hash_table import look_up, lookup_of
+from vicino_engine.items.columns import Columns
 from vicino_engine.items.content import Content, Descriptions
 from vicino_engine.items.filter_cache import FilterCache
 from vicino_engine.items.projection import NO_CENTRE, Projector
 from vicino_engine.items.vector_search import VectorSearch
 from vicino_engine.items.vetting import backing_of, doubted_items
 
+UNDATED = np.iinfo(np.int64).min
 _FAVOURED_NEW_ITEMS = 64
 _evidence = attrgetter("title", "tags", "description", "vector")
 
@@ -37,7 +39,7 @@ class ItemIndex:
         self.catalogue = catalogue
         self.item_ids: list[str] = item_ids.to_pylist()
         self.modelled = len(self.item_ids)
-        self.items = [UNLISTED] * self.modelled  # as the catalogue has them
+        self.items: list[Item] = [UNLISTED] * self.modelled  # as the catalogue has them
         self.lookup = lookup_of(keys)
         # Of two equal scores, the lower of these wins.
         self.ties = read_only(np.arange(self.modelled, dtype=np.int64))
@@ -45,7 +47,9 @@ class ItemIndex:
         self.by_likes = np.argsort(-self.likes, kind="stable").astype(np.int32)
         self.shown = np.ones(self.modelled, bool)
         self.arrivals = np.full(self.modelled, UNLISTED.arrival)  # of each item's last catalogue change
-        self.filter_cache = FilterCache(self)
+        self.published = np.full(self.modelled, UNDATED)  # each item's `published_at`
+        self.firsts = part.get("firsts", np.zeros(self.modelled, np.int64))  # the time of its first event
+        self.columns, self.filter_cache = Columns(self), FilterCache(self)
         self.revision = 0  # rises when an item is added, or gets other terms
         self.changes = 0  # rises at every change in the catalogue
         # In a larger catalogue than this, `content` stays as it is until someone calls `reweighing`.
@@ -86,6 +90,8 @@ class ItemIndex:
         self.likes = read_only(np.pad(self.likes, (0, len(keys))))
         self.shown = np.pad(self.shown, (0, len(keys)), constant_values=True)
         self.arrivals = np.pad(self.arrivals, (0, len(keys)), constant_values=UNLISTED.arrival)
+        self.published = np.pad(self.published, (0, len(keys)), constant_values=UNDATED)
+        self.columns.note_changes(range(first, len(self)))
         self.filter_cache.forget()
         self.revision += 1
 
@@ -100,18 +106,28 @@ class ItemIndex:
         if (self.arrivals[indices] < 0).any() or (shown > self.shown[indices]).any():
             self.filter_cache.forget()
         self.shown[indices] = shown
-        self.filter_cache.hide(indices[~shown])
+        self.filter_cache.note_changes(indices[~shown])
+        self.published[indices] = [
+            UNDATED if i.published_at is None else i.published_at for i in items.values()
+        ]
         self.arrivals[indices] = [item.arrival for item in items.values()]
         for index, new in zip(indices.tolist(), items.values(), strict=True):
             old, self.items[index] = self.items[index], new
-            if old.tags != new.tags:
-                self.filter_cache.retag(index, old.tags, new.tags)
             if old.vector != new.vector:
                 self.vectors.unread.add(index)
             if _evidence(old) != _evidence(new):
                 self._descriptions.unread[index] = new
+        self.columns.note_changes(indices.tolist())
         if self.has_stale_content and self.awaits_content:
             self.revision += 1
+
+    def start_of(self, index: int) -> int | None:
+        """When an item's age starts: at `published_at`, or its first event, or else its catalogue change."""
+        item = self.items[index]
+        if item.published_at is not None:
+            return item.published_at
+        start = int(self.firsts[index]) if index < self.modelled else item.arrival // 1_000
+        return start if start > 0 else None
 
     def doubted(self) -> np.ndarray:
         """Per item, whether a complete catalogue lacks it, and too few events say that it is real."""

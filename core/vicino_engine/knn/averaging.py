@@ -41,7 +41,7 @@ class StoredRows(NamedTuple):
     similarities: np.ndarray
 
     @classmethod
-    def none(cls, query_count: int) -> "StoredRows":
+    def none(cls, query_count: int) -> StoredRows:
         return cls(read_only(np.full(query_count, -1), np.int64), read_only(np.empty((0, 0)), np.float64))
 
 

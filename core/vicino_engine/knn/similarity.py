@@ -27,7 +27,7 @@ class SimilarityParameters(NamedTuple):
     bound: float = np.inf
 
     @classmethod
-    def of(cls, knn: KnnSettings) -> "SimilarityParameters":
+    def of(cls, knn: KnnSettings) -> SimilarityParameters:
         similarity = SIMILARITIES[knn.similarity]
         min_support = max(knn.min_support, similarity.uncounted + 1)
         return cls(

@@ -40,7 +40,7 @@ class Space(NamedTuple):
         overall: Overall,
         knn: KnnSettings,
         sizes: np.ndarray | None = None,
-    ) -> "Space":
+    ) -> Space:
         """The space under these settings. With the `sizes` of an earlier one, this reads no rating."""
         centring = SIMILARITIES[knn.similarity].centring
         of_subjects = read_only(subject_offsets(centring, subjects), np.float64)
@@ -66,7 +66,7 @@ class Queries(NamedTuple):
     own_indices: np.ndarray  # the subject that each is, which is not its neighbour; or -1
 
     @classmethod
-    def of(cls, ratings: Csr, side: Side, own_indices: np.ndarray, knn: KnnSettings) -> "Queries":
+    def of(cls, ratings: Csr, side: Side, own_indices: np.ndarray, knn: KnnSettings) -> Queries:
         offsets = subject_offsets(SIMILARITIES[knn.similarity].centring, side)
         return cls(ratings, read_only(offsets, np.float64), read_only(own_indices, np.int64))
 

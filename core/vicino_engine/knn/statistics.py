@@ -49,7 +49,7 @@ class Overall(NamedTuple):
     median: float  # of a sample; always an actual rating
 
     @classmethod
-    def of(cls, ratings: Csr) -> "Overall":
+    def of(cls, ratings: Csr) -> Overall:
         values = ratings.values
         if len(values) == 0:
             return cls(0.0, 1.0, 0.0)
@@ -75,7 +75,7 @@ class Statistics(NamedTuple):
     items: Side
 
     @classmethod
-    def of(cls, by_user: Csr) -> "Statistics":
+    def of(cls, by_user: Csr) -> Statistics:
         overall = Overall.of(by_user)
         counts, totals = totals_of(by_user, 0).by_column, totals_of(by_user, 1)
         means = overall.means(totals.by_column, counts)
@@ -108,7 +108,7 @@ class Statistics(NamedTuple):
         return {"overall": np.array(self.overall), "item_statistics": np.stack(self.items)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Statistics":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Statistics:
         return cls(Overall(*arrays["overall"].tolist()), Side(*np.asarray(arrays["item_statistics"])))
 
 

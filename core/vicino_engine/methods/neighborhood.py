@@ -21,8 +21,8 @@ class TableRanker(Ranker):
         super().__init__(context)
         self._table = context.model.table(table_name)
 
-    def ranking(self, filters: Filters) -> Ranking:
-        return self._sums(self._table, PROFILE_ROWS, filters)
+    def ranking(self) -> Ranking:
+        return self._sums(self._table, PROFILE_ROWS)
 
     def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         added = np.zeros((len(profile.reasons), len(items)))
@@ -40,11 +40,17 @@ class UserRanker(Ranker):
         preferences = self.context.rating_models.preferences
         return preferences.matrix(preferences.strengths, self.context.item_index.modelled)
 
-    def ranking(self, filters: Filters) -> Ranking:
+    def ranking(self) -> Ranking:
         context, rank_by_sums = self.context, self._sums.rank_by_sums
         known = context.event_weights, context.item_index.lookup, self._user_items
 
-        def rank(profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists) -> None:
+        def rank(
+            filters: Filters,
+            profiles: Profiles,
+            user_ids: Sequence[str | None],
+            scratch: Scratch,
+            lists: Lists,
+        ) -> None:
             for row, user_id in enumerate(user_ids):
                 records = profiles.records_of(row)
                 users = weighted_rows(

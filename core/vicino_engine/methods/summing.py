@@ -39,9 +39,9 @@ class SumRanking:
     def __init__(self, context: RankingContext) -> None:
         self._context, self.rank_by_sums = context, typed_once(rank_by_sums)
 
-    def __call__(self, table: Csr, summed: WeightedRows, filters: Filters) -> Ranking:
-        known = self._context.event_weights, self._context.item_index.lookup, table, summed, filters
-        return lambda profiles, _, scratch, lists: self.rank_by_sums(profiles, *known, scratch, lists)
+    def __call__(self, table: Csr, summed: WeightedRows) -> Ranking:
+        known = self._context.event_weights, self._context.item_index.lookup, table, summed
+        return lambda filters, profiles, _, *into: self.rank_by_sums(profiles, *known, filters, *into)
 
 
 @jit

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from vicino_core.numeric.threads import core_count, in_threads
-from vicino_engine.lists import Lists, Ranking, Scratch, new_scratch
+from vicino_engine.lists import FilteredRanking, Lists, Scratch, new_scratch
 from vicino_engine.preferences import Profiles
 
 PROFILES_PER_TASK = 256
 
 
 def rank_in_threads(
-    ranking: Ranking, profiles: Profiles, user_ids: Sequence[str | None], item_count: int, lists: Lists
+    ranking: FilteredRanking,
+    profiles: Profiles,
+    user_ids: Sequence[str | None],
+    item_count: int,
+    lists: Lists,
 ) -> None:
     """Run a ranking for all the profiles, a run of them at a time on each core."""
     # Threads draw from one iterator, so a run of long profiles holds up only one of them.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vicino_engine.items.item_index import ItemIndex
-from vicino_engine.lists import CATALOGUE, POPULAR, Lists
+from vicino_engine.lists import BOOSTED, CATALOGUE, PINNED, POPULAR, PROMOTED, SOURCE_BITS, Lists
 from vicino_engine.results import Entry
 
 _title, _fields = attrgetter("title"), attrgetter("fields")
@@ -15,12 +15,26 @@ _title, _fields = attrgetter("title"), attrgetter("fields")
 
 def source_names(method: str) -> tuple[str, ...]:
     """The `source` for each code. `catalogue` is for a popular place that only the catalogue could fill."""
-    return method, "trending", "popular", "catalogue", "tags", method
+    return method, "trending", "popular", "catalogue", "tags", method, "pin"
 
 
 def source_codes(item_index: ItemIndex, sources: Any, item_indices: Any) -> Any:
     """Positions in `source_names`, for one place or an array of them."""
+    sources = sources & SOURCE_BITS
     return sources + (CATALOGUE - POPULAR) * ((sources == POPULAR) & (item_indices >= item_index.modelled))
+
+
+def rule_name(source: int) -> str | None:
+    """The rule that placed an item."""
+    return (
+        "promote"
+        if source & PROMOTED
+        else "boost"
+        if source & BOOSTED
+        else "pin"
+        if source == PINNED
+        else None
+    )
 
 
 def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) -> list[list[Entry]]:
@@ -29,7 +43,8 @@ def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) ->
     width, names = lists.scores.shape[1] - offset, source_names(method)
     if not len(item_index):
         return [[] for _ in lists.scores]
-    if POPULAR in sources:
+    codes, is_ruled = sources, max(sources, default=0) >= PINNED
+    if is_ruled or POPULAR in sources:
         sources = [
             source_codes(item_index, source, index) for source, index in zip(sources, indices, strict=True)
         ]
@@ -46,6 +61,9 @@ def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) ->
     ]
     for entry, item in compress(zip(entries, items, strict=True), map(_fields, items)):
         entry["fields"] = item.field_values()
+    for entry, code in zip(entries, codes, strict=True) if is_ruled else ():
+        if code >= PINNED:
+            entry["rule"] = rule_name(code)
     if -1 not in indices:
         return [entries[first : first + width] for first in range(0, len(entries), width)]
     counts = np.count_nonzero(lists.item_indices[:, offset:] >= 0, axis=1).tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from vicino_core.limits import SCORED_PROFILE_LENGTH
 from vicino_engine.context import RankingContext
 from vicino_engine.items.item_index import ItemIndex
-from vicino_engine.lists import LOOSE, PERSONAL, Lists, Scratch
+from vicino_engine.lists import LOOSE, PERSONAL, SOURCE_BITS, Lists, Scratch
 from vicino_engine.preferences import Profiles, condense_profile, with_evidence
 from vicino_engine.requests import RecommendRequest
 from vicino_engine.results import Entry, Reason
@@ -42,7 +42,10 @@ def explain(
 ) -> None:
     """Add `because` to the entries of each profile's page. Only what the user liked can be a reason."""
     for row, (entries, user_id) in enumerate(zip(pages, user_ids, strict=True)):
-        items, sources = lists.item_indices[row, request.offset :], lists.sources[row, request.offset :]
+        items, sources = (
+            lists.item_indices[row, request.offset :],
+            lists.sources[row, request.offset :] & SOURCE_BITS,
+        )
         places = np.flatnonzero((items >= 0) & ((sources == PERSONAL) | (sources == LOOSE)))
         profile = _explained(profiles.records_of(row), user_id, request.leaves_out_seen, context)
         added = np.maximum(contributions(profile, items[places], scratch).T, 0)

@@ -9,6 +9,7 @@ from vicino_core.events.records import item_keys
 from vicino_core.numeric.hash_table import lookup_of
 from vicino_engine.context import RankingContext
 from vicino_engine.lists import Filters
+from vicino_engine.pipeline.seen_items import SeenItems
 from vicino_engine.preferences import condense_profile
 from vicino_engine.requests import PersonalRequest, RecommendRequest
 from vicino_engine.results import Entry
@@ -38,16 +39,20 @@ def unranked_candidates(
     records: np.ndarray,
     request: RecommendRequest,
     filters: Filters,
-    ranked_count: int,
+    ranked: np.ndarray,
 ) -> list[Entry]:
     """The entries after the ranked candidates, in the order given: the unknown, and then the disliked."""
-    if ranked_count == request.length or request.only_seen:
+    ranked_count = len(ranked)
+    if ranked_count == request.length or request.only_seen or not request.fill:
         return []
     item_index, item_ids = context.item_index, list(dict.fromkeys(candidates))
     preferences = condense_profile(records, context.event_weights, lookup_of(item_keys(item_ids)))
     preferences = preferences[preferences["item"] >= 0]
     is_seen, is_disliked = np.zeros((2, len(item_ids)), bool)
     is_seen[preferences["item"]], is_disliked[preferences["item"]] = True, preferences["strength"] < 0
+    if isinstance(request.exclude_seen, list):
+        counted = SeenItems(context, "exclude_seen", request.exclude_seen)(records)[0]
+        is_seen = is_disliked | np.isin(item_keys(item_ids), counted["key"], kind="sort")
 
     indices = item_index.indices(item_ids)
     is_known = indices >= 0
@@ -57,8 +62,8 @@ def unranked_candidates(
     passes = np.array([item_id in admitted for item_id in item_ids], bool)
     passes[is_known] = filters.allowed[indices[is_known]] & ~np.isin(indices[is_known], filters.excluded)
     places = np.flatnonzero(passes & ~is_known & ~(is_seen if request.exclude_seen else is_disliked)).tolist()
-    if isinstance(request, _Reordering):
-        places += np.flatnonzero(passes & is_disliked).tolist()
+    if isinstance(request, _Reordering) and not request.max_per:
+        places += np.flatnonzero(passes & is_disliked & ~np.isin(indices, ranked)).tolist()
 
     entries: list[Entry] = []
     for place in places[max(0, request.offset - ranked_count) : request.length - ranked_count]:

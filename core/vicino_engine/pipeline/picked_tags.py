@@ -5,9 +5,10 @@ from itertools import cycle
 
 import numpy as np
 
-from vicino_core.events.records import is_tombstone
+from vicino_core.events.records import is_evidence
+from vicino_engine.conditions.tree import has_tag
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import PICKED, Filters, Lists, Ranking, RankingFor, Scratch, new_lists
+from vicino_engine.lists import PICKED, Filters, Lists, Ranking, Scratch, new_lists
 from vicino_engine.preferences import Profiles
 
 _EVENTS_FOR_HALF = 10  # with so many events, the tags have half of the places
@@ -17,22 +18,24 @@ Place = tuple[int, int]
 
 
 def with_picked_tags(
-    ranking_for: RankingFor, context: RankingContext, tags: Sequence[str], filters: Filters
+    ranking: Ranking, context: RankingContext, tags: Sequence[str], filters: Filters
 ) -> Ranking:
     """The ranking in which the tags take turns, each with the items of its own that suit the profile best.
 
     Items change places and scores do not, so scores still fall.
     """
     cache = context.item_index.filter_cache
-    plain, *tagged = map(ranking_for, [filters, *(cache.with_tags(filters, [tag], ()) for tag in tags)])
+    tagged = [cache.narrowing(filters, has_tag(tag)) for tag in tags]
 
-    def rank(profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists) -> None:
-        plain(profiles, user_ids, scratch, lists)
+    def rank(
+        filters: Filters, profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists
+    ) -> None:
+        ranking(filters, profiles, user_ids, scratch, lists)
         by_tag = [new_lists(*lists.item_indices.shape) for _ in tagged]
-        for ranking, own in zip(tagged, by_tag, strict=True):
-            ranking(profiles, user_ids, scratch, own)
+        for narrow, own in zip(tagged, by_tag, strict=True):
+            ranking(narrow(filters), profiles, user_ids, scratch, own)
         for row in range(len(user_ids)):
-            events = np.count_nonzero(~is_tombstone(profiles.records_of(row)))
+            events = np.count_nonzero(is_evidence(profiles.records_of(row)))
             picked = [[(item, PICKED) for item, _ in _places(own, row)] for own in by_tag]
             merged = _merged(_places(lists, row), picked, _EVENTS_FOR_HALF / (_EVENTS_FOR_HALF + events))
             for place, (item, source) in enumerate(merged):

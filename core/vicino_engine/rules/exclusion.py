@@ -1,13 +1,13 @@
 """The rule `exclude`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
 from vicino_core.inputs import Ids
 from vicino_engine.context import RankingContext
 from vicino_engine.lists import Filters
-from vicino_engine.rules.base import Rule
+from vicino_engine.rules.base import Objection, Rule
 
 
 class Exclusion(Rule):
@@ -21,3 +21,7 @@ class Exclusion(Rule):
     def restrict_unknown(self, item_ids: Sequence[str]) -> Sequence[str]:
         excluded = set(self.exclude)
         return [item_id for item_id in item_ids if item_id not in excluded]
+
+    def objections(self, item: int, context: RankingContext) -> Iterator[Objection]:
+        if context.item_index.item_ids[item] in self.exclude:
+            yield Objection("exclude", "The request excludes it.")

@@ -1,6 +1,7 @@
 """The results of every experiment, in figures and in words."""
 
 import math
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment
 from vicino_ops.experiments import significance
 from vicino_ops.experiments.crediting import credit_users
-from vicino_ops.experiments.register import known_experiments
+from vicino_ops.experiments.register import known_experiments, placements_by_experiment
 from vicino_ops.experiments.result_types import ExperimentResult, VariantResult
 from vicino_ops.experiments.significance import Comparison, Group
 
@@ -19,14 +20,17 @@ from vicino_ops.experiments.significance import Comparison, Group
 def experiment_results(home: Home, settings: Settings, name: str | None = None) -> list[ExperimentResult]:
     """The results of every known experiment, or of the one with this name."""
     declared = settings.experiment and settings.experiment.name
+    wanted = [one for one in known_experiments(home, settings) if name in (None, one.name)]
+    placements = placements_by_experiment(home, settings) if wanted else {}
     return [
-        analyse(experiment, credit_users(home, settings, experiment), experiment.name == declared)
-        for experiment in known_experiments(home, settings)
-        if name in (None, experiment.name)
+        analyse(one, credit_users(home, settings, one), one.name == declared, placements.get(one.name, []))
+        for one in wanted
     ]
 
 
-def analyse(experiment: Experiment, users: pa.Table, declared: bool) -> ExperimentResult:
+def analyse(
+    experiment: Experiment, users: pa.Table, declared: bool, placements: Sequence[str] = ()
+) -> ExperimentResult:
     """One experiment's results, from the table that `credit_users` gives."""
     own = [users.filter(pc.field("variant") == variant.name) for variant in experiment.variants]
     groups = [Group(int((rows["items"].to_numpy() > 0).sum()), len(rows)) for rows in own]
@@ -58,7 +62,8 @@ def analyse(experiment: Experiment, users: pa.Table, declared: bool) -> Experime
     first, last = pc.min(users["first"]).as_py(), pc.max(users["last"]).as_py()
     result = ExperimentResult(
         name=experiment.name,
-        declared=declared,
+        declared=declared or bool(placements),
+        placements=[*placements],
         first=first and first / MICROSECONDS,
         last=last and last / MICROSECONDS,
         crediting=_crediting(experiment),

@@ -8,11 +8,10 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pyarrow import dataset
 
 from vicino_core.eventlog.log import Log
-from vicino_core.eventlog.parquet import read_batches, row_group_sizes
+from vicino_core.eventlog.parquet import read_batches, row_groups_of
 from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
@@ -122,9 +121,8 @@ class _Reading:
 
 
 def _row_groups_since(path: Path, start: int) -> list[int]:
-    count, column = len(row_group_sizes(path)), EVENT_SCHEMA.get_field_index("timestamp")
-    metadata = pq.read_metadata(path)
-    times = (metadata.row_group(number).column(column).statistics for number in range(count))
+    column = EVENT_SCHEMA.get_field_index("timestamp")
+    times = (group.column(column).statistics for group in row_groups_of(path))
     return [n for n, time in enumerate(times) if not (time and time.has_min_max) or time.max_raw >= start]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from vicino_core.catalogue.placements import Placements
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.events.event import RATING
@@ -16,10 +17,12 @@ from vicino_core.inputs import checked
 from vicino_core.models.loading import read_model
 from vicino_core.models.model import Model
 from vicino_core.models.versions import Versions
+from vicino_core.redis_store.acknowledged import read_placements
 from vicino_core.redis_store.exposures import read_exposures
 from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment, Variant
-from vicino_engine.methods.registry import RANKERS
+from vicino_engine.context import RankingContext
+from vicino_engine.placements import Placement, check_servable, placement_of
 from vicino_engine.requests import RecommendRequest
 
 REGISTER_FORMAT = 1
@@ -32,10 +35,10 @@ def request_changes(variant: Variant, model: Model | None) -> dict[str, Any]:
         request = checked(RecommendRequest, given)
         if "offset" in given:
             raise FieldError("offset", "paging is the caller's")
-        if model and request.method and RANKERS[request.method].part not in model.parts:
-            raise FieldError("method", f"model {model.manifest.version} was built without {request.method}")
-        if model and request.predict and "predictor" not in model.parts:
-            raise FieldError("predict", f"model {model.manifest.version} predicts no ratings")
+        if "placement" in given:
+            raise FieldError("placement", "a placement declares its own experiment")
+        if model:
+            check_servable(request, model)
     except FieldError as error:
         raise VicinoError(f"The variant {variant.name} cannot be served. {error}") from None
     return {name: getattr(request, name) for name in given}
@@ -56,7 +59,35 @@ def register_experiment(home: Home, settings: Settings) -> None:
         live = read_model(versions.folder(versions.live().version))
     for variant in experiment.variants:
         request_changes(variant, read_model(versions.folder(variant.model)) if variant.model else live)
-    types = [RATING, *(live.settings(settings) if live else settings).weights]
+    _register(home, settings, experiment, live.settings(settings) if live else settings)
+
+
+def register_placement(home: Home, settings: Settings, placement: Placement, context: RankingContext) -> None:
+    """Remember a placement's experiment. Several placements may share one."""
+    experiment = placement.experiment
+    assert experiment is not None
+    running = running_in(context.item_index.catalogue.placements)
+    others = [settings.experiment, *(one for name, one in running.items() if name != placement.name)]
+    if any(one and one.name == experiment.name and one != experiment for one in others):
+        raise VicinoError(f"Another experiment that is running is called {experiment.name}.")
+    _register(home, settings, experiment, context.settings)
+
+
+def running_in(placements: Placements) -> dict[str, Experiment]:
+    """The placements' experiments, by the name of the placement."""
+    found = {name: placement_of(placements.latest[name]).experiment for name in placements.names()}
+    return {name: experiment for name, experiment in found.items() if experiment}
+
+
+def placements_by_experiment(home: Home, settings: Settings) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, experiment in running_in(read_placements(home, settings)).items():
+        found.setdefault(experiment.name, []).append(name)
+    return found
+
+
+def _register(home: Home, settings: Settings, experiment: Experiment, of_the_model: Settings) -> None:
+    types = [RATING, *of_the_model.weights]
     if unknown := [kind for kind in experiment.goal if kind not in types]:
         raise VicinoError(f"The experiment's goal {unknown[0]!r} is not one of {', '.join(types)}.")
 
@@ -73,7 +104,7 @@ def register_experiment(home: Home, settings: Settings) -> None:
 
 
 def known_experiments(home: Home, settings: Settings) -> list[Experiment]:
-    """The declared experiment, and then the earlier ones, newest first."""
+    """The declared experiment, and then the placements' and the earlier ones, newest first."""
     known, declared = _registered(home), settings.experiment
     if declared is None:
         return list(known.values())

@@ -42,6 +42,7 @@ class ExperimentResult(TypedDict):
 
     name: str
     declared: bool
+    placements: list[str]  # those in which it is running
     first: float | None
     last: float | None
     crediting: str

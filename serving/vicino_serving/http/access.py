@@ -6,11 +6,13 @@ import ipaddress
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from vicino_core.errors import VicinoError
 from vicino_core.settings import Settings
 from vicino_serving.errors import HttpError
+from vicino_serving.http.tokens import Bearer, Tokens
 
 
 class Access(IntEnum):
@@ -18,8 +20,32 @@ class Access(IntEnum):
 
     OPEN = 0
     READ = 1  # what uses no stored profile
-    PROFILE = 2  # any user's lists and predictions
+    PROFILE = 2  # any user's or guest's lists and predictions
     WRITE = 3
+
+
+class Caller(NamedTuple):
+    """What a request's key may do, or whom its token speaks for. A token is a read key for all else."""
+
+    access: Access
+    bearer: Bearer | None = None
+
+    def check_ids(self, given: Any) -> None:
+        """Refuse a request or an event that names another visitor. One that names nobody is the bearer's."""
+        values = vars(given)
+        named = {field: values[field] for field in Bearer._fields if values.get(field) is not None}
+        if self.bearer is None:
+            for field in named:
+                require(self.access, Access.PROFILE, f"a request with a {field}")
+        elif not named:
+            values.update({field: value for field, value in self.bearer._asdict().items() if field in values})
+            given.model_fields_set.update(values.keys() & Bearer._fields)
+        else:
+            for field in (field for field, value in named.items() if value != getattr(self.bearer, field)):
+                raise HttpError(403, f"the token does not speak for this {field}", "Authorization")
+
+
+_CALLERS = [Caller(access) for access in Access]
 
 
 def require(granted: Access, needed: Access, what: str) -> None:
@@ -64,24 +90,32 @@ class Guard:
             (settings.write_keys, Access.WRITE),
         ]
         self._keys = [(_digest(key.encode()), access) for keys, access in levels for key in keys]
+        self._tokens = Tokens(settings.token_secrets) if settings.token_secrets else None
         self._origins = {origin.encode() for origin in settings.cors_origins}
 
-    def check(self, headers: Iterable[tuple[bytes, bytes]], needed: Access) -> Access:
-        """What the caller may do. Refuses one who may do less than is `needed`."""
+    def check(
+        self, headers: Iterable[tuple[bytes, bytes]], needed: Access, takes_tokens: bool = False
+    ) -> Caller:
+        """Who calls. Refuses one who may do less than is `needed`, unless the route takes their token."""
         named = dict(headers)
-        if not self._keys:
+        if not self._keys and not self._tokens:
             self._check_is_local(named.get(b"host", b""), named.get(b"origin"))
-            return Access.WRITE
-        granted = self._granted(named.get(b"authorization", b""))
-        require(granted, needed, "this route")
-        return granted
+            return _CALLERS[Access.WRITE]
+        scheme, _, key = named.get(b"authorization", b"").partition(b" ")
+        key = key.strip() if scheme.lower() == b"bearer" else b""
+        caller = _CALLERS[self._granted(key)]
+        if needed and not caller.access and self._tokens and key.count(b".") == 2:
+            caller = Caller(Access.READ, self._tokens.bearer_of(key))
+        if not (caller.bearer and takes_tokens):
+            require(caller.access, needed, "this route")
+        return caller
 
-    def _granted(self, authorization: bytes) -> Access:
-        scheme, _, key = authorization.partition(b" ")
-        offered = _digest(key.strip() if scheme.lower() == b"bearer" else b"")
+    def _granted(self, key: bytes) -> Access:
+        offered = _digest(key)
         # Digests have one length, and all are compared, so the time tells nothing about a key.
         return max(
-            access if hmac.compare_digest(offered, known) else Access.OPEN for known, access in self._keys
+            (access if hmac.compare_digest(offered, known) else Access.OPEN for known, access in self._keys),
+            default=Access.OPEN,
         )
 
     def _check_is_local(self, host: bytes, origin: bytes | None) -> None:

@@ -12,8 +12,9 @@ from starlette.types import Receive
 
 from vicino_core import limits
 from vicino_core.errors import FieldError, first_fault
-from vicino_serving.http.access import Access, require
+from vicino_serving.http.access import Access, Caller
 from vicino_serving.http.bodies import Uploads
+from vicino_serving.http.endpoints import ForOwners, ForProfiles
 
 _NAME_SHOWN = 100
 
@@ -25,6 +26,7 @@ class Binding:
         hints = get_type_hints(route.endpoint, include_extras=True)
         self.endpoint, self.name, self.status = route.endpoint, name, route.status_code or 200
         self.access: Access = get_args(hints["server"])[1]
+        self.takes_tokens = hints["server"] in (ForProfiles, ForOwners)
         self._uploads, self._takes_access = uploads, "granted" in hints
         self._query: type[BaseModel] | None = get_args(hints["query"])[0] if "query" in hints else None
         fields = self._query.model_fields if self._query else {}
@@ -32,7 +34,7 @@ class Binding:
         self._bodies = _body_adapters(hints["body"]) if "body" in hints else {}
         self._shape = _Shape(hints.get("body"))
 
-    async def arguments(self, query_string: bytes, receive: Receive, granted: Access) -> dict[str, Any]:
+    async def arguments(self, query_string: bytes, receive: Receive, caller: Caller) -> dict[str, Any]:
         """The route's checked `query`, `body` and `granted`, of those that it takes."""
         arguments: dict[str, Any] = {}
         try:
@@ -46,10 +48,11 @@ class Binding:
             fault = first_fault(error)
             raise FieldError(fault.field[:_NAME_SHOWN], fault.cause) from None
         # Checked here and not by each route, so that a route which gains a `user_id` cannot forget it.
-        if granted < Access.PROFILE and any(getattr(one, "user_id", None) for one in arguments.values()):
-            require(granted, Access.PROFILE, "a request with a user_id")
+        for given in arguments.values() if caller.access < Access.PROFILE else ():
+            for one in given if isinstance(given, list) else (given,):
+                caller.check_ids(one)
         if self._takes_access:
-            arguments["granted"] = granted
+            arguments["granted"] = caller.access
         return arguments
 
     def _parameters(self, query_string: bytes) -> dict[str, Any]:

@@ -52,14 +52,15 @@ class Dispatcher:
         try:
             methods = self._routes.get(scope["path"])
             binding = methods and methods.get("GET" if scope["method"] == "HEAD" else scope["method"])
-            granted = self._guard.check(scope["headers"], binding.access if binding else Access.OPEN)
+            needed = (binding.access, binding.takes_tokens) if binding else (Access.OPEN, False)
+            caller = self._guard.check(scope["headers"], *needed)
             if not methods:
                 return await self._pages(scope, receive, send)
             if not binding:
                 headers = [*headers, (b"allow", ", ".join(methods).encode())]
                 raise HttpError(405, f"this route takes {', '.join(methods)}", "method")
             answer = await binding.endpoint(
-                self._server, **await binding.arguments(scope["query_string"], receive, granted)
+                self._server, **await binding.arguments(scope["query_string"], receive, caller)
             )
             if binding.status != 200 and not isinstance(answer, Reply | Response):
                 answer = Reply(binding.status, answer)

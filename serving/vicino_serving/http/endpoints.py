@@ -1,6 +1,6 @@
 """How a route is declared: an async function of `server`, and of any of `query`, `body` and `granted`.
 
-The dispatcher fills in these four and nothing else, and declarations.py refuses a route that asks for more.
+The dispatcher fills in these four and nothing else, and route_checks.py refuses a route that asks for more.
 """
 
 import inspect
@@ -20,25 +20,31 @@ Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
 
 _READ_KEY = HTTPBearer(
     scheme_name="ReadKey",
-    description="Where keys are set, it needs one. A read key may not send a `user_id` or use `user_knn`.",
+    description="Where keys are set, it needs one. A read key may name nobody, and not use `user_knn`.",
 )
 _PROFILE_KEY = HTTPBearer(
-    scheme_name="ProfileKey", description="Where keys are set, it needs a profile key or a write key."
+    scheme_name="ProfileKey",
+    description="Where keys are set, it needs a profile key, a write key or a user token.",
 )
 _WRITE_KEY = HTTPBearer(scheme_name="WriteKey", description="Where keys are set, it needs a write key.")
+_OWNERS_KEY = HTTPBearer(
+    scheme_name="OwnersKey", description="Where keys are set, it needs a write key or a user token."
+)
 
 # The type of a route's `server` says who may call it: to the dispatcher, and to OpenAPI.
 ForAnyone = Annotated[ServerState, Access.OPEN, Depends(lambda: None)]
 ForReaders = Annotated[ServerState, Access.READ, Depends(_READ_KEY)]
 ForProfiles = Annotated[ServerState, Access.PROFILE, Depends(_PROFILE_KEY)]
 ForWriters = Annotated[ServerState, Access.WRITE, Depends(_WRITE_KEY)]
+ForOwners = Annotated[ServerState, Access.WRITE, Depends(_OWNERS_KEY)]
 # The type of `granted`: what this caller may do, for a route where that decides more than the above.
 Granted = Annotated[Access, Depends(lambda: None)]
 
 _REFUSALS = {
-    401: "The API key is missing or wrong.",
+    401: "The API key or the token is missing, wrong or expired.",
     403: "The key, the host or the origin is not allowed.",
     408: "The body did not arrive in time.",
+    409: "The write contradicts an earlier one.",
     413: "The body is too large.",
     422: "The request is invalid, and nothing was stored.",
     503: "Try again after the time in Retry-After.",
@@ -81,7 +87,7 @@ def get_or_post(
         hints = get_type_hints(endpoint, include_extras=True)
         query = get_args(hints.pop("query"))[0]
         hints["body"] = model = body or query
-        if hints["server"] == ForProfiles and not model.model_fields["user_id"].is_required():
+        if hints["server"] == ForProfiles and "history" in model.model_fields:
             hints["server"] = ForReaders
 
         async def by_post(server: ServerState, body: BaseModel, **others: Any) -> Any:

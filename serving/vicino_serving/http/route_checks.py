@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from vicino_serving.http.endpoints import ForAnyone, ForProfiles, ForReaders, ForWriters, Granted
+from vicino_serving.http.endpoints import ForAnyone, ForOwners, ForProfiles, ForReaders, ForWriters, Granted
 
 _RESPONSE_FILTERS = ("include", "exclude", "exclude_unset", "exclude_defaults", "exclude_none")
 
@@ -24,7 +24,7 @@ def checked_routes(routers: Iterable[APIRouter], api: FastAPI) -> dict[tuple[str
         if type(route) is not APIRoute:
             raise TypeError(f"The dispatcher would ignore {route!r}: a router may hold only plain routes.")
         for ignored in _ignored_in(route):
-            raise TypeError(f"The dispatcher would ignore {ignored} of {route.path}. See routing.py.")
+            raise TypeError(f"The dispatcher would ignore {ignored} of {route.path}. See endpoints.py.")
         for method in route.methods or ():
             if routes.setdefault((method, route.path), route) is not route:
                 raise TypeError(f"The dispatcher would ignore the second {method} {route.path}.")
@@ -56,7 +56,7 @@ def _ignored_in(route: APIRoute) -> Iterator[str]:
 def _is_bound(name: str, hint: Any, route: APIRoute) -> bool:
     match name, get_args(hint):
         case "server", _:
-            return hint in (ForAnyone, ForReaders, ForProfiles, ForWriters)
+            return hint in (ForAnyone, ForReaders, ForProfiles, ForOwners, ForWriters)
         case "granted", _:
             return bool(hint == Granted)
         case "query", (model, params.Query()) if not get_origin(model) and issubclass(model, BaseModel):

@@ -14,11 +14,14 @@ from vicino_core import limits
 from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, VECTOR_TYPE, Action, ItemChange, ItemInput
 from vicino_core.catalogue.items import Item
 from vicino_core.errors import FieldError
-from vicino_core.inputs import Id, Ids, Input
+from vicino_core.events.timestamps import iso_time
+from vicino_core.inputs import Id, Ids
 from vicino_core.redis_store.stream_entries import CatalogueUpdate
+from vicino_engine.browsing import BROWSED_COLUMNS, ItemFilter, in_order_of_id
+from vicino_engine.placements import check_names, columns_named
 from vicino_engine.requests import Length
 from vicino_serving.http.endpoints import ForReaders, ForWriters, Reply, new_router
-from vicino_serving.routes.replies import WRITE_ROUTE, WriteQuery, written
+from vicino_serving.routes.replies import STALE_CATALOGUE, WRITE_ROUTE, WriteQuery, written
 from vicino_serving.state.server_state import ServerState
 
 router = new_router("Catalogue")
@@ -26,12 +29,13 @@ router = new_router("Catalogue")
 Write = Annotated[WriteQuery, Query()]
 
 
-class ItemsQuery(Input):
-    """Which items to look up or search for."""
+class ItemsQuery(ItemFilter):
+    """Which items to look up, search for or page through."""
 
     item_id: Ids = Field(default_factory=list, description="Look these up. Unknown ones are left out.")
     q: str | None = Field(default=None, max_length=limits.ID_LENGTH, description="Words of a title.")
     n: Length = 10
+    offset: int = Field(default=0, ge=0, le=2**31, description="How many to skip first.")
 
 
 class RemoveQuery(WriteQuery):
@@ -47,6 +51,8 @@ class StoredItem(TypedDict):
     title: str | None
     tags: list[str]
     available: bool
+    blocked: NotRequired[bool]
+    published_at: NotRequired[str]
     fields: dict[str, Any]
     description: NotRequired[str]
     vector: NotRequired[list[float]]
@@ -56,6 +62,7 @@ class StoredItems(TypedDict):
     """The items found. `degraded` says why they may be out of date, where they may."""
 
     items: list[StoredItem]
+    total: NotRequired[int]  # of the items that pass, when paging
     degraded: NotRequired[str]
 
 
@@ -79,24 +86,35 @@ async def remove_item(server: ForWriters, query: Annotated[RemoveQuery, Query()]
 
 @router.get("/v1/items", response_model=StoredItems)
 async def find_items(server: ForReaders, query: Annotated[ItemsQuery, Query()]) -> Any:
-    """Look items up by id, hidden ones too, or search the available ones by title, most popular first."""
-    if bool(query.item_id) == (query.q is not None):
+    """Look items up by id, or search the available ones by title, or with neither page through them all."""
+    if query.item_id and query.q is not None:
         raise FieldError("item_id", "give either item_id or q")
     loaded, packed = await server.reader.read(None)
-    item_index = loaded.scorer.item_index
-    if query.q is None:
+    item_index, is_paging, passing = loaded.scorer.item_index, not query.item_id and query.q is None, None
+    if is_paging or not query.model_fields_set.isdisjoint(ItemFilter.model_fields):
+        await loaded.index_columns([*BROWSED_COLUMNS, *columns_named(query)])
+        check_names(query, loaded.scorer, has_seeds=False)
+        passing = query.passing(loaded.scorer)
+    if is_paging and passing is not None:
+        indices = in_order_of_id(loaded.scorer, passing)
+        item_ids = [item_index.item_ids[i] for i in indices[query.offset : query.offset + query.n].tolist()]
+    elif query.q is None:
         known = zip(query.item_id, item_index.indices(query.item_id), strict=True)
         item_ids = [
             name
             for name, index in known
-            if name in item_index.catalogue.items or 0 <= index < item_index.modelled
+            if (name in item_index.catalogue.items or 0 <= index < item_index.modelled)
+            and (passing is None or passing[index])
         ]
     else:
-        item_ids = await loaded.titles.search(query.q, query.n)
+        item_ids = await loaded.titles.search(query.q, query.offset + query.n, passing)
+        del item_ids[: query.offset]
     items = [(item_id, item_index.catalogue.get(item_id)) for item_id in item_ids]
     found = StoredItems(items=[_stored(item_id, item) for item_id, item in items if not item.removed])
+    if is_paging:
+        found["total"] = len(indices)
     if packed is None:
-        found["degraded"] = "Redis is unavailable, so the newest changes may be missing."
+        found["degraded"] = STALE_CATALOGUE
     return found
 
 
@@ -108,6 +126,10 @@ def _stored(item_id: str, item: Item) -> StoredItem:
         available=item.available,
         fields=item.field_values(),
     )
+    if item.blocked:
+        stored["blocked"] = True
+    if item.published_at is not None:
+        stored["published_at"] = iso_time(item.published_at)
     if item.description:
         stored["description"] = item.description
     if item.vector:

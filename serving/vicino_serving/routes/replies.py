@@ -9,10 +9,16 @@ from vicino_core.inputs import Input
 from vicino_serving.http.endpoints import Reply
 from vicino_serving.state.loaded_model import LoadedModel
 
+STALE_CATALOGUE = "Redis is unavailable, so the newest changes may be missing."
+
 
 def answer(name: str, rows: list[Any], loaded: LoadedModel, packed: list[bytes] | None) -> dict[str, Any]:
     """The body of a read: its rows under `name`, the model, and a warning if Redis did not answer."""
-    body = {name: rows, "model": loaded.scorer.version}
+    return framed({name: rows}, loaded, packed)
+
+
+def framed(body: dict[str, Any], loaded: LoadedModel, packed: list[bytes] | None) -> dict[str, Any]:
+    body["model"] = loaded.scorer.version
     if packed is None:
         body["degraded"] = "Redis is unavailable, so stored profiles and the newest changes are missing."
     return body

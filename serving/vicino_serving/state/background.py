@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 Chore = Callable[[], Awaitable[None]]
@@ -25,7 +25,7 @@ async def run_every(seconds: float, chore: Chore) -> None:
         await attempt(chore)
 
 
-class SharedCall(Generic[T]):
+class SharedCall[T]:
     """A slow function, run in a thread. Callers who come meanwhile share it, so they use up no threads."""
 
     def __init__(self, function: Callable[[], T]) -> None:

@@ -19,6 +19,7 @@ from vicino_engine.pipeline.explain import explain
 from vicino_engine.preferences import Profiles, grouped_profiles, one_profile
 from vicino_engine.requests import PersonalRequest, RecommendRequest
 from vicino_engine.results import Entry, Prediction
+from vicino_engine.rules.reweighing import have_impressions
 from vicino_engine.scorer import Scorer
 
 _list_options = itemgetter(*RecommendRequest.model_fields)
@@ -68,7 +69,7 @@ class Batches:
     ) -> list[Entry]:
         """The list for a request with a history or candidates of its own, which joins no batch."""
         if not _searches(scorer, request):
-            return scorer.recommend_for(view_records(packed), request)
+            return scorer.list_for(*scorer.resolve(view_records(packed), request))
         records, resolved = scorer.resolve(view_records(packed), request)
         pages = await self._search(
             scorer, one_profile(records), [request.user_id], resolved, request.candidates
@@ -76,7 +77,7 @@ class Batches:
         return pages[0]
 
     def predict(
-        self, scorer: Scorer, user_id: str, packed: Sequence[bytes], item_ids: Sequence[str]
+        self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], item_ids: Sequence[str]
     ) -> asyncio.Future[list[Prediction]]:
         return self._join((self._predict, scorer, None), user_id, packed, item_ids)
 
@@ -125,7 +126,7 @@ class Batches:
         request = requests[0]
         if _searches(scorer, request):
             return await self._search(scorer, profiles, user_ids, request)
-        return scorer.pages(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
+        return scorer.entries(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
 
     async def _search(
         self,
@@ -144,11 +145,12 @@ class Batches:
             lists = new_lists(len(user_ids), request.length)
             if len(self._scratch.scores) != len(scorer.item_index):
                 self._scratch = new_scratch(len(scorer.item_index))
-            await self.aside(scorer.ranking(request, candidates), profiles, user_ids, self._scratch, lists)
+            ranking = scorer.ranking(request, candidates, with_impressions=have_impressions(profiles))
+            await self.aside(ranking, profiles, user_ids, self._scratch, lists)
         else:
             lists = scorer.rank(profiles, user_ids, request, candidates)
         rest = request.model_copy(update={"explain": request.explain and not by_users, "predict": False})
-        pages = scorer.pages(lists, profiles, user_ids, rest, candidates)
+        pages = scorer.entries(lists, profiles, user_ids, rest, candidates)
         if request.explain and by_users:
             explained = scorer, scorer.ranker("user_knn").contributions, self._scratch
             await self.aside(explain, pages, lists, profiles, user_ids, request, *explained)

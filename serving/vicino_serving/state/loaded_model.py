@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,8 +25,16 @@ from vicino_core.redis_store.acknowledged import read_catalogue_state
 from vicino_core.redis_store.stream_entries import StreamEntry, decode_update, id_parts, readable
 from vicino_core.settings import Settings
 from vicino_core.settings.experiment import Experiment
+from vicino_engine.items.postings import warm_bitsets
 from vicino_engine.methods.registry import RANKERS
-from vicino_engine.requests import RecommendRequest, SimilarBy, SimilarToRequest
+from vicino_engine.placements import columns_of_placements
+from vicino_engine.requests import (
+    NewItemsRequest,
+    PersonalRequest,
+    RecommendRequest,
+    SimilarBy,
+    SimilarToRequest,
+)
 from vicino_engine.scorer import Scorer
 from vicino_serving.state.title_search import TitleSearch
 from vicino_serving.state.variants import Arms
@@ -42,6 +51,7 @@ class LoadedModel:
 
     scorer: Scorer
     erased: Erasures
+    merged: set[str]  # the digests of the users who were merged into others
     position: bytes  # in the catalogue stream
     checked_at: float = field(default_factory=time.monotonic)
     newest: deque[StreamEntry] = field(
@@ -49,6 +59,7 @@ class LoadedModel:
     )  # of the catalogue stream
     arms: Arms | None = None  # the variants of an experiment
     problem: str | None = None  # for `vicino status`
+    _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def scorers(self) -> set[Scorer]:
@@ -74,7 +85,15 @@ class LoadedModel:
                 # A steady flow of changes must not keep a core busy.
                 await asyncio.sleep(_REST_PER_WORK * (time.monotonic() - start))
 
-    def take_over_from(self, older: "LoadedModel") -> None:
+    async def index_columns(self, names: Sequence[str]) -> None:
+        """Index these fields of a large catalogue in a thread, so that other requests need not wait."""
+        item_index = self.scorer.item_index
+        if not item_index.awaits_content and item_index.columns.lacking(names):
+            async with self._indexing:
+                if lacking := item_index.columns.lacking(names):
+                    await asyncio.to_thread(item_index.columns.indexing(lacking))
+
+    def take_over_from(self, older: LoadedModel) -> None:
         """Apply the updates that the older model has and this one missed.
 
         Redis may be down now, or have been during the load, and a hidden item must stay hidden.
@@ -95,12 +114,17 @@ class LoadedModel:
             self.titles.note(changes)
         for update in updates:
             self.erased.add(update.erased)
+            self.merged.update(update.merged)
+            self.scorer.item_index.catalogue.placements.apply(update.placements)
         self.newest.extend(entries)
         self.position = entries[-1][0]
 
 
-def load_model(home: Home, settings: Settings, version: str) -> LoadedModel:
-    """A version with the current catalogue, and with an experiment's variants, ready for requests."""
+def load_model(home: Home, settings: Settings, version: str, columns: Sequence[str] = ()) -> LoadedModel:
+    """A version with the current catalogue, and with an experiment's variants, ready for requests.
+
+    `columns` are the fields that requests have been naming.
+    """
     model, catalogue_state = (
         read_model(Versions(home).folder(version)),
         read_catalogue_state(home, settings, may_lag=True),
@@ -108,7 +132,9 @@ def load_model(home: Home, settings: Settings, version: str) -> LoadedModel:
     scorer = Scorer(model, catalogue_state.catalogue, settings)
     with announce_compilation(logging.getLogger("vicino.api").info):
         warm(scorer)
-    loaded = LoadedModel(scorer, catalogue_state.erased, catalogue_state.position)
+    if lacking := scorer.item_index.columns.lacking([*columns, *columns_of_placements(scorer)]):
+        scorer.item_index.columns.indexing(lacking)()
+    loaded = LoadedModel(scorer, catalogue_state.erased, catalogue_state.merged, catalogue_state.position)
     if experiment := settings.experiment:
         try:
             loaded.arms = _load_arms(home, settings, experiment, scorer)
@@ -132,17 +158,19 @@ def _load_arms(home: Home, settings: Settings, experiment: Experiment, live: Sco
 
 def warm(scorer: Scorer) -> None:
     """Give every kind of answer once, so that nothing is compiled or read from disk during a request."""
-    item_ids = scorer.item_index.item_ids[:3] or [""]
+    item_ids = scorer.item_index.item_ids[:3] or ["none"]
     events = [Event("", None, item_id, RATING, scorer.event_weights.high, 1, 1) for item_id in item_ids]
     records = merge(view_records([pack_record(event) for event in events]))
     for method, (_, part) in RANKERS.items():
         if part in scorer.model.parts:
             scorer.recommend(records, RecommendRequest.model_validate({"method": method}))
-    scorer.recommend(records, RecommendRequest(diversity=0.5, explain=True), candidates=item_ids)
-    scorer.new_items(RecommendRequest(tag=["any"]))
+    scorer.recommend(records, PersonalRequest(diversity=0.5, explain=True, candidates=item_ids))
+    scorer.recommend(records, NewItemsRequest(tag=["any"]))
+    scorer.recommend(records, RecommendRequest.model_validate({"boost": {"where": "tags has 0", "by": 2}}))
+    warm_bitsets()
     scorer.recommend(records, RecommendRequest(only_seen=True, explain=True))
     for by in get_args(SimilarBy):
-        scorer.similar_items(SimilarToRequest.model_construct(item_id=item_ids, by=by))
+        scorer.recommend(records, SimilarToRequest(item_id=item_ids, by=by))
     scorer.rating_models.similar_users(records, None, 1, Erasures())
     with suppress(FieldError):
         scorer.rating_models.predict(records, None, item_ids)

@@ -71,7 +71,7 @@ class Metrics:
         self._path = home.run / f"metrics-{socket.gethostname()}-{settings.port}.json"
         # A count per bucket, then that of slower requests, then the sum of the seconds.
         self._requests: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0] * (len(_BOUNDS) + 2))
-        self._lists: dict[tuple[str, str], int] = defaultdict(int)
+        self._lists: dict[tuple[str, str, str | None], int] = defaultdict(int)
         self._unsaved: SeriesTotals = Counter()
         self._flushing = asyncio.Lock()
         self.health = SharedCall(partial(check_health, home, settings))
@@ -82,8 +82,12 @@ class Metrics:
         counts[bisect_left(_BOUNDS, seconds)] += 1
         counts[-1] += seconds
 
-    def count_list(self, entries: Sequence[Entry], method: str) -> None:
-        self._lists[entries[0]["source"] if entries else "none", method] += 1
+    def count_list(self, entries: Sequence[Entry], method: str, placement: str | None) -> None:
+        """Count a list by the source of its first item that is not pinned."""
+        source = entries[0]["source"] if entries else "none"
+        if source == "pin":
+            source = next((entry["source"] for entry in entries if entry["source"] != "pin"), source)
+        self._lists[source, method, placement] += 1
 
     async def exposition(self) -> bytes:
         """The totals and the health, in Prometheus's text format."""
@@ -97,7 +101,7 @@ class Metrics:
         errors, durations, lists = 0, [0] * (len(_BOUNDS) + 1), {"true": 0, "false": 0}
         for series, count in (await asyncio.to_thread(self._read)).items():
             match series.split(" "):
-                case ["lists", _, is_fallback]:
+                case ["lists", _, is_fallback, *_]:
                     lists[is_fallback] += count
                 case [_, _, path, *_] if not path.startswith("/v1/") or path in _OVERVIEW_PATHS:
                     continue
@@ -131,9 +135,9 @@ class Metrics:
             unsaved[f"seconds {route}"] += seconds
             for bucket, count in enumerate(counts):
                 unsaved[f"bucket {route} {bucket}"] += count
-        for (source, method), count in self._lists.items():
+        for (source, method, placement), count in self._lists.items():
             is_fallback = source in _NOT_PERSONAL and source != method
-            unsaved[f"lists {source} {str(is_fallback).lower()}"] += count
+            unsaved[f"lists {source} {str(is_fallback).lower()} {placement or ''}".rstrip()] += count
         self._requests.clear()
         self._lists.clear()
 
@@ -173,7 +177,9 @@ class _Scrape(Collector):
         route = ["method", "route"]
         requests = CounterMetricFamily("vicino_requests", "Requests answered.", labels=[*route, "status"])
         lists = CounterMetricFamily(
-            "vicino_recommendations", "Lists, by their first item's source.", labels=["source", "fallback"]
+            "vicino_recommendations",
+            "Lists, by their first item's source.",
+            labels=["source", "fallback", "placement"],
         )
         durations = HistogramMetricFamily("vicino_request_duration_seconds", "Time to answer.", labels=route)
         for series, value in sorted(self.totals.items()):

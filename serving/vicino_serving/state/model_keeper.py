@@ -71,8 +71,9 @@ class ModelKeeper:
         await self._before_loading()
         is_served = self.loaded and self.loaded is not self._damaged
         for version in [live_version, *([] if is_served else self._versions.nearest_to(live_version))]:
+            columns = self.loaded.scorer.item_index.columns.indexed if self.loaded else []
             try:
-                loaded = await asyncio.to_thread(load_model, self._home, self._settings, version)
+                loaded = await asyncio.to_thread(load_model, self._home, self._settings, version, columns)
             except Exception as error:
                 self._retry_at = time.monotonic() + _RELOAD_RETRY_SECONDS
                 self._load_fault = f"Model {version} did not load: {error}"

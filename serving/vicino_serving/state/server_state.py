@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 from vicino_core.eventlog.log import Log
+from vicino_core.events.event import owner_digest
 from vicino_core.home import Home
 from vicino_core.home.heartbeat import BEAT_SECONDS, Heartbeat
 from vicino_core.models.versions import Versions
@@ -12,14 +13,16 @@ from vicino_core.redis_store.connection import connect_async
 from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import Settings
 from vicino_core.settings.recipe import EVENT_SETTINGS_SECONDS
+from vicino_engine.requests import Visitor
 from vicino_ops.experiments.register import known_experiments
 from vicino_ops.experiments.result_types import ExperimentResult
 from vicino_serving.state.accepted_events import AcceptedEvents
 from vicino_serving.state.background import Chore, SharedCall, attempt, run_every
 from vicino_serving.state.batches import Batches
+from vicino_serving.state.listing import Listing, Visit
 from vicino_serving.state.metrics import Metrics
 from vicino_serving.state.model_keeper import ModelKeeper
-from vicino_serving.state.profile_reader import ProfileReader
+from vicino_serving.state.profile_reader import REDIS_FAULTS, ProfileReader
 from vicino_serving.state.redis_probe import RedisProbe
 from vicino_serving.state.redis_watch import RedisWatch
 from vicino_serving.state.stream_writer import UNAVAILABLE, StreamWriter
@@ -47,7 +50,20 @@ class ServerState:
         self.batches = Batches()
         self.metrics = Metrics(home, settings)
         self.recorder = ExposureRecorder(client, self.keys)
+        self.listing = Listing(self.batches, self.metrics, self.recorder)
         self.experiment_results = SharedCall(self._work_out_experiments)
+
+    async def visit(self, visitor: Visitor) -> Visit:
+        """The visitor's profile, with a scorer that knows every catalogue change acknowledged so far."""
+        user_id, session_id = visitor.user_id, visitor.session_id
+        guest = None if session_id is None else owner_digest(None, session_id)
+        if user_id is None:
+            return Visit(*await self.reader.read(guest), None, None)
+        loaded, packed = await self.reader.read(owner := owner_digest(user_id), guest)
+        if owner in loaded.merged and packed is not None:
+            with suppress(*REDIS_FAULTS):
+                loaded, packed = await self.reader.read((await self.reader.chain_of(owner))[-1], guest)
+        return Visit(loaded, packed, user_id, owner)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -50,8 +50,8 @@ class StreamWriter:
         return {partition: entry_id for (partition, _), entry_id in zip(entries, entry_ids, strict=True)}
 
     async def add_catalogue_update(self, update: CatalogueUpdate) -> None:
-        # An erasure's tombstone is stored already, so its catalogue update is never turned away.
-        most_waiting = sys.maxsize if update.erased else self._max_backlog
+        # An erasure or a merge is stored already, so its catalogue update is never turned away.
+        most_waiting = sys.maxsize if update.erased or update.merged else self._max_backlog
         async with self._storing():
             after = self._log.last_import_arrival()
             if not await add_catalogue_update(self._client, self._keys, update, after, most_waiting):
@@ -59,13 +59,17 @@ class StreamWriter:
 
     async def has_no_events(self, owner: str) -> bool:
         """Whether a profile is sure to hold nothing but tombstones, after all the writes so far."""
-        partition = self._keys.partition_of(owner)
+        if not await self.catch_up([self._keys.partition_of(owner)]):
+            return False
         async with self._storing():
-            newest: Any = await self._client.xrevrange(self._keys.events(partition), count=1)
-            if newest and not await self.wait_until_applied({partition: newest[0][0]}):
-                return False
             reply: Any = self._client.hvals(self._keys.profile(owner))
             return bool(is_tombstone(view_records(await reply)).all())
+
+    async def catch_up(self, partitions: Iterable[int], seconds: float | None = None) -> bool:
+        """Whether the worker has applied, in time, all that these partitions hold now."""
+        async with self._storing():
+            newest: Any = {p: await self._client.xrevrange(self._keys.events(p), count=1) for p in partitions}
+        return await self.wait_until_applied({p: own[0][0] for p, own in newest.items() if own}, seconds)
 
     @asynccontextmanager
     async def _storing(self) -> AsyncIterator[None]:
@@ -81,11 +85,11 @@ class StreamWriter:
                 await drop_connections(self._client)
             raise HttpError(503, UNAVAILABLE) from None
 
-    async def wait_until_applied(self, receipt: Receipt) -> bool:
+    async def wait_until_applied(self, receipt: Receipt, seconds: float | None = None) -> bool:
         """Whether the worker applied all these entries in time."""
         pause = 0.001
         with suppress(*REDIS_FAULTS):
-            async with asyncio.timeout(WAIT_SECONDS):
+            async with asyncio.timeout(seconds or WAIT_SECONDS):
                 for partition, entry_id in receipt.items():
                     while await self._applied_up_to(partition) < id_parts(entry_id):
                         await asyncio.sleep(pause)
@@ -94,5 +98,6 @@ class StreamWriter:
         return False
 
     async def _applied_up_to(self, partition: int) -> tuple[int, int]:
-        cursor: Any = await self._client.hget(self._keys.state(partition), "applied")
-        return id_parts(cursor or START)
+        reply: Any = self._client.hmget(self._keys.state(partition), ["unsettled", "applied"])
+        unsettled, applied = await reply
+        return id_parts(unsettled or applied or START)

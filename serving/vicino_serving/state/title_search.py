@@ -24,7 +24,7 @@ class TitleSearch:
         if len(self._folded) or self._searching.locked():
             self._renamed.update(c.item_id for c in changes if c.title is not None or c.action != PATCH)
 
-    async def search(self, words: str, n: int) -> list[str]:
+    async def search(self, words: str, n: int, among: np.ndarray | None = None) -> list[str]:
         """The available items whose title has every word, most popular first."""
         async with self._searching:
             renamed, self._renamed = list(self._renamed), set()
@@ -32,7 +32,7 @@ class TitleSearch:
             matching = await asyncio.to_thread(self._match, words, indices, len(self._item_index))
         matching = np.concatenate([matching, np.zeros(len(self._item_index) - len(matching), bool)])
         allowed, (popular, _) = self._item_index.filter_cache.passing()
-        matching &= allowed
+        matching &= allowed if among is None else allowed & np.pad(among, (0, len(allowed) - len(among)))
         return [self._item_index.item_ids[index] for index in popular[matching[popular]][:n].tolist()]
 
     def _match(self, words: str, renamed: np.ndarray, count: int) -> np.ndarray:

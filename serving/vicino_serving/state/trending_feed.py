@@ -40,8 +40,10 @@ class TrendingFeed:
                 promised = self._writes_promised
                 pipeline = self._client.pipeline(transaction=False)
                 for partition in self._keys.partitions:
-                    pipeline.hget(self._keys.state(partition), "revision")
-                revisions = [self._models.epoch, *await pipeline.execute()]
+                    pipeline.hmget(self._keys.state(partition), ["revision", "impressions"])
+                states = await pipeline.execute()
+                self._reader.has_impressions |= any(has_impressions for _, has_impressions in states)
+                revisions = [self._models.epoch, *(revision for revision, _ in states)]
                 if revisions != self._revisions:
                     self._models.set_recent(await read_recent(self._client, self._keys))
                     self._revisions = revisions

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
@@ -13,11 +12,14 @@ import orjson
 import redis.asyncio
 
 from vicino_core.events.erasures import Erasures
+from vicino_core.events.event import now
 from vicino_core.redis_store.connection import REDIS_ERRORS
 from vicino_core.redis_store.exposures import encode_exposures
 from vicino_core.redis_store.keys import Keys
 from vicino_core.settings.experiment import Assignment, Experiment
-from vicino_engine.requests import RecommendRequest
+from vicino_engine.placements import Placement
+from vicino_engine.requests import ListRequest, RecommendRequest
+from vicino_engine.results import Entry
 from vicino_engine.scorer import Scorer
 from vicino_ops.experiments.register import request_changes
 
@@ -74,6 +76,16 @@ class Arms:
         return arm
 
 
+def placement_arm(placement: Placement, user_id: str, request: ListRequest, scorer: Scorer) -> Arm | None:
+    """The user's variant in a placement's experiment. A request that sets what is tested is outside."""
+    experiment = placement.experiment
+    tested = {name for variant in placement.variants for name in variant.model_fields_set} - {"where"}
+    if experiment is None or not tested.isdisjoint(request.model_fields_set):
+        return None
+    index = Assignment(experiment).variant_index(user_id)
+    return Arm(experiment.name, experiment.variants[index].name, placement.variants[index].given(), scorer)
+
+
 class ExposureRecorder:
     """Keeps the lists that an experiment gave out, and sends them to Redis in batches."""
 
@@ -82,14 +94,21 @@ class ExposureRecorder:
         self._id_prefix, self._numbers = secrets.token_hex(8), count()
         self._waiting: list[tuple[str, int, bytes]] = []  # the owner, their `erased_at`, the row
 
-    def label(self, body: dict[str, Any], arm: Arm, user: Participant, track: bool) -> None:
+    def label(
+        self,
+        body: dict[str, Any],
+        entries: list[Entry],
+        arm: Arm,
+        user: Participant,
+        placement: str | None,
+        track: bool,
+    ) -> None:
         """Name the variant in an answer and, with `track`, note that the user was given it."""
-        version = body["model"] = arm.scorer.version
         body["experiment"], body["variant"] = arm.experiment, arm.name
         if track:
             name = body["recommendation_id"] = f"{self._id_prefix}-{next(self._numbers)}"
-            item_ids = [entry["item_id"] for entry in body["items"]]
-            row = name, arm.experiment, arm.name, user.user_id, version, item_ids, time.time_ns() // 1_000
+            item_ids = [entry["item_id"] for entry in entries]
+            row = name, arm.experiment, arm.name, user.user_id, arm.scorer.version, item_ids, now(), placement
             # As bytes, which the garbage collector need not walk. The copy drops orjson's spare room.
             self._waiting.append((user.owner, user.erased_at, bytes(memoryview(orjson.dumps(row)))))
 

@@ -223,7 +223,7 @@ def test_later_exposures_of_an_erased_user_stay_only_if_the_user_has_come_back(h
     log = Log(home)
     erase(home, SECRET, LATE)
     log.append("events", table_of([data.event(LATE, "x", timestamp=now() + 10)], EVENT_SCHEMA))
-    shown = [("1", "trial", "a", user_id, "model", ["x"], now() + 20) for user_id in (SECRET, LATE)]
+    shown = [("1", "trial", "a", user_id, "model", ["x"], now() + 20, None) for user_id in (SECRET, LATE)]
     log.append("exposures", table_of(shown, EXPOSURE_SCHEMA))
     tidy_home(home, Settings())
     assert (log.read("exposures")["user_id"].to_pylist(), files_with(home.path, SECRET)) == ([LATE], [])

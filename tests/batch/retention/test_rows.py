@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.histories import baskets, histories, standing
-from vicino_batch.retention.log_rows import drop_dead_events, drop_overwritten_changes
+from vicino_batch.retention.log_rows import drop_dead_events, drop_overwritten_changes, settle_links
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
@@ -22,6 +22,8 @@ CHANGES = st.builds(
     title=st.sampled_from([None, "a", "b"]),
     tags=st.sampled_from([None, [], ["a"]]),
     available=st.sampled_from([None, True, False]),
+    blocked=st.sampled_from([None, None, True, False]),
+    published_at=st.sampled_from([None, 1, 2]),
     fields=st.none() | st.dictionaries(st.sampled_from("pq"), st.sampled_from([None, 1, 2])).map(json.dumps),
 )
 
@@ -33,7 +35,7 @@ def test_dropping_events_changes_no_profile_and_leaves_nothing_suppressed(events
         log = Log(Home.create(folder))
         for some in (events[::2], events[1::2]):
             log.append("events", table_of(some, EVENT_SCHEMA))
-        dropped = drop_dead_events(log, log.tombstones())
+        dropped = drop_dead_events(log, log.tombstones(), settle_links(log), set())
         left = rows_in(log.read("events"), Event)
     assert (standing(left), len(left)) == (standing(events), len(events) - dropped)
     assert baskets(left) == baskets(events)

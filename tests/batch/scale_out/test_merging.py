@@ -1,6 +1,7 @@
 """A snapshot that is merged in parts equals the one that is merged whole."""
 
 import tempfile
+from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.histories import histories
+from tests.support.logins import login_histories
 from vicino_batch.engines import run_here
 from vicino_batch.scale_out.merging import merge_in_parts
-from vicino_core.arrow_rows import table_of
+from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.parquet import write_file
 from vicino_core.eventlog.schemas import join_tables
 from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.events.event import Event
 from vicino_core.events.snapshot import Snapshot
 
 
@@ -32,10 +35,13 @@ def with_sessions(event):
     return event._replace(session_id=session_id, user_id=event.user_id if event.arrival % 3 == 1 else None)
 
 
-@settings(max_examples=40)
-@given(histories(), st.integers(1, 12), st.sampled_from([run_here, run_twice]))
+@settings(max_examples=80)
+@given(
+    histories().map(lambda events: [*map(with_sessions, events)]) | login_histories(),
+    st.integers(1, 12),
+    st.sampled_from([run_here, run_twice]),
+)
 def test_any_history_in_any_parts(events, part_size, engine):
-    events = [with_sessions(event) for event in events]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         files = [folder / f"{number}.parquet" for number in range(3)]
@@ -49,7 +55,7 @@ def test_any_history_in_any_parts(events, part_size, engine):
         for field in fields(Snapshot):
             ours, theirs = getattr(joined, field.name), getattr(whole, field.name)
             if field.name == "tombstones":
-                assert ours.sort_by("arrival").equals(theirs.sort_by("arrival"))
+                assert Counter(rows_in(ours, Event)) == Counter(rows_in(theirs, Event))
             elif field.name == "type_names":
                 assert sorted(ours.to_pylist()) == sorted(theirs.to_pylist())
             elif isinstance(ours, np.ndarray):

@@ -22,7 +22,7 @@ from vicino_batch.importing import ImportOptions, read_tables
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.numeric.compile_message import announce_compilation
-from vicino_core.redis_store.acknowledged import read_catalogue_state, read_events
+from vicino_core.redis_store.acknowledged import read_catalogue_state, read_events, read_placements
 from vicino_core.settings import Settings
 
 _COLUMNS = {
@@ -57,6 +57,10 @@ def evaluate(
     test: Annotated[str | None, typer.Option(help="Test on this file.", metavar="FILE")] = None,
     method: Annotated[Names, typer.Option(help="A method to compare. Repeat it, or use commas.")] = None,
     predictor: Annotated[Names, typer.Option(help="A predictor to compare, likewise.")] = None,
+    placement: Annotated[
+        Names,
+        typer.Option(help="A stored placement to compare with the plain list. Repeat it, or use commas."),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(help="Also write one HTML page with charts.", metavar="FILE.html")
     ] = None,
@@ -68,21 +72,47 @@ def evaluate(
     if files:
         events, item_table = read_tables(files, items, options, settings)
         catalogue = Catalogue(item_table)
+        if placement:
+            catalogue.placements = read_placements(open_complete_home(home_path, settings), settings)
     else:
         home = open_complete_home(home_path, settings)
         events, catalogue = read_events(home, settings), read_catalogue_state(home, settings).catalogue
     test_table = None if test is None else read_tables(test, None, options, settings)[0]
     methods, predictors = (names and ",".join(names).split(",") for names in (method, predictor))
+    placements = ",".join(placement).split(",") if placement else []
+    contestants: list[Any] | None = methods
+    if placements:
+        contestants = [
+            *(methods or [settings.method]),
+            *({"name": _label(p), "placement": p} for p in placements),
+        ]
     with progress_bar() as progress, announce_compilation(say):
-        table = compare(events, catalogue, settings, protocol, methods, predictors, test_table, progress)
+        table = compare(events, catalogue, settings, protocol, contestants, predictors, test_table, progress)
     if as_json:
         print_json({"results": table.to_pylist()})
     else:
         _print_results(table.to_pylist(), protocol.n)
+        _print_costs(table.to_pylist(), (methods or [settings.method])[0], placements)
     if report is not None:
         sources = [Path(name).name for name in files or ()]
         report.write_text(render_report(table, events, protocol.n, sources), "utf-8")
         say(f"Wrote {report}.")
+
+
+def _label(placement: str) -> str:
+    return f"placement {placement}"
+
+
+def _print_costs(results: list[dict[str, Any]], plain: str, placements: list[str]) -> None:
+    """What each placement's rules cost and gain, against the plain list."""
+    rows = {(row["split"], row["method"]): row for row in results if row["task"] == "ranking"}
+    for (split, name), row in rows.items():
+        if name in map(_label, placements):
+            base = rows[split, plain]
+            ndcg, coverage = (
+                f"{row[m] / base[m] - 1:+.1%}" if base[m] else "unknown" for m in ("ndcg", "coverage")
+            )
+            print(f"{split}: against {plain}, {name} changes NDCG by {ndcg} and coverage by {coverage}.")
 
 
 def _check_report_path(path: Path) -> None:

@@ -28,7 +28,7 @@ def experiments(
     if as_json:
         print_json({"experiments": results})
     elif not results:
-        print("There is no experiment yet. Declare one under [experiment] in the home's vicino.toml.")
+        print("There is no experiment yet. Declare one under [experiment] in vicino.toml, or in a placement.")
     else:
         for result in results:
             _print_result(result)
@@ -50,7 +50,7 @@ def _print_result(result: ExperimentResult) -> None:
             ]
             for variant in result["variants"]
         ),
-        result["name"] + period,
+        result["name"] + "".join(f", in {name}" for name in result["placements"]) + period,
     )
     print(f"\n{result['summary']}\n{result['crediting']}\n")
 

@@ -66,7 +66,7 @@ def build_if_needed(home: Home, settings: Settings) -> None:
     try:
         read_model(versions.folder(versions.live().version))
         newest = newest_manifest(versions)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         outcome = _build(home, settings)
         if not outcome.verdict.passed:
             raise VicinoError(
@@ -99,7 +99,7 @@ def rebuild_with_current_imports(home: Home, settings: Settings) -> None:
     say(_describe(home, outcome, before))
 
 
-def _build(home: Home, settings: Settings, **options: Any) -> "BuildOutcome":
+def _build(home: Home, settings: Settings, **options: Any) -> BuildOutcome:
     from vicino.supervisor.standby import complete_log
     from vicino_batch import steps
     from vicino_core.numeric.compile_message import announce_compilation
@@ -109,7 +109,7 @@ def _build(home: Home, settings: Settings, **options: Any) -> "BuildOutcome":
         return steps.build(home, settings, progress=progress, **options)
 
 
-def _describe(home: Home, outcome: "BuildOutcome", before: Manifest | None) -> str:
+def _describe(home: Home, outcome: BuildOutcome, before: Manifest | None) -> str:
     """A build's outcome in words. `before` was live when it began."""
     if not outcome.verdict.passed:
         return f"The build was rejected, and the live model stays. {outcome.verdict.reason} {_FORCE}"

@@ -42,7 +42,7 @@ class RowScratch(NamedTuple):
     keys: np.ndarray
 
     @classmethod
-    def of(cls, item_count: int, width: int) -> "RowScratch":
+    def of(cls, item_count: int, width: int) -> RowScratch:
         room = item_count + 1
         return cls(
             sums=zeroed_sums(room * width, np.float32),

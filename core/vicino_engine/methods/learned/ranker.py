@@ -5,7 +5,7 @@ import numpy as np
 from vicino_core.models.model import FACTORS_ARRAY
 from vicino_core.numeric.jit import typed_once
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import Filters, Ranking, Scratch
+from vicino_engine.lists import Ranking, Scratch
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.learned.contributions import seed_contributions
 from vicino_engine.methods.learned.feature_inputs import boosts_of, feature_inputs_of, standing_demand
@@ -39,10 +39,11 @@ class LearnedRanker(Ranker):
         boosts = boosts_of(self._standing, trending.ranked, len(item_index))
         self._inputs = feature_inputs_of(self._part, self._tables, item_index.content(), activity, boosts)
 
-    def ranking(self, filters: Filters) -> Ranking:
-        context, network = self.context, self._networks[filters.exclude_seen]
-        known = context.event_weights, context.item_index.lookup, self._inputs, network, self._liking, filters
-        return lambda profiles, _, scratch, lists: self._rank_by_network(profiles, *known, scratch, lists)
+    def ranking(self) -> Ranking:
+        known = self.context.event_weights, self.context.item_index.lookup, self._inputs
+        return lambda filters, profiles, _, *into: self._rank_by_network(
+            profiles, *known, self._networks[filters.exclude_seen], self._liking, filters, *into
+        )
 
     def contributions(self, profile: ExplainedProfile, items: np.ndarray, scratch: Scratch) -> np.ndarray:
         network = self._networks[profile.exclude_seen]

@@ -34,7 +34,7 @@ class StoredRanker(NamedTuple):
     tables: list[Csr]
 
     @classmethod
-    def of(cls, model: Model) -> "StoredRanker":
+    def of(cls, model: Model) -> StoredRanker:
         """What the model lacks is zero: a feature's weight, a trait's values, a table's links."""
         part, names = model.parts["auto"], model.manifest.features or _FORMAT_1_FEATURES
         if unknown := set(names) - {*FEATURES, PADDING}:

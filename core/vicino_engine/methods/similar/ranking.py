@@ -1,5 +1,6 @@
 """Ranks the items that are like some others, by one kind of evidence or by all of them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +11,11 @@ from vicino_core.numeric.csr import EMPTY_MATRIX, Csr
 from vicino_core.numeric.jit import typed_once
 from vicino_engine.context import RankingContext
 from vicino_engine.items.content import KINDS, VECTOR, WORD
-from vicino_engine.lists import Filters, Ranking, Scratch
+from vicino_engine.lists import Filters, Lists, Ranking, Scratch
 from vicino_engine.methods.similar.blend import Likeness, blended
 from vicino_engine.methods.similar.evidence import Evidence, gather
 from vicino_engine.methods.summing import SumRanking, weighted_rows
+from vicino_engine.preferences import Profiles
 from vicino_engine.requests import SimilarBy
 
 _SOURCES = {"auto": "auto", "audience": "item_knn", "content": "tags", "basket": "basket"}
@@ -37,30 +39,49 @@ class SimilarItems:
         stored = {name: model.table(name) for name in names if TABLE_PREFIX + name in model.parts}
         return dict.fromkeys(_BLENDED_TABLES, EMPTY_MATRIX) | stored
 
-    def plan(self, items: np.ndarray, by: SimilarBy) -> tuple[SimilarBy, str]:
+    def plan(self, items: Sequence[int], by: SimilarBy) -> tuple[SimilarBy, str]:
         """The evidence that these items' list goes by, and the `source` of its entries."""
-        if by == "auto" and not any(len(self._tables["item_knn"].row(item)[0]) for item in items.tolist()):
+        if by == "auto" and not any(len(self._tables["item_knn"].row(item)[0]) for item in items):
             return "auto" if self._blends else "content", _SOURCES["content"]
         by = "audience" if by == "auto" and not self._blends else by
         return by, _SOURCES[by]
 
-    def ranking(self, items: np.ndarray, by: SimilarBy, scratch: Scratch, filters: Filters) -> Ranking:
+    def ranking(self, items: np.ndarray, by: SimilarBy) -> Ranking:
         """The ranking for the known items at these indices."""
         if by in ("audience", "basket"):
             table = self._tables["item_knn" if by == "audience" else "basket"]
             rows = items[items < table.row_count]
             # With no floor, so that the opposites which `knn.min_similarity` admits are listed too.
-            return self._sums(table, weighted_rows(rows, np.ones(len(rows)), -np.inf), filters)
+            return self._sums(table, weighted_rows(rows, np.ones(len(rows)), -np.inf))
+
+        def rank(
+            filters: Filters,
+            profiles: Profiles,
+            user_ids: Sequence[str | None],
+            scratch: Scratch,
+            lists: Lists,
+        ) -> None:
+            table = self._scored(items, by, filters.allowed, scratch)
+            summed = weighted_rows(np.arange(len(items)), np.ones(len(items)))
+            self._sums(table, summed)(filters, profiles, user_ids, scratch, lists)
+
+        return rank
+
+    def neighbours_of(self, item: int, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
+        if (by := self.plan([item], "auto")[0]) == "audience":
+            return self._tables["item_knn"].row(item)
+        everything = read_only(np.ones(len(scratch.scores), bool))
+        return self._scored(np.array([item], np.int32), by, everything, scratch).row(0)
+
+    def _scored(self, items: np.ndarray, by: SimilarBy, allowed: np.ndarray, scratch: Scratch) -> Csr:
+        """A row per item, of its candidates and their scores."""
         # A search reads every sketch, so the items of a large basket make do with their vectors' cells.
-        asked = by == "auto", len(items) <= _MOST_SEARCHES, filters.allowed, scratch
+        asked = by == "auto", len(items) <= _MOST_SEARCHES, allowed, scratch
         found = [self._likeness(item, *asked) for item in items.tolist()]
         indptr = np.cumsum([0, *(len(others) for others, _ in found)])
         others = np.concatenate([items[:0], *(others for others, _ in found)])
         scores = [blended(likeness) if by == "auto" else likeness.content for _, likeness in found]
-        table = Csr.of(
-            indptr, others, np.concatenate([np.zeros(0, np.float32), *scores]), len(filters.allowed)
-        )
-        return self._sums(table, weighted_rows(np.arange(len(items)), np.ones(len(items))), filters)
+        return Csr.of(indptr, others, np.concatenate([np.zeros(0, np.float32), *scores]), len(allowed))
 
     def _likeness(
         self, item: int, with_tables: bool, searches: bool, allowed: np.ndarray, scratch: Scratch

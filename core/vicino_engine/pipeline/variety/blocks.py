@@ -4,41 +4,54 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vicino_core.events.records import item_keys
+from vicino_core.events.records import IMPRESSION_CODE, item_keys
 from vicino_core.numeric.jit import jit_fastmath
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import PERSONAL, Lists, Ranking, Scratch, new_lists
+from vicino_engine.lists import PERSONAL, SOURCE_BITS, Filters, Lists, Ranking, Scratch, new_lists
 from vicino_engine.pipeline.variety.diversity import LONGEST_BLOCK, diversify
 from vicino_engine.pipeline.variety.item_similarity import SimilarityData, pool_of
 from vicino_engine.pipeline.variety.novelty import draw_turns, drawn_count, drawn_place, lot
 from vicino_engine.preferences import Profiles
-from vicino_engine.requests import RecommendRequest
 
 _POOL = 254  # two rounds of the default ranker's candidates
 _SHORTEST_BLOCK = 3
 _LEAST_WORTH = 0.1  # of an item that comes into a block, against the block's last, at the greatest diversity
 
 
-def diversified(ranking: Ranking, context: RankingContext, request: RecommendRequest) -> Ranking:
+def diversified(
+    ranking: Ranking, context: RankingContext, n: int, diversity: float, novelty: float
+) -> Ranking:
     """The ranking with `diversity` and `novelty` applied.
 
     Items change places and scores do not, so scores still fall.
     """
-    item_index, model, length = context.item_index, context.model, request.length
+    item_index, model = context.item_index, context.model
     sources = SimilarityData(
         model.table("item_knn"), model.parts["audiences"]["axes"], item_index.content().terms
     )
-    block_length = min(max(request.n, _SHORTEST_BLOCK), LONGEST_BLOCK)
+    block_length = min(max(n, _SHORTEST_BLOCK), LONGEST_BLOCK)
     known = sources, item_index.likes, item_index.lookup.keys
-    settings = block_length, length, float(request.diversity), float(request.novelty)
 
-    def rank(profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists) -> None:
+    def rank(
+        filters: Filters, profiles: Profiles, user_ids: Sequence[str | None], scratch: Scratch, lists: Lists
+    ) -> None:
+        length = lists.scores.shape[1]
         pools, users = (
             new_lists(len(user_ids), max(length, _POOL)),
             item_keys(name or "" for name in user_ids),
         )
-        ranking(profiles, user_ids, scratch, pools)
-        _vary(pools, profiles, users, *known, *settings, scratch.scores)
+        ranking(filters, profiles, user_ids, scratch, pools)
+        _vary(
+            pools,
+            profiles,
+            users,
+            *known,
+            block_length,
+            length,
+            float(diversity),
+            float(novelty),
+            scratch.scores,
+        )
         for column, pool in zip(lists, pools, strict=True):
             column[:] = pool[:, :length]
 
@@ -61,7 +74,7 @@ def _vary(
 ) -> None:
     for row, seed in enumerate(users):
         for record in profiles.records[profiles.starts[row] : profiles.ends[row]]:
-            seed += record.key
+            seed += record.key * np.uint64(record.type != IMPRESSION_CODE)
         # A fallback without a score stays where it is, below the items that have one.
         size = 0
         while size < _POOL and lists.item_indices[row, size] >= 0 and lists.scores[row, size] > 0:
@@ -114,9 +127,9 @@ def _fitting(worth: np.ndarray, origins: np.ndarray, block: np.ndarray, least: f
     """
     loose, fitting = 0, worth.copy()
     for place in block:
-        loose += origins[place] != PERSONAL
+        loose += origins[place] & SOURCE_BITS != PERSONAL
     for place in range(block[-1] + 1, len(worth)):
-        is_loose = origins[place] != PERSONAL and 2 * loose <= len(block)
+        is_loose = origins[place] & SOURCE_BITS != PERSONAL and 2 * loose <= len(block)
         if is_loose or worth[place] < least * worth[block[-1]]:
             fitting[place] = 0
     return fitting

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     sweeps: int
 
     @classmethod
-    def of(cls, by_user: Csr, effort: float) -> "Plan":
+    def of(cls, by_user: Csr, effort: float) -> Plan:
         ratings, rows = len(by_user.values), by_user.row_count + by_user.column_count
         blocks = 2 if ratings >= max(_WIDE_FROM_RATINGS, _WIDE_FROM_PER_ROW * rows) else 1
         cost = (2 * ratings + ROW_COST * rows) * blocks**1.5
@@ -88,7 +88,7 @@ class FactorSide:
         root = np.linalg.cholesky(self.precision)
         return root, np.linalg.inv(root)
 
-    def draw_vectors(self, other: "FactorSide", noise_precision: float) -> None:
+    def draw_vectors(self, other: FactorSide, noise_precision: float) -> None:
         """Draw this side's vectors and reliabilities, with the other side held still."""
         prior = np.zeros((len(self.coefficients), len(self.precision) + 1), np.float32)
         prior[:, self.free], prior[0, self._pin] = self.coefficients @ self.precision, PIN / _CONSTANT

@@ -62,7 +62,7 @@ class Timing(NamedTuple):
         return shifts
 
 
-def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], "Svd"]) -> Timing:
+def fit_timing(ratings: Ratings, fit_timeless: Callable[[Ratings], Svd]) -> Timing:
     """Fit the time effects on ratings that a model has not seen. On others its scores look too modest."""
     size = ratings.matrix.column_count + 1
     first_times = np.full(size, _NEVER)

@@ -1,0 +1,1 @@
+"""The language of `where`: a condition as a tree, and its parser."""
