@@ -7,7 +7,9 @@ import argparse
 import json
 import os
 import random
+import shutil
 import subprocess
+import tempfile
 import time
 import urllib.request
 from collections.abc import Callable
@@ -102,7 +104,9 @@ def over_http(home: Home, turns: int) -> dict[str, list[float]]:
         )
         return urllib.request.urlopen(request).read()
 
-    with fresh_redis() as url:
+    with fresh_redis() as url, tempfile.TemporaryDirectory(dir=home.path.parent) as folder:
+        # A copy, since a home remembers its Redis.
+        home = Home.open(shutil.copytree(home.path, Path(folder) / "home"))
         events = Log(home).read("events").slice(0, USERS_ASKED * EVENTS_PER_USER)
         ProfileWriter(redis.from_url(url), Keys.of(home, Settings())).merge_table(events)
         serve = [*VICINO, "serve", "--home", home.path, "--port", port]
@@ -157,10 +161,8 @@ def main() -> None:
         for name, measure in ("HTTP", over_http), ("Python", in_python):
             plain, *others = measure(home, arguments.turns).values()
             ratios = (median(a / b for a, b in zip(own, plain, strict=True)) for own in others)
-            print(
-                f"| {item_count:,} | {name} | {median(plain):.0f} | {' | '.join(f'{r:.2f}×' for r in ratios)} |",
-                flush=True,
-            )
+            cells = " | ".join(f"{ratio:.2f}×" for ratio in ratios)
+            print(f"| {item_count:,} | {name} | {median(plain):.0f} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

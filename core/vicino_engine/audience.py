@@ -62,7 +62,9 @@ def audience_of(
         scores = sums @ (_WEIGHTS / np.maximum(sums.sum(0) / max(len(sums), 1), 1e-30))
         users = np.flatnonzero(is_wanted)
         for some in batched(users[np.argsort(-scores[users], kind="stable")].tolist(), 10_000, strict=False):
-            yield from map(SimilarUser, model.user_ids.take(some).to_pylist(), scores[[*some]].tolist())
+            yield from map(
+                SimilarUser, model.user_ids.take(some).to_pylist(), scores[[*some]].tolist(), strict=True
+            )
 
     def is_there(user: SimilarUser) -> bool:
         return not (gone or merged) or (

@@ -45,8 +45,9 @@ class Filters(NamedTuple):
 
     def without(self, item_indices: np.ndarray) -> Filters:
         """These filters, with a few more items left out. An index of -1 is ignored."""
-        excluded = np.concatenate([self.excluded, item_indices[item_indices >= 0]], dtype=np.int32)
-        return self._replace(excluded=read_only(excluded))
+        excluded = np.concatenate((self.excluded, item_indices[item_indices >= 0]), dtype=np.int32)
+        excluded.setflags(write=False)
+        return Filters(self.allowed, excluded, *self[2:])
 
 
 class Scratch(NamedTuple):

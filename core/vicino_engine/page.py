@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 from vicino_core import limits
 from vicino_core.errors import FieldError
 from vicino_engine.home_rows import home_rows
-from vicino_engine.placements import completed, with_defaults
-from vicino_engine.requests import AnyList, ListFields, ListName, ListRequest, Seeds, WithHistory
+from vicino_engine.placements import add_defaults, completed
+from vicino_engine.requests import AnyList, ListFields, ListName, ListRequest, PickedTag, Seeds, WithHistory
 from vicino_engine.results import Entry
 from vicino_engine.rules.fields import Objects
 from vicino_engine.scorer import Scorer
@@ -66,7 +66,9 @@ class PagePlan:
         """`page` is completed."""
         self.records, self.rows = scorer.with_history(records, page), list[Row]()
         self._scorer, self._page, self._shown = scorer, page, [*page.exclude]
-        self._defaults = {name: value for name, value in page.given().items() if name != "history"}
+        self._defaults = {
+            name: value for name, value in page.given().items() if name not in ("history", "exclude")
+        }
         if page.rows is None:
             rows = home_rows(scorer, self.records, page.picked_tags, self._defaults)
         else:
@@ -76,7 +78,7 @@ class PagePlan:
     def _plan(self, number: int, given: dict[str, Any]) -> PlannedRow:
         name, title = given.pop("list", "recommendations"), given.pop("title", None)
         if name == "recommendations" and self._page.picked_tags and not given.get("tag"):
-            given["history"] = [{"tag": tag} for tag in self._page.picked_tags]
+            given["history"] = [PickedTag(tag=tag) for tag in self._page.picked_tags]
         try:
             request: Any = AnyList.request_of(name, given)
         except FieldError as error:
@@ -100,8 +102,9 @@ class PagePlan:
 
     def narrowed(self, request: ListRequest) -> ListRequest:
         """A row's completed request, with the page's defaults and without the items of the rows above."""
-        request = with_defaults(request, self._defaults | {"exclude": []})
+        request = add_defaults(request, self._defaults)
         vars(request)["exclude"] = request.exclude + self._shown
+        request.__pydantic_fields_set__.add("exclude")
         return request
 
     def add(self, planned: PlannedRow, request: ListRequest, entries: list[Entry]) -> bool:

@@ -1,6 +1,7 @@
 """Placements: stored defaults for the fields of a list, by the name of the spot on the site that shows it."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Self
 
@@ -104,15 +105,17 @@ def placement_named(name: str, context: RankingContext) -> Placement:
     return placement_of(stored)
 
 
-def with_defaults[Request: ListRequest](request: Request, defaults: Mapping[str, Any]) -> Request:
-    """The request with those of the defaults that it takes and has not set. All conditions must hold."""
-    own, given = vars(request), request.model_fields_set
+def add_defaults[Request: ListRequest](request: Request, defaults: Mapping[str, Any]) -> Request:
+    """Give a request those of the defaults that it takes and has not set. All conditions must hold."""
+    own, given = vars(request), request.__pydantic_fields_set__
     added = {name: value for name, value in defaults.items() if name in own and name not in given}
     if "where" in defaults and "where" in given:
         added["where"] = defaults["where"] + request.where
     if "exclude_seen" in given and request.exclude_seen is True:
         added.pop("only_seen", None)
-    return request.model_copy(update=added)
+    own.update(added)
+    given.update(added)
+    return request
 
 
 def completed[Request: ListRequest](
@@ -127,7 +130,7 @@ def completed[Request: ListRequest](
         check_caps(request, context)
     if request.placement is None:
         return request
-    return with_defaults(request, placement_named(request.placement, context).defaults | dict(variant))
+    return add_defaults(copy(request), placement_named(request.placement, context).defaults | dict(variant))
 
 
 def check_names(request: Rule, context: RankingContext, has_seeds: bool) -> None:

@@ -26,6 +26,7 @@ PREFERENCE = np.dtype(
     align=True,
 )
 NO_RECORDS = view_records([])
+_NONE_EXCLUDED = read_only(np.zeros((0, 0), np.int32))
 
 
 class Profiles(NamedTuple):
@@ -34,6 +35,13 @@ class Profiles(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
     records: np.ndarray
+    # A row of item indices per profile, or no rows: what its list may not hold. -1 stands for no item.
+    excluded: np.ndarray = _NONE_EXCLUDED
+
+    def rows(self, first: int, count: int = 1) -> Profiles:
+        """A view of some of the profiles."""
+        some = slice(first, first + count)
+        return Profiles(self.starts[some], self.ends[some], self.records, self.excluded[some])
 
     def records_of(self, row: int) -> np.ndarray:
         return self.records[self.starts[row] : self.ends[row]]

@@ -1,6 +1,7 @@
 """What a caller may ask of a list, the same over HTTP, on the command line and in Python."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, field_validator, mo
 from vicino_core import limits
 from vicino_core.errors import FieldError
 from vicino_core.events.validation import HistoryEvent
-from vicino_core.inputs import Id, Ids, Input, OneOrMany, Tag, checked
+from vicino_core.inputs import Id, Ids, Input, OneOrMany, Tag
 from vicino_core.settings.declarations import Method
 from vicino_core.settings.experiment import Name
 from vicino_engine.context import RankingContext
@@ -85,7 +86,7 @@ class ListRequest(Rules, _Page):
 
     def given(self) -> dict[str, Any]:
         """The fields that are set."""
-        return {name: value for name, value in vars(self).items() if name in self.model_fields_set}
+        return {name: self.__dict__[name] for name in sorted(self.__pydantic_fields_set__)}
 
 
 class TrendingRequest(ListRequest, Visitor):
@@ -131,7 +132,7 @@ class SimilarToRequest(SimilarRequest, Visitor):
     item_id: Seeds = Field(description="One item, or several, such as a basket.")
 
     def seeds(self, context: RankingContext) -> Sequence[int]:
-        return sorted({*context.item_index.indices(self.item_id).tolist()} - {-1})
+        return context.item_index.known(tuple(self.item_id))
 
 
 class RecommendRequest(ListRequest):
@@ -161,8 +162,6 @@ class PickedTag(Input):
 
 def _checked_entry(value: Any) -> HistoryEvent | PickedTag:
     """Not a plain union, whose errors would speak of every form."""
-    if isinstance(value, HistoryEvent | PickedTag):
-        return value
     if not isinstance(value, dict):
         return HistoryEvent(item_id=value)
     return PickedTag.model_validate(value) if "tag" in value else HistoryEvent.model_validate(value)
@@ -213,6 +212,7 @@ LISTS: dict[ListName, type[ListRequest]] = {
     "popular": PopularRequest,
     "new-items": NewItemsRequest,
 }
+_BLANKS = {name: kind.model_construct() for name, kind in LISTS.items()}
 
 
 class AnyList(ListFields):
@@ -223,7 +223,12 @@ class AnyList(ListFields):
 
     @staticmethod
     def request_of(name: ListName, given: dict[str, Any]) -> ListRequest:
-        """The request for one kind of list. Refuses a field that it does not take."""
-        for field in given.keys() - LISTS[name].model_fields.keys():
+        """The request for one kind of list, from checked values. Refuses a field that it does not take."""
+        for field in given.keys() - LISTS[name].__pydantic_fields__.keys():
             raise FieldError(field, f"the list {name} does not take it")
-        return checked(LISTS[name], given)
+        if name == "similar-items" and not given.get("item_id"):
+            raise FieldError("item_id", "Field required")
+        request = copy(_BLANKS[name])
+        vars(request).update(given)
+        request.__pydantic_fields_set__.update(given)
+        return request

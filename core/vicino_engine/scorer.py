@@ -12,11 +12,12 @@
 `ranking` has steps 1 to 6, which work on item indices, and `entries` has the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+import orjson
 
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import FieldError
@@ -49,6 +50,7 @@ from vicino_engine.pipeline.picked_tags import with_picked_tags
 from vicino_engine.pipeline.seen_items import SeenItems, among_own_items, without_own_items
 from vicino_engine.pipeline.variety.blocks import diversified
 from vicino_engine.placements import completed
+from vicino_engine.plans import Plan, Plans
 from vicino_engine.preferences import Profiles, one_profile
 from vicino_engine.requests import (
     ListRequest,
@@ -73,6 +75,8 @@ class Scorer(RankingContext):
         self.version = model.manifest.version
         usable = "method" in model.overrides(settings) and RANKERS[settings.method].part in model.parts
         self.method = settings.method if usable else self.settings.method
+        self.read_fields: Callable[[str], Any] = orjson.loads  # a server passes the JSON on as it is
+        self._plans = Plans(self)
         self._rankers: dict[str, tuple[Ranker, object]] = {}
         self._similar, self._new, self._scratch = SimilarItems(self), NewItems(self), new_scratch(0)
 
@@ -88,7 +92,18 @@ class Scorer(RankingContext):
         self, request: ListRequest, candidates: Sequence[str] | None = None, *, with_impressions: bool = False
     ) -> FilteredRanking:
         """The function that ranks any profile for this request, which `completed` must have seen."""
-        ranking, filters = self._method_ranking(request), self.filters(request)
+        ranking, filters = self._plan(request, candidates, with_impressions)
+        return partial(ranking, self._without_excluded(filters, request))
+
+    def _plan(self, request: ListRequest, candidates: Sequence[str] | None, with_impressions: bool) -> Plan:
+        make = partial(self._new_plan, request, candidates, with_impressions)
+        return make() if candidates is not None else self._plans.get(request, with_impressions, make)
+
+    def _new_plan(
+        self, request: ListRequest, candidates: Sequence[str] | None, with_impressions: bool
+    ) -> Plan:
+        source = self.source_of(request)
+        ranking, filters = self._method_ranking(request, source), self._filters(request, source)
         if candidates is not None:
             filters = self.item_index.filter_cache.among(filters, candidates)
         if request.only_seen:
@@ -103,7 +118,7 @@ class Scorer(RankingContext):
             ranking = reweighed(ranking, self)
         if any(variety := [vars(request).get(name, 0) for name in ("diversity", "novelty")]):
             ranking = diversified(ranking, self, request.n, *variety)
-        return partial(request.arrange(ranking, filters, self) if has_rules else ranking, filters)
+        return Plan(request.arrange(ranking, filters, self) if has_rules else ranking, filters)
 
     def rank(
         self,
@@ -132,11 +147,11 @@ class Scorer(RankingContext):
     ) -> list[list[Entry]]:
         """Each profile's entries, from what `rank` gave."""
         source = self.source_of(request)
-        pages = entries_of(self.item_index, lists, request.offset, source)
+        pages = entries_of(self.item_index, lists, request.offset, source, self.read_fields)
         if not isinstance(request, RecommendRequest):
             return pages
         if candidates is not None:
-            filters = self.filters(request)
+            filters = self._without_excluded(self._filters(request, source), request)
             for row, ranked in enumerate(lists.item_indices):
                 records = profiles.records_of(row)
                 pages[row] += unranked_candidates(
@@ -203,25 +218,24 @@ class Scorer(RankingContext):
             self._rankers[method] = ranker, (self.trending, self.item_index.revision)
         return ranker
 
-    def filters(self, request: ListRequest) -> Filters:
+    def _without_excluded(self, filters: Filters, request: ListRequest) -> Filters:
+        """`exclude` differs from call to call, so it is no part of a plan."""
+        return filters.without(self.item_index.indices(request.exclude)) if request.exclude else filters
+
+    def _filters(self, request: ListRequest, source: str) -> Filters:
         """The available items, narrowed by the request's rules."""
         allowed, popular = self.item_index.filter_cache.passing()
         is_similar = isinstance(request, SimilarToRequest)
-        trending = (
-            NO_SCORED_ITEMS if is_similar or self.source_of(request) == "popular" else self.trending.ranked
-        )
-        filters = Filters(
-            allowed, _NO_ITEMS, request.leaves_out_seen, self.item_index.ties, trending, popular
-        )
-        if is_similar:
-            filters = filters.without(np.array(request.seeds(self), np.int32))
+        trending = NO_SCORED_ITEMS if is_similar or source in ("popular", "new") else self.trending.ranked
+        seeds = read_only(request.seeds(self), np.int32) if is_similar else _NO_ITEMS
+        filters = Filters(allowed, seeds, request.leaves_out_seen, self.item_index.ties, trending, popular)
         return request.restrict(filters, self) if request.has_rules else filters
 
-    def _method_ranking(self, request: ListRequest) -> Ranking:
+    def _method_ranking(self, request: ListRequest, source: str) -> Ranking:
         if isinstance(request, SimilarToRequest):
             seeds = request.seeds(self)
-            return self._similar.ranking(np.array(seeds, np.int32), self._similar.plan(seeds, request.by)[0])
-        if (source := self.source_of(request)) == "new":
+            return self._similar.ranking(seeds, self._similar.plan(seeds, request.by)[0])
+        if source == "new":
             return self._new.ranking(self.ranker("popular").ranking())
         return self.ranker(source).ranking()
 

@@ -155,7 +155,7 @@ def test_a_page_reads_its_profiles_in_one_round_trip(api, monkeypatch):
     ]
     assert len(trips) == 1
     shown = [entry for row in rows for entry in row["items"]]
-    assert len({entry["item_id"] for entry in shown}) == 4 * len(rows) >= 24
+    assert len({entry["item_id"] for entry in shown}) == len(shown) >= 24
     assert max(entry["fields"]["price"] for entry in shown) < 20
     assert {"For you", "Because you viewed Cartoon 0", "Trending now", "New"} < {row["title"] for row in rows}
 

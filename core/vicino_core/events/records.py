@@ -23,7 +23,7 @@ def item_key(item_id: str) -> int:
 
 
 def item_keys(item_ids: Iterable[str]) -> np.ndarray:
-    return np.fromiter(map(item_key, item_ids), np.uint64)
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, item_ids)), np.uint64)
 
 
 def type_code(name: str) -> int:

@@ -120,7 +120,13 @@ class FilterCache:
     def narrowing(self, filters: Filters, condition: Condition) -> Callable[[Filters], Filters]:
         """`where` as a function that any thread may call, with these `filters` or narrower ones."""
         narrowed = self.where(filters, condition)
-        return lambda own: narrowed if own is filters else own.only(narrowed.allowed)
+
+        def narrow(own: Filters) -> Filters:
+            if own.allowed is filters.allowed:
+                return narrowed._replace(excluded=own.excluded)
+            return own.only(narrowed.allowed)
+
+        return narrow
 
     def among(self, filters: Filters, candidates: Iterable[str]) -> Filters:
         """`filters`, narrowed to those of the `candidates` that have an index."""

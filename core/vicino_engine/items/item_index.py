@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
-from itertools import compress
+from itertools import chain, compress
 from operator import attrgetter
 from typing import Self
 
@@ -57,6 +57,7 @@ class ItemIndex:
         self._backing, self._backed_live = part.get("backing", likes), np.zeros(0, np.int64)
         projector = Projector(part.get("centre", NO_CENTRE))
         self._descriptions, self.vectors = Descriptions(projector), VectorSearch(self.items, projector)
+        self._last_known: tuple[object, tuple[int, ...]] = None, ()
         self._content: Content | None = None
         self._describe(catalogue.items)
 
@@ -66,6 +67,19 @@ class ItemIndex:
     def indices(self, item_ids: Iterable[str]) -> np.ndarray:
         """Each id's index, or -1."""
         return look_up(self.lookup, item_keys(item_ids))
+
+    def index_rows(self, item_ids: Sequence[Sequence[str]]) -> np.ndarray:
+        """A row of indices for each of these lists of ids, filled up with -1."""
+        counts = np.array([*map(len, item_ids)])
+        rows = np.full((len(counts), counts.max()), -1, np.int32)
+        rows[np.arange(rows.shape[1]) < counts[:, None]] = self.indices(chain.from_iterable(item_ids))
+        return read_only(rows)
+
+    def known(self, item_ids: tuple[str, ...]) -> tuple[int, ...]:
+        """The distinct indices of those of these ids that have one. One request asks several times."""
+        if self._last_known[0] != (item_ids, len(self.item_ids)):
+            self._last_known = (item_ids, len(self)), tuple(sorted({*self.indices(item_ids).tolist()} - {-1}))
+        return self._last_known[1]
 
     def add(self, item_ids: Collection[str]) -> np.ndarray:
         """Each id's index, after giving one to those that had none."""

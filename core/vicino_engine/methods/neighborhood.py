@@ -11,7 +11,7 @@ from vicino_engine.lists import Filters, Lists, Ranking, Scratch
 from vicino_engine.methods.base import Ranker
 from vicino_engine.methods.summing import PROFILE_ROWS, weighted_rows
 from vicino_engine.pipeline.explain import ExplainedProfile
-from vicino_engine.preferences import Profiles, one_profile
+from vicino_engine.preferences import Profiles
 
 
 class TableRanker(Ranker):
@@ -56,7 +56,7 @@ class UserRanker(Ranker):
                 users = weighted_rows(
                     *context.rating_models.nearest(records, user_id, context.settings.knn.k)
                 )
-                rank_by_sums(one_profile(records), *known, users, filters, scratch, lists.rows(row))
+                rank_by_sums(profiles.rows(row), *known, users, filters, scratch, lists.rows(row))
 
         return rank
 

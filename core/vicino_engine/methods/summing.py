@@ -12,7 +12,7 @@ from vicino_core.numeric.jit import jit, jit_noalloc, typed_once
 from vicino_engine.context import RankingContext
 from vicino_engine.event_weights import EventWeights
 from vicino_engine.lists import Filters, Lists, Ranking, Scratch
-from vicino_engine.pipeline.top_n import choose_best, fill, mark_unwanted
+from vicino_engine.pipeline.top_n import choose_best, fill, mark_excluded, mark_unwanted
 from vicino_engine.preferences import Profiles, condense_profile
 
 
@@ -66,6 +66,7 @@ def rank_by_sums(
         touched = scratch.touched[: _add_rows(rows, weights, table, scratch)]
 
         mark_unwanted(preferences, filters, scratch.marked, True)
+        mark_excluded(profiles, row, scratch.marked, True)
         best = lists.item_indices[row]
         count = choose_best(touched, scratch, filters, summed.floor, best)
         for place in range(count):
@@ -73,6 +74,7 @@ def rank_by_sums(
         fill(lists, row, count, filters, scratch.marked)
 
         mark_unwanted(preferences, filters, scratch.marked, False)
+        mark_excluded(profiles, row, scratch.marked, False)
         for item in touched:
             scratch.scores[np.uint32(item)] = 0
 

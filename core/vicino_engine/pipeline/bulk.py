@@ -23,7 +23,7 @@ def rank_in_threads(
     def work(scratch: Scratch) -> None:
         for first in tasks:
             rows = slice(first, first + PROFILES_PER_TASK)
-            some = Profiles(profiles.starts[rows], profiles.ends[rows], profiles.records)
+            some = profiles.rows(first, PROFILES_PER_TASK)
             ranking(some, user_ids[rows], scratch, lists.rows(first, PROFILES_PER_TASK))
 
     scratches = [new_scratch(item_count) for _ in range(core_count())]

@@ -1,7 +1,6 @@
 """From ranked item indices to the entries of an answer."""
 
-from itertools import compress
-from operator import attrgetter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,6 @@ import numpy as np
 from vicino_engine.items.item_index import ItemIndex
 from vicino_engine.lists import BOOSTED, CATALOGUE, PINNED, POPULAR, PROMOTED, SOURCE_BITS, Lists
 from vicino_engine.results import Entry
-
-_title, _fields = attrgetter("title"), attrgetter("fields")
 
 
 def source_names(method: str) -> tuple[str, ...]:
@@ -37,34 +34,25 @@ def rule_name(source: int) -> str | None:
     )
 
 
-def entries_of(item_index: ItemIndex, lists: Lists, offset: int, method: str) -> list[list[Entry]]:
+def entries_of(
+    item_index: ItemIndex, lists: Lists, offset: int, method: str, read_fields: Callable[[str], Any]
+) -> list[list[Entry]]:
     """Each list's entries from `offset` on, with their ids, titles and fields."""
-    indices, scores, sources = (column[:, offset:].ravel().tolist() for column in lists)
-    width, names = lists.scores.shape[1] - offset, source_names(method)
-    if not len(item_index):
-        return [[] for _ in lists.scores]
-    codes, is_ruled = sources, max(sources, default=0) >= PINNED
-    if is_ruled or POPULAR in sources:
-        sources = [
-            source_codes(item_index, source, index) for source, index in zip(sources, indices, strict=True)
-        ]
-    # Fetched in runs, the scattered objects load side by side.
-    item_ids, items = (
-        [*map(item_index.item_ids.__getitem__, indices)],
-        [*map(item_index.items.__getitem__, indices)],
-    )
-    entries: list[Entry] = [
-        {"item_id": item_id, "score": score, "source": names[source], "title": title}
-        for item_id, score, source, title in zip(
-            item_ids, scores, sources, [*map(_title, items)], strict=True
-        )
-    ]
-    for entry, item in compress(zip(entries, items, strict=True), map(_fields, items)):
-        entry["fields"] = item.field_values()
-    for entry, code in zip(entries, codes, strict=True) if is_ruled else ():
-        if code >= PINNED:
-            entry["rule"] = rule_name(code)
-    if -1 not in indices:
-        return [entries[first : first + width] for first in range(0, len(entries), width)]
-    counts = np.count_nonzero(lists.item_indices[:, offset:] >= 0, axis=1).tolist()
-    return [entries[row * width : row * width + count] for row, count in enumerate(counts)]
+    item_ids, items, names, pages = item_index.item_ids, item_index.items, source_names(method), []
+    columns = (column[:, offset:] for column in lists) if offset else lists
+    for indices, scores, sources in zip(*map(np.ndarray.tolist, columns), strict=True):
+        if indices[-1] < 0:
+            del indices[indices.index(-1) :]
+        entries: list[Entry] = []
+        # Fetched in runs, the scattered objects load side by side.
+        own_ids, own = [*map(item_ids.__getitem__, indices)], [*map(items.__getitem__, indices)]
+        for item_id, item, score, source, index in zip(own_ids, own, scores, sources, indices, strict=False):
+            code = source if source < POPULAR else source_codes(item_index, source, index)
+            entry: Entry = {"item_id": item_id, "score": score, "source": names[code], "title": item.title}
+            if item.fields:
+                entry["fields"] = read_fields(item.fields)
+            if source >= PINNED:
+                entry["rule"] = rule_name(source)
+            entries.append(entry)
+        pages.append(entries)
+    return pages

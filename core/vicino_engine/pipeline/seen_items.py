@@ -11,7 +11,7 @@ from vicino_core.numeric.arrays import read_only
 from vicino_engine.context import RankingContext
 from vicino_engine.habits import habits_of, pull_of
 from vicino_engine.lists import NO_SCORED_ITEMS, PERSONAL, Filters, Lists, Ranking, Scratch, scored_items
-from vicino_engine.preferences import Profiles, condense_profile, one_profile
+from vicino_engine.preferences import Profiles, condense_profile
 
 
 class SeenItems:
@@ -41,7 +41,7 @@ def among_own_items(ranking: Ranking, seen: SeenItems) -> Ranking:
     ) -> None:
         allowed = np.zeros(len(filters.allowed), bool)
         for row, user_id in enumerate(user_ids):
-            counted, own = seen(records := profiles.records_of(row))
+            counted, own = seen(profiles.records_of(row))
             pulls = pull_of(habits_of(counted, own, seen.lookup))
             order = np.argsort(-pulls, kind="stable")
             items = own["item"][order]
@@ -51,7 +51,7 @@ def among_own_items(ranking: Ranking, seen: SeenItems) -> Ranking:
                 trending=NO_SCORED_ITEMS,
                 popular=scored_items(items, pulls[order]),
             )
-            ranking(narrowed, one_profile(records), (user_id,), scratch, lists.rows(row))
+            ranking(narrowed, profiles.rows(row), (user_id,), scratch, lists.rows(row))
             allowed[items] = False
         lists.sources[:] = PERSONAL
 
@@ -67,6 +67,6 @@ def without_own_items(ranking: Ranking, seen: SeenItems) -> Ranking:
         for row, user_id in enumerate(user_ids):
             records = profiles.records_of(row)
             narrowed = filters.without(seen(records)[1]["item"])
-            ranking(narrowed, one_profile(records), (user_id,), scratch, lists.rows(row))
+            ranking(narrowed, profiles.rows(row), (user_id,), scratch, lists.rows(row))
 
     return rank

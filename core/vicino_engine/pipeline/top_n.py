@@ -4,6 +4,7 @@ import numpy as np
 
 from vicino_core.numeric.jit import jit, jit_inline, jit_noalloc
 from vicino_engine.lists import PERSONAL, POPULAR, TRENDING, Filters, Lists, Scratch
+from vicino_engine.preferences import Profiles
 
 
 @jit
@@ -15,6 +16,14 @@ def mark_unwanted(preferences: np.ndarray, filters: Filters, marked: np.ndarray,
         # Even where seen items may return, those that the user turned down may not.
         if preference.item >= 0 and (filters.exclude_seen or preference.strength < 0):
             marked[preference.item] = value
+
+
+@jit_noalloc
+def mark_excluded(profiles: Profiles, row: int, marked: np.ndarray, value: bool) -> None:
+    """Likewise for the items that the caller has excluded from this one list."""
+    for place in range(profiles.excluded.shape[1] if len(profiles.excluded) else 0):
+        if profiles.excluded[row, place] >= 0:
+            marked[profiles.excluded[row, place]] = value
 
 
 @jit_noalloc

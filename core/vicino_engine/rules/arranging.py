@@ -13,7 +13,7 @@ from vicino_core.numeric.bitsets import flags_of
 from vicino_engine.conditions.tree import Value
 from vicino_engine.items.columns import Column
 from vicino_engine.lists import PINNED, PROMOTED, SOURCE_BITS, Filters, Lists, Ranking, Scratch, new_lists
-from vicino_engine.preferences import Profiles, one_profile
+from vicino_engine.preferences import Profiles
 
 # A ranking is read in stages, each twice as long as the one before. Each stage ranks only the items that
 # could still be placed, so a cap that rejects most of the top costs one more ranking, and not a long one.
@@ -49,13 +49,9 @@ class _Taken:
         if item in self.items:
             return False
         for cells, most, counts, _ in self._caps:
-            cell = cells[item]
-            if (
-                any(counts.get(v) == most for v in cell)
-                if isinstance(cell, tuple)
-                else counts.get(cell) == most
-            ):
-                return False
+            for value in cell if isinstance(cell := cells[item], tuple) else (cell,):
+                if counts.get(value) == most:
+                    return False
         for cells, _, counts, _ in self._caps:
             for value in cell if isinstance(cell := cells[item], tuple) else (cell,):
                 counts[value] = counts.get(value, 0) + 1
@@ -93,7 +89,11 @@ class Arrangement:
         length, (items, scores, sources) = lists.scores.shape[1], lists
         # Without these, no item is passed over, so one stage is enough.
         depth = FIRST_STAGE if self.caps or self.dropped else length + len(self.pins)
-        every, stages = [filters, *(share.filters for share in self.shares)], []
+        pins = [pin for pin in self.pins if pin[1] not in filters.excluded]
+        every, stages = (
+            [filters, *(one.filters._replace(excluded=filters.excluded) for one in self.shares)],
+            [],
+        )
         for own in every:
             self.ranking(own, profiles, user_ids, scratch, stage := new_lists(len(user_ids), depth))
             stages.append([column.tolist() for column in stage])
@@ -103,16 +103,26 @@ class Arrangement:
                 self._stream([column[row] for column in stage], own, whose, taken, is_main=own is filters)
                 for own, stage in zip(every, stages, strict=True)
             ]
-            places = self._places(streams, taken, length, stages[0][1][row][0] * (stages[0][0][row][0] >= 0))
+            own_pins = [pin for pin in pins if pin[1] not in profiles.excluded[row : row + 1]]
+            places = self._places(
+                streams, own_pins, taken, length, stages[0][1][row][0] * (stages[0][0][row][0] >= 0)
+            )
             if count := len(places):
                 items[row, :count], scores[row, :count], sources[row, :count] = zip(*places, strict=True)
             if count < length:
                 items[row, count:] = -1
 
-    def _places(self, streams: list[Iterator[Place]], taken: _Taken, length: int, top: float) -> list[Place]:
+    def _places(
+        self,
+        streams: list[Iterator[Place]],
+        pins: list[tuple[int, int]],
+        taken: _Taken,
+        length: int,
+        top: float,
+    ) -> list[Place]:
         """One list. A pinned or promoted item has the score of the place above it, so scores still fall."""
         # Pins are counted first, so that no item above one uses up its cap.
-        pins = [pin for pin in self.pins if taken.take(pin[1])][::-1]
+        pins = [pin for pin in pins if taken.take(pin[1])][::-1]
         places: list[Place] = []
         given, score = [0] * len(self.shares), top
         while len(places) < length:
@@ -160,6 +170,6 @@ class Arrangement:
             if not has_any:
                 return
             filters, lists = filters.without(np.array(stage[0])), new_lists(1, 2 * len(stage[0]))
-            one = one_profile(profiles.records_of(row))
+            one = profiles.rows(row)
             self.ranking(taken.narrow(filters), one, user_ids[row : row + 1], scratch, lists)
             stage = [column[0].tolist() for column in lists]

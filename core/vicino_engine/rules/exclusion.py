@@ -6,17 +6,13 @@ from pydantic import Field
 
 from vicino_core.inputs import Ids
 from vicino_engine.context import RankingContext
-from vicino_engine.lists import Filters
 from vicino_engine.rules.base import Objection, Rule
 
 
 class Exclusion(Rule):
-    """Leaves out the items that the caller names."""
+    """Leaves out the items that the caller names. The scorer does that for each call, outside its plans."""
 
     exclude: Ids = Field(default_factory=list, description="Items to leave out.")
-
-    def restrict(self, filters: Filters, context: RankingContext) -> Filters:
-        return filters.without(context.item_index.indices(self.exclude)) if self.exclude else filters
 
     def restrict_unknown(self, item_ids: Sequence[str]) -> Sequence[str]:
         excluded = set(self.exclude)

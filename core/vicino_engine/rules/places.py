@@ -75,12 +75,12 @@ class Places(Rule):
 
     def _pins(self, filters: Filters, context: RankingContext) -> list[tuple[int, int]]:
         """The place and the index of each pinned item that passes the filters, by place."""
-        now, excluded = context.clock(), set(filters.excluded.tolist())
+        now = context.clock()
         pinned = zip(self.pin.values(), context.item_index.indices(self.pin).tolist(), strict=True)
         passing = [(pin, item) for pin, item in pinned if item >= 0 and filters.allowed[item]]
         # Of two pins for one place, a campaign's goes first.
         passing.sort(key=lambda one: (one[0].place, one[0].starts is None and one[0].ends is None))
-        return [(pin.place, item) for pin, item in passing if pin.holds_at(now) and item not in excluded]
+        return [(pin.place, item) for pin, item in passing if pin.holds_at(now)]
 
     def conditions(self) -> Iterator[tuple[str, str]]:
         return ((f"promote[{number}].where", one.where) for number, one in enumerate(self.promote))

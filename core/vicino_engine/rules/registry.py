@@ -50,13 +50,15 @@ class Rules(
 
     @property
     def has_rules(self) -> bool:
-        return not _FIELDS.isdisjoint(self.__pydantic_fields_set__)
+        """Whether any rule but `exclude` is given."""
+        return not _PLANNED_FIELDS.isdisjoint(self.__pydantic_fields_set__)
 
     def _given(self) -> tuple[type[Rule], ...]:
         return _rules_with(_FIELDS.intersection(self.__pydantic_fields_set__))
 
 
 _FIELDS = frozenset(Rules.model_fields)
+_PLANNED_FIELDS = _FIELDS - {"exclude"}
 
 
 @lru_cache(maxsize=1_024)

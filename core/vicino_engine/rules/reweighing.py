@@ -17,7 +17,7 @@ from vicino_core.numeric.hash_table import EMPTY, find_slot, new_slots
 from vicino_core.numeric.jit import jit, jit_noalloc, typed_once
 from vicino_engine.context import RankingContext
 from vicino_engine.lists import BOOSTED, Filters, Lists, Ranking, Scratch, new_lists
-from vicino_engine.preferences import Profiles, one_profile
+from vicino_engine.preferences import Profiles
 
 # Items change places within a window: the top of the ranking, and after it the best of the other boosted
 # items. So a large boost reaches the whole catalogue, at a bounded cost. Further windows follow on.
@@ -63,7 +63,7 @@ class Reweighed:
         self._ranking(filters, profiles, user_ids, scratch, pools)
         if not _sorted(pools, profiles, *self._known, self._greatest, lists, settled):
             for row in np.flatnonzero(settled < length).tolist():
-                one = one_profile(profiles.records_of(row)), user_ids[row : row + 1], scratch
+                one = profiles.rows(row), user_ids[row : row + 1], scratch
                 self._deepen(filters, one, depth, lists.rows(row))
 
     def _deepen(

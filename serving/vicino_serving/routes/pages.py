@@ -37,7 +37,7 @@ async def compose_page(server: ForReaders, body: PageBody, granted: Granted) -> 
     loaded, (page, page_arm) = visit.loaded, await listing.place(visit, body)
     await loaded.index_columns(["tags"] if page.rows is None else [])
     plan = PagePlan(loaded.scorer, view_records(visit.packed or ()), page)
-    with_history = replace(visit, packed=[plan.records.tobytes()]) if page.history else visit
+    with_history = replace(visit, packed=[plan.records.tobytes()])
     for planned in plan.planned:
         try:
             request, arm = await listing.place(visit, planned.request)

@@ -7,22 +7,20 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from vicino_core.events.records import RECORD, view_records
 from vicino_engine.lists import new_lists, new_scratch
 from vicino_engine.pipeline.explain import explain
+from vicino_engine.plans import options_of
 from vicino_engine.preferences import Profiles, grouped_profiles, one_profile
-from vicino_engine.requests import PersonalRequest, RecommendRequest
+from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest
 from vicino_engine.results import Entry, Prediction
 from vicino_engine.rules.reweighing import have_impressions
 from vicino_engine.scorer import Scorer
 
-_list_options = itemgetter(*RecommendRequest.model_fields)
 # These search for neighbours when asked, in a time that grows with the model.
 _SEARCHING_PREDICTORS = {"item_knn", "user_knn", "blend"}
 
@@ -58,11 +56,10 @@ class Batches:
         self._thread, self._scratch = ThreadPoolExecutor(1, "ranking"), new_scratch(0)
 
     def recommend(
-        self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: RecommendRequest
+        self, scorer: Scorer, user_id: str | None, packed: Sequence[bytes], request: ListRequest
     ) -> asyncio.Future[list[Entry]]:
         """The list for a stored profile, whose records are `packed`."""
-        options = orjson.dumps(_list_options(vars(request)), default=vars)
-        return self._join((self._recommend, scorer, options), user_id, packed, request)
+        return self._join((self._recommend, scorer, options_of(request)), user_id, packed, request)
 
     async def recommend_for(
         self, scorer: Scorer, packed: Sequence[bytes], request: PersonalRequest
@@ -121,10 +118,13 @@ class Batches:
         scorer: Scorer,
         profiles: Profiles,
         user_ids: Sequence[str | None],
-        requests: Sequence[RecommendRequest],
+        requests: Sequence[ListRequest],
     ) -> list[list[Entry]]:
         request = requests[0]
-        if _searches(scorer, request):
+        if len(requests) > 1 and any(excluded := [one.exclude for one in requests]):
+            profiles = profiles._replace(excluded=scorer.item_index.index_rows(excluded))
+            request = request.model_copy(update={"exclude": []})
+        if isinstance(request, RecommendRequest) and _searches(scorer, request):
             return await self._search(scorer, profiles, user_ids, request)
         return scorer.entries(scorer.rank(profiles, user_ids, request), profiles, user_ids, request)
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
 
+import orjson
+
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import FieldError, VicinoError
 from vicino_core.events.erasures import Erasures
@@ -174,4 +176,4 @@ def warm(scorer: Scorer) -> None:
     scorer.rating_models.similar_users(records, None, 1, Erasures())
     with suppress(FieldError):
         scorer.rating_models.predict(records, None, item_ids)
-    scorer.item_index.most_awaited = _ITEMS_WEIGHED_AT_ONCE
+    scorer.item_index.most_awaited, scorer.read_fields = _ITEMS_WEIGHED_AT_ONCE, orjson.Fragment

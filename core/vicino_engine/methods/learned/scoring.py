@@ -15,7 +15,7 @@ from vicino_engine.methods.learned.liking import Liking, favour_liked, fetch_lik
 from vicino_engine.methods.learned.network import Network, logits_of
 from vicino_engine.methods.learned.profile import Profile, profile_of
 from vicino_engine.methods.learned.rejections import repel
-from vicino_engine.pipeline.top_n import mark_unwanted
+from vicino_engine.pipeline.top_n import mark_excluded, mark_unwanted
 from vicino_engine.preferences import Profiles
 
 _GREATEST_LOGIT = 60.0  # keeps scores inside float32
@@ -38,6 +38,7 @@ def rank_by_network(
         records = profiles.records[profiles.starts[row] : profiles.ends[row]]
         profile = profile_of(records, event_weights, lookup, inputs, filters.exclude_seen)
         mark_unwanted(profile.seen, filters, scratch.marked, True)
+        mark_excluded(profiles, row, scratch.marked, True)
         best, scores, sources = lists.item_indices[row], lists.scores[row], lists.sources[row]
         user, count, ceiling = user_vector(profile.seen, event_weights, liking), 0, _GREATEST_LOGIT
         # A long list takes one round of candidates after another, so its start is the same at any length.
@@ -62,6 +63,7 @@ def rank_by_network(
                 scratch.marked[items[top]] = True
                 count += 1
         mark_unwanted(profile.seen, filters, scratch.marked, False)
+        mark_excluded(profiles, row, scratch.marked, False)
         for place in range(len(best)):
             if place < count:
                 scratch.marked[best[place]] = False

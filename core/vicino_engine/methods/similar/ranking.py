@@ -1,7 +1,9 @@
 """Ranks the items that are like some others, by one kind of evidence or by all of them."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from vicino_engine.items.content import KINDS, VECTOR, WORD
 from vicino_engine.lists import Filters, Lists, Ranking, Scratch
 from vicino_engine.methods.similar.blend import Likeness, blended
 from vicino_engine.methods.similar.evidence import Evidence, gather
-from vicino_engine.methods.summing import SumRanking, weighted_rows
+from vicino_engine.methods.summing import SumRanking, WeightedRows, weighted_rows
 from vicino_engine.preferences import Profiles
 from vicino_engine.requests import SimilarBy
 
@@ -22,6 +24,12 @@ _SOURCES = {"auto": "auto", "audience": "item_knn", "content": "tags", "basket":
 _BLENDED_TABLES = ("item_knn", "walk", "basket")
 _KIND_WEIGHTS = np.where(np.arange(KINDS) == VECTOR, 2, 1).astype(np.float32)
 _NEAREST_VECTORS, _MOST_SEARCHES = 1_000, 8
+_MOST_KEPT = 8_192  # of about 5 KB each
+
+
+@cache
+def _all_rows(count: int) -> WeightedRows:
+    return weighted_rows(np.arange(count), np.ones(count))
 
 
 class SimilarItems:
@@ -29,6 +37,8 @@ class SimilarItems:
 
     def __init__(self, context: RankingContext) -> None:
         self._context, self._sums, self._gather = context, SumRanking(context), typed_once(gather)
+        self._kept: OrderedDict[tuple[int, SimilarBy], Csr] = OrderedDict()
+        self._kept_for: tuple[Any, ...] = (None,)
         model = context.model
         # Whoever chose a textbook method, or gave a table of their own, expects just its neighbours.
         self._blends = context.settings.method == "auto" and not model.manifest.given_table
@@ -46,8 +56,9 @@ class SimilarItems:
         by = "audience" if by == "auto" and not self._blends else by
         return by, _SOURCES[by]
 
-    def ranking(self, items: np.ndarray, by: SimilarBy) -> Ranking:
+    def ranking(self, seeds: Sequence[int], by: SimilarBy) -> Ranking:
         """The ranking for the known items at these indices."""
+        items = np.array(seeds, np.int32)
         if by in ("audience", "basket"):
             table = self._tables["item_knn" if by == "audience" else "basket"]
             rows = items[items < table.row_count]
@@ -61,11 +72,27 @@ class SimilarItems:
             scratch: Scratch,
             lists: Lists,
         ) -> None:
-            table = self._scored(items, by, filters.allowed, scratch)
-            summed = weighted_rows(np.arange(len(items)), np.ones(len(items)))
-            self._sums(table, summed)(filters, profiles, user_ids, scratch, lists)
+            table = self._kept_or_scored(items, by, filters.allowed, scratch)
+            self._sums(table, _all_rows(len(items)))(filters, profiles, user_ids, scratch, lists)
 
         return rank
+
+    def _kept_or_scored(self, items: np.ndarray, by: SimilarBy, allowed: np.ndarray, scratch: Scratch) -> Csr:
+        """Most visits go to a few items' pages, so one item's unfiltered scores are kept for the next."""
+        item_index = self._context.item_index
+        if len(items) != 1 or allowed is not item_index.filter_cache.passing().allowed:
+            return self._scored(items, by, allowed, scratch)
+        if self._kept_for[0] is not allowed or self._kept_for[1:] != (
+            item_index.changes,
+            item_index.revision,
+        ):
+            self._kept_for, self._kept = (allowed, item_index.changes, item_index.revision), OrderedDict()
+        if (key := (int(items[0]), by)) not in self._kept:
+            self._kept[key] = self._scored(items, by, allowed, scratch)
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
+        self._kept.move_to_end(key)
+        return self._kept[key]
 
     def neighbours_of(self, item: int, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
         if (by := self.plan([item], "auto")[0]) == "audience":
