@@ -46,6 +46,7 @@ services:
       <<: *environment
       VICINO_READ_KEYS: ${READ_KEY:?set it in infra/.env}
       VICINO_PROFILE_KEYS: ${PROFILE_KEY:-}
+      VICINO_TOKEN_SECRETS: ${TOKEN_SECRET:-}
       VICINO_WRITE_KEYS: ${WRITE_KEY:?set it in infra/.env}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:

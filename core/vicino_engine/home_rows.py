@@ -16,6 +16,7 @@ from vicino_engine.preferences import condense_profile
 _NEWEST_ITEMS, _FADING = 50, 0.93
 _ITEMS_FOR_TWO_ROWS = 5  # with fewer, one row of each kind says all that is known
 _HALF_LIFE = 14 * DAY  # so that today's view leads a row before last year's favourite
+_LIKES_OF_THE_KNOWN = 20
 _NEWCOMERS_DIVERSITY = 0.5
 _VERBS = {
     type_code(name): verb
@@ -44,6 +45,8 @@ def home_rows(
         tags = _favourite_tags(context, popular, [1] * len(popular))[:2]
         by_tag = [{"list": "popular", "tag": [tag]} for tag in tags]
     weights *= 0.1 + np.exp2((liked["timestamp"] - liked["timestamp"][:1]) / _HALF_LIFE)
+    # What is like a little-known item is a guess.
+    weights *= (item_index.likes[liked["item"]] + 1) / (item_index.likes[liked["item"]] + _LIKES_OF_THE_KNOWN)
     because = [_because(context, liked[place]) for place in _unlike(context, liked["item"], weights, count)]
     # A page that is for one tag keeps it in every row.
     by_tag = [] if defaults.get("tag") else by_tag

@@ -8,7 +8,8 @@ class Ledger:
         self._ratings = defaultdict(dict)  # user -> item -> (time, rating)
         self._deleted_at, self.erased_at = {}, {}
         self.hidden, self.prices = frozenset(), {}
-        self.events = 0
+        self.events = self.visitors = 0
+        self._merged = defaultdict(list)  # user -> the ids of the accounts and sessions that are theirs
 
     def rate(self, event):
         user, item, time = event["user_id"], event["item_id"], event["timestamp"]
@@ -16,6 +17,15 @@ class Ledger:
         if time > max(self._deleted_at.get((user, item), 0), self.erased_at.get(user, 0)):
             own = self._ratings[user]
             own[item] = max(own.get(item, (0, 0)), (time, event["rating"]))
+
+    def merge(self, account, user, session):
+        for item, (time, rating) in self._ratings.pop(account).items():
+            self.rate({"user_id": user, "item_id": item, "timestamp": time, "rating": rating})
+        self._merged[user] += account, session
+        self.visitors += 1
+
+    def erased_ids(self):
+        return [name for user in self.erased_at for name in (user, *self._merged[user])]
 
     def delete(self, user, item, time):
         self._deleted_at[user, item] = time

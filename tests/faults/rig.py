@@ -165,16 +165,20 @@ class Rig:
     def verify_files(self):
         """So are the log and a model built from it, and a tidy leaves no trace of the erased."""
         with self.traffic.paused():
+            self.traffic.finish_the_visit()
             self.settle()
             self.run("tidy")
             assert self.ledger.erased_at
-            assert files_with(self.home.path, *self.ledger.erased_at) == []
+            traces = files_with(self.home.path, *self.ledger.erased_ids())
+            assert traces == [], traces
             # A scheduled build may be under way.
             patiently(lambda: not [*self.home.builds.iterdir(), *self.home.log.glob("imports/**/.staging-*")])
             self.run("export", self.folder / "export.parquet")
-            columns = pq.read_table(self.folder / "export.parquet", columns=["user_id", "item_id", "rating"])
+            # An export also has the latest event of each session, where a later one has replaced it.
+            rows = pq.read_table(self.folder / "export.parquet").sort_by("timestamp").to_pylist()
+            latest = {(row["user_id"], row["item_id"]): row["rating"] for row in rows}
             expected = self.ledger.rows()
-            assert sorted(zip(*columns.to_pydict().values(), strict=True)) == sorted(expected)
+            assert sorted((*pair, rating) for pair, rating in latest.items()) == sorted(expected)
             self.run("build", "--force")
             assert self.events_in_live_model() == len(expected)
         self.verify()

@@ -155,6 +155,7 @@ def an_undo_during_a_rollback(rig):
 def a_build_in_parts_beside_a_tidy(rig):
     rig.traffic.erase_someone()
     with rig.traffic.paused():
+        rig.traffic.finish_the_visit()
         rig.settle()
         # About a third of the events fit.
         budget = len(rig.ledger.rows()) * 1e-7

@@ -23,6 +23,7 @@ class Traffic:
         self.users, self.items = [f"user-{n}." for n in range(users)], [f"item-{n}" for n in range(items)]
         self._url, self._random, self._sent = url, random.Random(seed), deque(maxlen=5_000)
         self._stop, self._writing, self._clock = threading.Event(), threading.RLock(), 0
+        self._step, self._waiting = 3, []
         self._threads = [
             threading.Thread(target=self._keep, args=(turn,)) for turn in (self.write, self._read)
         ]
@@ -64,8 +65,31 @@ class Traffic:
             for event in events:
                 self.ledger.rate(event)
             self._sent += events[:20]
+            self._take_a_visitor_further()
             if self._random.random() < 0.3:
                 self._change_something(self._random.choice(self._sent))
+
+    def _take_a_visitor_further(self):
+        """A guest browses, logs in to a new account, browses on, and has the account merged into a user's."""
+        session, account = (f"{kind}-{self.ledger.visitors}." for kind in ("session", "account"))
+        self._step = step = (self._step + 1) % 4
+        if step == 3:
+            user = self._random.choice(self.users)
+            self._send("POST", "/v1/users/merge", json={"from_user_id": account, "into_user_id": user})
+            self.ledger.merge(account, user, session)
+            return
+        events = self.new_events(3, [account])
+        ids = {"session_id": session, "user_id": account if step == 1 else None}
+        self._send("POST", "/v1/events", json=[event | ids for event in events])
+        self._waiting += events
+        while step and self._waiting:
+            self.ledger.rate(self._waiting.pop())
+
+    def finish_the_visit(self):
+        """So that no guest is left, whose events the ledger does not have."""
+        with self._writing:
+            while self._step != 3:
+                self._take_a_visitor_further()
 
     def erase_someone(self):
         with self._writing:

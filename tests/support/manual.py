@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,24 @@ ROOT = Path(__file__).parents[2]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands_in(page):
+    """The page's shell commands, each on one line."""
+    script = "".join(blocks(page, "sh"))
+    return script.replace("\\\n", " ").replace("\n  ", " ").splitlines()
+
+
+def send_curl(http, command):
+    """The answer to the request that a `curl` command makes."""
+    words = shlex.split(command, comments=True)
+    flags = {flag: words[words.index(flag) + 1] for flag in ("-X", "-d") if flag in words}
+    (route,) = (word.partition("localhost:8000")[2] for word in words if "localhost:8000" in word)
+    response = http.request(
+        flags.get("-X", "POST" if "-d" in flags else "GET"), route, content=flags.get("-d")
+    )
+    assert response.is_success, (command, response.text)
+    return response.json()
 
 
 def run_script(script, folder, env=None):

@@ -54,6 +54,7 @@ class ItemReader:
         taken -= {
             self.mapping.get(role, -1) for role in ("items_description_column", "items_published_column")
         }
+        taken -= {self.mapping.get("items_tags_column", -1)} & {*positions_named(sheet.names, ".*category")}
         position = self.mapping.get("items_published_column")
         self.published = None if position is None else TimeColumn(sheet, position, options.date_format)
         position = self.mapping.get("items_vector_column")

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
 Cell = Value | tuple[Value, ...]
 # Columns of Vicino's own. No name in a condition can hold that quote.
 TITLE_WORDS, STATE = "title`words", "`state"
+PARTS = "`parts"  # after a field's name: its values, and the parts of a text such as `FR|DE`
 _KINDS: tuple[type, ...] = float, str
 _MOST_CHANGED = 1_024
 _NO_POSTINGS: Mapping[type, Postings] = {}
+_split, _is_number = re.compile("[|;,]").split, re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
 _words_in = re.compile(r"\w+").findall
 
 
@@ -140,7 +142,7 @@ class Columns:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
-            if self._knows_all_names and name not in self._names and name not in _BUILT_IN:
+            if not self.lacking([name]):
                 self._columns[name] = Column([()] * self.item_count, False, _postings_of(()))
                 self._stale[name] = set()
             else:
@@ -158,10 +160,10 @@ class Columns:
 
     def lacking(self, names: Iterable[str]) -> list[str]:
         """Those of these fields that would take a pass over the catalogue."""
-        lacking = (name for name in dict.fromkeys(names) if name not in self._columns)
-        return [
-            name for name in lacking if not self._knows_all_names or name in self._names or name in _BUILT_IN
-        ]
+        return [name for name in dict.fromkeys(names) if name not in self._columns and self._may_exist(name)]
+
+    def _may_exist(self, name: str) -> bool:
+        return not self._knows_all_names or name.removesuffix(PARTS) in self._names or name in _BUILT_IN
 
     def indexing(self, names: Collection[str]) -> Callable[[], None]:
         """The work of indexing these fields, which another thread may do while the catalogue changes."""
@@ -188,7 +190,7 @@ class Columns:
         return index
 
     def _cell(self, name: str, index: int, fields: dict[str, Any]) -> Cell:
-        given = fields.get(name)
+        given = _parts_of(fields.get(name.removesuffix(PARTS))) if name.endswith(PARTS) else fields.get(name)
         if name in _BUILT_IN:
             given = _BUILT_IN[name](self._item_index, index)
         if not isinstance(given, list):
@@ -201,6 +203,14 @@ def fields_of(item: Item) -> dict[str, Any]:
     """An item's fields. Those of an inner object are called `outer.inner`."""
     fields = item.field_values()
     return dict(_flattened(fields, "")) if item.fields and item.fields.count("{") > 1 else fields
+
+
+def _parts_of(given: Any) -> Any:
+    """A cell of a CSV file holds a list as text."""
+    if not isinstance(given, str):
+        return given
+    parts = [part.strip(" \"'[]{}") for part in _split(given)]
+    return [given, *parts, *(float(part) for part in parts if _is_number(part))]
 
 
 def _flattened(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -12,6 +12,7 @@ from vicino_core.inputs import id_text
 from vicino_core.numeric.bitsets import bits_of, flags_of
 from vicino_engine.conditions.tree import (
     AGE,
+    BUILT_IN_NAMES,
     ITEM_ID,
     MIRRORED,
     SEED_PREFIX,
@@ -23,10 +24,9 @@ from vicino_engine.conditions.tree import (
     Value,
     all_of,
     comparisons_in,
-    names_in,
     rewritten,
 )
-from vicino_engine.items.columns import TITLE_WORDS, Column, Columns, values_in, words_of
+from vicino_engine.items.columns import PARTS, TITLE_WORDS, Column, Columns, values_in, words_of
 
 _MINUTE = 60 * MICROSECONDS
 _RELATIONS = {"==": np.equal, "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
@@ -44,7 +44,8 @@ def resolved(condition: Condition, columns: Columns, seeds: Sequence[int], now: 
                 return Comparison(name, "==", ())
         if name == TITLE and relation == "has" and not isinstance(others, str):
             return Junction("or", (Comparison(TITLE_WORDS, "==", ()), *map(_has_words, others)))
-        relation = "==" if relation == "has" else relation
+        if relation == "has":
+            name, relation = name if isinstance(others, str) else _column_for_has(name), "=="
         if isinstance(others, str):
             return Comparison(name, relation, others)
         if name == AGE:
@@ -56,6 +57,10 @@ def resolved(condition: Condition, columns: Columns, seeds: Sequence[int], now: 
         return Comparison(name, relation, others)
 
     return rewritten(condition, resolve)
+
+
+def _column_for_has(name: str) -> str:
+    return TITLE_WORDS if name == TITLE else name if name in BUILT_IN_NAMES else name + PARTS
 
 
 def _has_words(text: Value) -> Condition:
@@ -70,8 +75,10 @@ def values_of(name: str, item: int, columns: Columns, now: int) -> tuple[Value, 
 
 def columns_for(condition: Condition) -> Iterator[str]:
     """The columns that a condition reads, before it is resolved."""
-    yield from (name.removeprefix(SEED_PREFIX) for name in names_in(condition))
-    yield from (TITLE_WORDS for one in comparisons_in(condition) if one[:2] == (TITLE, "has"))
+    for name, relation, others in comparisons_in(condition):
+        yield _column_for_has(name) if relation == "has" else name
+        if isinstance(others, str):
+            yield others.removeprefix(SEED_PREFIX)
 
 
 def matching(condition: Condition, columns: Columns, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vicino_core import limits
 from vicino_core.events.timestamps import CalendarMoment
-from vicino_core.inputs import Input
+from vicino_core.inputs import Input, OneOrMany
 from vicino_engine.conditions.parsing import parse
 
 
@@ -42,7 +42,15 @@ def _as_mapping(value: Any) -> Any:
     return value
 
 
-ConditionText = Annotated[str, Field(max_length=limits.WHERE_LENGTH), AfterValidator(_check_syntax)]
+_Text = Annotated[str, Field(max_length=limits.WHERE_LENGTH)]
+ConditionText = Annotated[_Text, AfterValidator(_check_syntax)]
+# One text or a list of them. A fault names just the field, as most callers send no list.
+ConditionTexts = Annotated[
+    list[_Text],
+    Field(max_length=limits.RULES_OF_A_KIND, fail_fast=True),
+    OneOrMany,
+    AfterValidator(lambda texts: [*map(_check_syntax, texts)]),
+]
 # One object or a list of them.
 Objects = BeforeValidator(_as_objects)
 # An object, which may also be written `a=1,b=2`.

@@ -1,25 +1,22 @@
 """The rule `where`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated
 
 from pydantic import Field
 
-from vicino_core import limits
-from vicino_core.inputs import OneOrMany
 from vicino_engine.conditions.parsing import parse
 from vicino_engine.conditions.tree import SEED_PREFIX, all_of, names_in
 from vicino_engine.context import RankingContext
 from vicino_engine.items.matching import holds_for, holds_for_unknown, values_of
 from vicino_engine.lists import Filters
 from vicino_engine.rules.base import Objection, Rule
-from vicino_engine.rules.fields import ConditionText
+from vicino_engine.rules.fields import ConditionTexts
 
 
 class Where(Rule):
     """Keeps the items for which some conditions hold."""
 
-    where: Annotated[list[ConditionText], Field(max_length=limits.RULES_OF_A_KIND), OneOrMany] = Field(
+    where: ConditionTexts = Field(
         default_factory=list,
         description='Only items for which this holds, such as `price < 20 and tags has "Bags"`.',
     )

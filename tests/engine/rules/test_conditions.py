@@ -132,13 +132,18 @@ def test_the_longest_texts_are_refused_without_recursion(part):
 
 def test_names_reach_titles_ids_and_inner_objects(own_store):
     own_store.put_items(
-        {"item_id": "7", "title": "The Red Fox", "fields": {"size": {"eu": 42}, "list price": 9}}
+        {
+            "item_id": "7",
+            "title": "The Red Fox",
+            "fields": {"size": {"eu": 42}, "list price": 9, "ships": "FR| DE|38"},
+        }
     )
     for text in (
         'title has "red FOX"',
         'title == "The Red Fox"',
         "item_id in [7]",
         "size.eu > 41",
+        "ships has 'DE' and ships has 38",
         "`list price` < 10",
     ):
         assert ids(own_store.recommend(where=text)) == ["7"], text
