@@ -24,9 +24,10 @@ demo: .venv/installed-demo
 check: lint
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(FAST)
 
+# Many of the slow tests wait for other processes, so three workers keep two cores busy.
 test: lint browser
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --cluster $(ON_A_CLUSTER)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --cluster $(ON_A_CLUSTER)
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest $(ON_THE_LOWEST)

@@ -141,10 +141,8 @@ def _tidy_log(log: Log, erased: Erasures, taken_back: set[Event]) -> int:
     with log.maintaining():
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
             mend_file(path)
-        links = log_rows.settle_links(log)
-        tombstones = log.tombstones()
-        erased.add(Erasures.of(tombstones))
-        removed = log_rows.drop_dead_events(log, tombstones, links, taken_back)
+        removed = log_rows.drop_dead_events(log, taken_back)
+        erased.add(Erasures.of(log.tombstones()))
         removed += log_rows.drop_erased_exposures(log, erased) + log_rows.drop_overwritten_changes(log)
         # A rejected row from before an erasure may hold the user's id, so it is deleted.
         for folder in log.folders():

@@ -130,3 +130,49 @@ def test_every_command_has_help_and_takes_a_home(command):
     assert (
         "--home" in CliRunner().invoke(make_app([command]), [command, "--help"], env={"TERM": "dumb"}).stdout
     )
+
+
+def test_rules_pages_why_and_audiences_agree_with_the_library(vicino, built_home, tmp_path):
+    library = Recommender.load(built_home.path)
+    flags = "--where", 'not tags has "comedy"', "--pin", "western-3=2", "--max-per", '{"tags": 3}'
+    flags += "--boost", '{"where": "title has 7", "by": 50}', "--exclude-seen-types", "view"
+    rules = {"where": flags[1], "pin": {"western-3": 2}, "max_per": {"tags": 3}, "exclude_seen": ["view"]}
+    rules["boost"] = json.loads(flags[7])
+
+    def listed(*command):
+        return without_blanks(vicino(*command, *flags, "--json")["items"])
+
+    assert listed("recommend", "u0") == without_blanks(library.recommend("u0", **rules).to_dicts())
+    similar = library.similar_items("horror-1", user_id="u0", **rules)
+    assert listed("similar", "horror-1", "--user-id", "u0") == without_blanks(similar.to_dicts())
+    rows = vicino("page", "u0", *flags, "--json")["rows"]
+    assert [(row["title"], len(row["items"])) for row in rows] == [
+        (row.title, len(row.items)) for row in library.page("u0", **rules)
+    ]
+    assert "Trending now" in vicino("page", "--session", "s", "--row", '{"list": "trending"}')
+    assert (
+        vicino("why", "western-3", "u0", *flags).strip() == library.why("western-3", "u0", **rules)["detail"]
+    )
+    assert vicino("audience", "horror-9", "--json")["users"] == library.audience("horror-9").to_dicts()
+    switched = vicino("recommend", "--no-exclude-seen", "u0", "--json")["items"]
+    assert without_blanks(switched) == without_blanks(library.recommend("u0", exclude_seen=False).to_dicts())
+
+
+def test_a_saved_recommender_keeps_its_placements_merges_and_items(ratings_file, films_file, tmp_path):
+    library = Recommender.fit(ratings_file, items=films_file)
+    library.put_items(
+        {"item_id": "horror-2", "fields": {"price": 3}, "published_at": "2001-02-03"}, patch=True
+    )
+    library.put_placement("cheap", where="price < 5 and age_days > 7")
+    library.observe(
+        [
+            {"session_id": "s", "item_id": "cartoon-1"},
+            {"user_id": "a", "session_id": "s", "item_id": "comedy-2"},
+        ]
+    )
+    library.merge_users("a", "b")
+    library.save(tmp_path / "saved")
+    for one in library, Recommender.load(tmp_path / "saved"):
+        assert data.ids(one.recommend("b", placement="cheap")) == ["horror-2"]
+        assert sorted(data.ids(one.recommend("b", only_seen=True))) == ["cartoon-1", "comedy-2"]
+    assert library.report()["meanings"].keys() == library.report().get("signals", {}).keys()

@@ -76,7 +76,7 @@ def test_the_shop(tmp_path):
     assert [event["item_id"] for event in customer["events"]] == ["garden-4", "garden-0"]
 
     mailing = rows_of(tmp_path / "mailing.csv")
-    assert len(mailing) == 300 * 6
+    assert len(mailing) == 301 * 6
     assert all(
         (row["price"], row["url"]) == tuple(map(products[row["item_id"]].get, ("price", "url")))
         for row in mailing

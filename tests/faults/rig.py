@@ -160,7 +160,7 @@ class Rig:
             items = patiently(lambda: self._undegraded("/v1/items", item_id=self.traffic.items))["items"]
             assert {item["item_id"] for item in items if not item["available"]} == self.ledger.hidden
             assert {i["item_id"]: i["fields"]["price"] for i in items if i["fields"]} == self.ledger.prices
-        assert self.traffic.violations == []
+        assert self.traffic.violations == [], self.traffic.violations
 
     def verify_files(self):
         """So are the log and a model built from it, and a tidy leaves no trace of the erased."""

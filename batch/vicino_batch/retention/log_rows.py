@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import PATCH, ItemChange, ItemInput
 from vicino_core.eventlog.log import Log
-from vicino_core.eventlog.log_links import read_links
-from vicino_core.eventlog.parquet import open_writer, read_batches
+from vicino_core.eventlog.log_links import RESERVED_ROWS, read_links
+from vicino_core.eventlog.parquet import open_writer, read_batches, read_file
 from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.events.columns import EVENT_SCHEMA, EventColumns
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import RESERVED_TYPES, Event, owner_digest
+from vicino_core.events.event import MERGE, RESERVED_TYPES, Event, owner_digest
 from vicino_core.events.links import Links
 from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
 from vicino_core.events.records import DELETE_CODE, ERASE_CODE
@@ -25,19 +25,26 @@ _EVERYTHING = "everything"
 _PLAIN_FIELDS = [name for name in ItemInput.model_fields if name not in ("item_id", "fields")]
 
 
-def settle_links(log: Log) -> Links:
-    """The log's links. What follows from the claims that may now go is stored as rows of its own."""
-    links, stated = read_links(log.files("events")), set(rows_in(log.reserved(), Event))
+def _settle_links(log: Log, paths: list[Path]) -> tuple[Links, pa.Table]:
+    """The links and the tombstones of these files.
+
+    What follows from the claims that may now go is first stored as rows of its own.
+    """
+    reserved = [row for path in paths for row in rows_in(read_file(path, "events", RESERVED_ROWS), Event)]
+    links, stated = read_links(paths), set(reserved)
     if rows := [*links.inherited, *(link for link in links.fragile() if link not in stated)]:
         log.append("events", table_of(rows, EVENT_SCHEMA))
-    return links
+    return links, table_of([row for row in reserved + links.inherited if row.type != MERGE], EVENT_SCHEMA)
 
 
-def drop_dead_events(log: Log, tombstones: pa.Table, links: Links, taken_back: set[Event]) -> int:
+def drop_dead_events(log: Log, taken_back: set[Event]) -> int:
     """Remove the events that a tombstone suppresses, and copies. Returns how many they were.
 
     `taken_back` gets those that were a guest's, once for each user who has claimed them.
     """
+    # The archiver adds files meanwhile. An erasure in one of those must take no claim that is not settled.
+    paths = log.files("events")
+    links, tombstones = _settle_links(log, paths)
 
     def standing(rows: pa.Table) -> np.ndarray:
         columns = EventColumns.of(join_tables([rows, tombstones], "events"))
@@ -54,7 +61,10 @@ def drop_dead_events(log: Log, tombstones: pa.Table, links: Links, taken_back: s
             taken_back.update(event._replace(user_id=claim.user_id) for claim in claims)
         return kept[: len(rows)] & ~is_suppressed
 
-    paths = log.files("events") + log.undone_files("events") if len(tombstones) else log.live_files("events")
+    if len(tombstones):
+        paths += log.undone_files("events")
+    else:
+        paths = [path for path in paths if path.parent == log.live_folder]
     return sum(_keep_only(log, path, "events", standing) for path in paths)
 
 

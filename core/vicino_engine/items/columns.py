@@ -23,7 +23,7 @@ Cell = Value | tuple[Value, ...]
 TITLE_WORDS, STATE = "title`words", "`state"
 PARTS = "`parts"  # after a field's name: its values, and the parts of a text such as `FR|DE`
 _KINDS: tuple[type, ...] = float, str
-_MOST_CHANGED = 1_024
+_MOST_CHANGED, _MOST_UNCHECKED = 1_024, 8
 _NO_POSTINGS: Mapping[type, Postings] = {}
 _split, _is_number = re.compile("[|;,]").split, re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
 _words_in = re.compile(r"\w+").findall
@@ -142,11 +142,11 @@ class Columns:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
-            if not self.lacking([name]):
+            if self._may_exist(name):
+                self.indexing([name])()
+            if name not in self._columns:
                 self._columns[name] = Column([()] * self.item_count, False, _postings_of(()))
                 self._stale[name] = set()
-            else:
-                self.indexing([name])()
         column, stale = self._columns[name], self._stale[name]
         if stale:
             column.cells.extend([()] * (len(self._item_index) - len(column.cells)))
@@ -173,7 +173,11 @@ class Columns:
 
         @without_collections()
         def index() -> None:
-            found: dict[str, list[Cell]] = {name: [] for name in names}
+            # Names that no item has must not cost a column each, so many are checked first.
+            for item in range(count) if len(names) > _MOST_UNCHECKED and not self._knows_all_names else ():
+                self._names.update(fields_of(self._item_index.items[item]))
+            self._knows_all_names |= len(names) > _MOST_UNCHECKED
+            found: dict[str, list[Cell]] = {name: [] for name in names if self._may_exist(name)}
             shared: dict[Cell, Cell] = {}
             for item in range(count):
                 fields = fields_of(self._item_index.items[item]) if reads_fields else {}
@@ -182,10 +186,9 @@ class Columns:
                     cell = self._cell(name, item, fields)
                     cells.append(shared.setdefault(cell, cell))
             self._knows_all_names |= reads_fields
-            for name, cells in found.items():
-                self._columns.setdefault(
-                    name, Column(cells, _has_lists(cells), _postings_of(enumerate(cells)))
-                )
+            for name in filter(self._may_exist, found):
+                column = Column(found[name], _has_lists(found[name]), _postings_of(enumerate(found[name])))
+                self._columns.setdefault(name, column)
 
         return index
 

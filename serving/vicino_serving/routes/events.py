@@ -172,7 +172,9 @@ async def merge_users(server: ForWriters, query: Annotated[WriteQuery, Query()],
     if own[-1] == other[-1]:
         if len(own) > 1:
             # It may be a retry of one whose second write was lost.
-            return await _store(server, [], query.wait, _merged(claim))
+            if update := _merged(claim):
+                await server.writer.add_catalogue_update(update)
+            return written(1, query.wait)
         raise HttpError(409, "has been merged into the other one already", "into_user_id")
     if len(own) > 1:
         raise HttpError(
@@ -194,4 +196,4 @@ async def _store(
     applied = wait and await server.writer.wait_until_applied(receipt)
     if applied:
         server.trending.note_applied_write()
-    return written(max(len(events), update is not None), applied)
+    return written(len(events), applied)

@@ -4,15 +4,17 @@ import tempfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import data
 from tests.support.histories import baskets, histories, standing
-from vicino_batch.retention.log_rows import drop_dead_events, drop_overwritten_changes, settle_links
+from vicino_batch.retention import log_rows
+from vicino_batch.retention.log_rows import drop_dead_events, drop_overwritten_changes
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH, PUT, REMOVE, ItemChange
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.schemas import join_tables
 from vicino_core.events.columns import EVENT_SCHEMA
-from vicino_core.events.event import DELETE, ERASE, Event
+from vicino_core.events.event import DELETE, ERASE, Event, erasure
 from vicino_core.home import Home
 
 CHANGES = st.builds(
@@ -35,13 +37,30 @@ def test_dropping_events_changes_no_profile_and_leaves_nothing_suppressed(events
         log = Log(Home.create(folder))
         for some in (events[::2], events[1::2]):
             log.append("events", table_of(some, EVENT_SCHEMA))
-        dropped = drop_dead_events(log, log.tombstones(), settle_links(log), set())
+        dropped = drop_dead_events(log, set())
         left = rows_in(log.read("events"), Event)
     assert (standing(left), len(left)) == (standing(events), len(events) - dropped)
     assert baskets(left) == baskets(events)
     tombstones = [event for event in events if event.type in (DELETE, ERASE)]
     for event in left:
         assert event in tombstones or standing([event, *tombstones]) == [event]
+
+
+def test_an_erasure_that_is_archived_during_a_tidy_still_reaches_the_guest(home, monkeypatch):
+    log, read_links = Log(home), log_rows.read_links
+    visit = [data.event(None, "x", session_id="s"), data.event("ada", "y", session_id="s")]
+    log.append("events", table_of(visit, EVENT_SCHEMA))
+
+    def overtaken(paths):
+        links = read_links(paths)
+        log.append("events", table_of([erasure("ada")], EVENT_SCHEMA))
+        return links
+
+    with monkeypatch.context() as patch:
+        patch.setattr(log_rows, "read_links", overtaken)
+        drop_dead_events(log, set())
+    drop_dead_events(log, set())
+    assert set(log.read("events")["type"].to_pylist()) == {ERASE}
 
 
 @settings(max_examples=60)

@@ -130,6 +130,12 @@ def test_the_longest_texts_are_refused_without_recursion(part):
         parse(text + " <")
 
 
+def test_names_that_no_item_has_take_no_room(own_store):
+    with pytest.raises(vicino.VicinoError, match="no item has `a0`"):
+        own_store.recommend(where=" or ".join(["sale", *(f"a{number} > 1" for number in range(50))]))
+    assert own_store._local.scorer.item_index.columns.indexed == ["sale"]
+
+
 def test_names_reach_titles_ids_and_inner_objects(own_store):
     own_store.put_items(
         {
