@@ -29,6 +29,7 @@ WHERE_NESTING = 20
 RULES_OF_A_KIND = 20  # conditions, boosts, promotions or caps in one request
 PINS = 1_000
 PAGE_ROWS = 30
+PAGE_PLACES = 12_000  # `offset + n`, summed over a page's rows
 PLACEMENTS = 1_000
 PLACEMENT_BYTES = 64 * 2**10
 AUDIENCE_LENGTH = 1_000_000

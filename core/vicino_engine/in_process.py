@@ -49,7 +49,7 @@ def field_columns(item_index: ItemIndex, names: Sequence[str], items: list[int])
             texts = (v if v is None or isinstance(v, str) else orjson.dumps(v).decode() for v in values)
             columns[name] = pa.array(texts, pa.string())
         else:
-            numbers = (float(v) if isinstance(v, int | float) else None for v in values)
+            numbers = (cell if isinstance(cell := column.cells[item], float) else None for item in items)
             columns[name] = pa.array(numbers, pa.float64())
     return columns
 

@@ -69,6 +69,7 @@ class PagePlan:
         self._defaults = {
             name: value for name, value in page.given().items() if name not in ("history", "exclude")
         }
+        self._places = 0
         if page.rows is None:
             rows = home_rows(scorer, self.records, page.picked_tags, self._defaults)
         else:
@@ -103,6 +104,11 @@ class PagePlan:
     def narrowed(self, request: ListRequest) -> ListRequest:
         """A row's completed request, with the page's defaults and without the items of the rows above."""
         request = add_defaults(request, self._defaults)
+        self._places += request.length
+        if self._places > limits.PAGE_PLACES:
+            raise FieldError(
+                "n", f"a page may have at most {limits.PAGE_PLACES:,} places, with those skipped"
+            )
         vars(request)["exclude"] = request.exclude + self._shown
         request.__pydantic_fields_set__.add("exclude")
         return request

@@ -52,6 +52,7 @@ class ListRequest(Rules, _Page):
     """What every list takes: which page of it, what to do with seen items, and the business rules."""
 
     has_seeds: ClassVar[bool] = False
+    source: ClassVar[str]  # of its entries, where the kind of list decides that
 
     exclude_seen: SeenTypes = Field(
         default=True,
@@ -92,12 +93,16 @@ class ListRequest(Rules, _Page):
 class TrendingRequest(ListRequest, Visitor):
     """A list of what the most users have liked lately."""
 
+    source: ClassVar[str] = "trending"
+
     def fallbacks(self, context: RankingContext) -> tuple[int, ...]:
         return (POPULAR,)
 
 
 class PopularRequest(ListRequest, Visitor):
     """A list of the most liked items."""
+
+    source: ClassVar[str] = "popular"
 
     diversity: Diversity = 0
 
@@ -107,6 +112,8 @@ class PopularRequest(ListRequest, Visitor):
 
 class NewItemsRequest(ListRequest, Visitor):
     """A list of the newest items."""
+
+    source: ClassVar[str] = "new"
 
 
 SimilarBy = Literal["auto", "audience", "content", "basket"]

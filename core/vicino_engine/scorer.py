@@ -55,10 +55,8 @@ from vicino_engine.preferences import Profiles, one_profile
 from vicino_engine.requests import (
     ListRequest,
     PersonalRequest,
-    PopularRequest,
     RecommendRequest,
     SimilarToRequest,
-    TrendingRequest,
     WithHistory,
 )
 from vicino_engine.results import Entry
@@ -192,13 +190,7 @@ class Scorer(RankingContext):
             return request.method or self.method
         if isinstance(request, SimilarToRequest):
             return self._similar.plan(request.seeds(self), request.by)[1]
-        return (
-            "trending"
-            if isinstance(request, TrendingRequest)
-            else "popular"
-            if isinstance(request, PopularRequest)
-            else "new"
-        )
+        return request.source
 
     def neighbours_of(self, item: int) -> tuple[np.ndarray, np.ndarray]:
         """The items like this one, hidden ones too, and their scores."""

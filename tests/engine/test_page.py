@@ -65,11 +65,12 @@ def test_picked_tags_get_rows_of_their_own(films):
     [
         ({"list": "similar-items"}, "rows[1].item_id"),
         ({"list": "trending", "method": "walk"}, "rows[1].method"),
+        ({"offset": 2_000, "n": 1_000}, "rows[1].n"),
         ({"user_id": "another"}, "rows[1].user_id"),
         ({"where": "colour == 1"}, "rows[1].where"),
     ],
 )
 def test_a_fault_names_its_row(films, row, field):
     with pytest.raises(vicino.VicinoError) as refusal:
-        films.page(15, [{}, row])
+        films.page(15, [{"offset": 10_000, "list": "popular"}, row])
     assert refusal.value.field == field

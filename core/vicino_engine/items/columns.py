@@ -25,7 +25,7 @@ PARTS = "`parts"  # after a field's name: its values, and the parts of a text su
 _KINDS: tuple[type, ...] = float, str
 _MOST_CHANGED, _MOST_UNCHECKED = 1_024, 8
 _NO_POSTINGS: Mapping[type, Postings] = {}
-_split, _is_number = re.compile("[|;,]").split, re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+_split, _is_number = re.compile("[|;,]").split, re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
 _words_in = re.compile(r"\w+").findall
 
 
@@ -97,7 +97,8 @@ class Column(NamedTuple):
 
 
 def _has_lists(cells: Iterable[Cell]) -> bool:
-    return any(type(cell) is tuple and cell for cell in cells)
+    """Whether any item has two numbers, or two texts."""
+    return any(len(cell) > len({*map(type, cell)}) for cell in cells if isinstance(cell, tuple))
 
 
 def _postings_of(cells: Iterable[tuple[int, Cell]]) -> dict[type, Postings]:
@@ -196,6 +197,9 @@ class Columns:
         given = _parts_of(fields.get(name.removesuffix(PARTS))) if name.endswith(PARTS) else fields.get(name)
         if name in _BUILT_IN:
             given = _BUILT_IN[name](self._item_index, index)
+        # Feeds write prices as text, and so does an import of a column in which one cell is no number.
+        if type(given) is str and name not in _BUILT_IN and _is_number(given):
+            return given, float(given)
         if not isinstance(given, list):
             return () if (value := as_value(given)) is None else value
         values = tuple({value: None for value in map(as_value, given) if value is not None})

@@ -42,6 +42,8 @@ def resolved(condition: Condition, columns: Columns, seeds: Sequence[int], now: 
             own = others.removeprefix(SEED_PREFIX)
             if not (others := tuple(v for seed in seeds for v in values_of(own, seed, columns, now))):
                 return Comparison(name, "==", ())
+            if relation[0] in "<>":  # a number in text has both forms, and is ordered as a number
+                others = tuple(value for value in others if type(value) is float) or others
         if name == TITLE and relation == "has" and not isinstance(others, str):
             return Junction("or", (Comparison(TITLE_WORDS, "==", ()), *map(_has_words, others)))
         if relation == "has":

@@ -5,19 +5,22 @@ Nothing here depends on the length that is asked for, so pages neither repeat no
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import ior
 from typing import NamedTuple
 
 import numpy as np
 
+from vicino_core.numeric.arrays import read_only
 from vicino_core.numeric.bitsets import flags_of
 from vicino_engine.conditions.tree import Value
 from vicino_engine.items.columns import Column
 from vicino_engine.lists import PINNED, PROMOTED, SOURCE_BITS, Filters, Lists, Ranking, Scratch, new_lists
 from vicino_engine.preferences import Profiles
 
-# A ranking is read in stages, each twice as long as the one before. Each stage ranks only the items that
+# A ranking is read in stages, which double up to a limit. Each stage ranks only the items that
 # could still be placed, so a cap that rejects most of the top costs one more ranking, and not a long one.
-FIRST_STAGE = 40
+FIRST_STAGE, _LONGEST_STAGE = 40, 320
 
 # An item's index, its score and its source.
 Place = tuple[int, float, int]
@@ -42,6 +45,7 @@ class _Taken:
 
     def __init__(self, caps: list[Cap]) -> None:
         self.items: set[int] = set()
+        self.full: list[tuple[Column, Value]] = []  # the values that have reached their cap, in that order
         self._caps = [(cap.column.cells, cap.most, dict[Value, int](), cap.column) for cap in caps]
 
     def take(self, item: int) -> bool:
@@ -52,20 +56,24 @@ class _Taken:
             for value in cell if isinstance(cell := cells[item], tuple) else (cell,):
                 if counts.get(value) == most:
                     return False
-        for cells, _, counts, _ in self._caps:
+        for cells, most, counts, column in self._caps:
             for value in cell if isinstance(cell := cells[item], tuple) else (cell,):
-                counts[value] = counts.get(value, 0) + 1
+                counts[value] = held = counts.get(value, 0) + 1
+                if held == most:
+                    self.full.append((column, value))
         self.items.add(item)
         return True
 
-    def narrow(self, filters: Filters) -> Filters:
-        """The filters without the items that a cap forbids by now."""
-        count, full = len(filters.allowed), None
-        for _, most, counts, column in self._caps:
-            if values := [value for value, held in counts.items() if held == most]:
-                bits = column.matching("==", values, count)
-                full = bits if full is None else full | bits
-        return filters if full is None else filters.only(flags_of(~full, count))
+    def narrow(self, filters: Filters, known: int) -> Filters:
+        """The filters without the items that a cap forbids by now. They lack the first `known` of `full`."""
+        count = len(filters.allowed)
+        if len(self.full) > known:
+            bits = (column.matching("==", [value], count) for column, value in self.full[known:])
+            filters = filters.only(flags_of(~reduce(ior, bits), count))
+            filters = filters._replace(
+                excluded=read_only(filters.excluded[filters.allowed[filters.excluded]])
+            )
+        return filters
 
 
 @dataclass
@@ -90,10 +98,8 @@ class Arrangement:
         # Without these, no item is passed over, so one stage is enough.
         depth = FIRST_STAGE if self.caps or self.dropped else length + len(self.pins)
         pins = [pin for pin in self.pins if pin[1] not in filters.excluded]
-        every, stages = (
-            [filters, *(one.filters._replace(excluded=filters.excluded) for one in self.shares)],
-            [],
-        )
+        every = [filters, *(one.filters._replace(excluded=filters.excluded) for one in self.shares)]
+        stages = []
         for own in every:
             self.ranking(own, profiles, user_ids, scratch, stage := new_lists(len(user_ids), depth))
             stages.append([column.tolist() for column in stage])
@@ -104,9 +110,8 @@ class Arrangement:
                 for own, stage in zip(every, stages, strict=True)
             ]
             own_pins = [pin for pin in pins if pin[1] not in profiles.excluded[row : row + 1]]
-            places = self._places(
-                streams, own_pins, taken, length, stages[0][1][row][0] * (stages[0][0][row][0] >= 0)
-            )
+            best_item, best_score, _ = (column[row][0] for column in stages[0])
+            places = self._places(streams, own_pins, taken, length, best_score if best_item >= 0 else 0)
             if count := len(places):
                 items[row, :count], scores[row, :count], sources[row, :count] = zip(*places, strict=True)
             if count < length:
@@ -158,6 +163,7 @@ class Arrangement:
     ) -> Iterator[Place]:
         """One profile's ranked items that may still be placed. Each is taken as it is given."""
         dropped, (profiles, user_ids, scratch, row) = self.dropped if is_main else (), whose
+        known = 0
         while True:
             has_any = False
             for place in zip(*stage, strict=True):
@@ -167,9 +173,10 @@ class Arrangement:
                     has_any = True
                     if taken.take(place[0]):
                         yield place
-            if not has_any:
+            # The default ranker mixes fallbacks with the rest, so a short run of them is not the end.
+            if not has_any and len(stage[0]) > FIRST_STAGE:
                 return
-            filters, lists = filters.without(np.array(stage[0])), new_lists(1, 2 * len(stage[0]))
-            one = profiles.rows(row)
-            self.ranking(taken.narrow(filters), one, user_ids[row : row + 1], scratch, lists)
+            filters, known = taken.narrow(filters.without(np.array(stage[0])), known), len(taken.full)
+            lists = new_lists(1, min(2 * len(stage[0]), _LONGEST_STAGE))
+            self.ranking(filters, profiles.rows(row), user_ids[row : row + 1], scratch, lists)
             stage = [column[0].tolist() for column in lists]

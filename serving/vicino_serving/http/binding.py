@@ -107,8 +107,8 @@ class _Shape:
                     kept = {name: one[name] for name in (*first, *self._names) if name in one}
                     one.clear()
                     one.update(kept)
-                for name, shape in self._inner.items():
-                    shape.trim(one.get(name))
+                for name in self._inner.keys() & one.keys():
+                    self._inner[name].trim(one[name])
 
 
 def _models_in(hint: Any) -> Iterator[type[BaseModel]]:

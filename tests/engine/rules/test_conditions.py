@@ -130,6 +130,14 @@ def test_the_longest_texts_are_refused_without_recursion(part):
         parse(text + " <")
 
 
+def test_a_number_in_text_compares_as_a_number(own_store):
+    weights = {"a": "9.50", "b": "100", "c": "#DIV/0!", "d": 12, "e": "007"}
+    own_store.put_items([{"item_id": name, "fields": {"weight": value}} for name, value in weights.items()])
+    for text, expected in [("weight < 20", "ad"), ('weight == "100"', "b"), ("weight != 9.5", "bcde")]:
+        assert sorted(ids(own_store.recommend(where=text))) == list(expected)
+    assert ids(own_store.similar_items("a", where="weight < seed.weight")) == []
+
+
 def test_names_that_no_item_has_take_no_room(own_store):
     with pytest.raises(vicino.VicinoError, match="no item has `a0`"):
         own_store.recommend(where=" or ".join(["sale", *(f"a{number} > 1" for number in range(50))]))

@@ -109,6 +109,12 @@ def test_pages_far_into_a_large_catalogue_neither_repeat_nor_skip(decades, rule)
         assert ids(decades.recommend(15, n=20, offset=offset, **rule)) == whole[offset : offset + 20]
 
 
+def test_a_cap_fills_a_list_whose_top_is_all_of_one_kind_again_and_again(own_store):
+    items = [{"item_id": n, "published_at": 2e9 - n, "fields": {"batch": n // 400}} for n in range(16_000)]
+    own_store.put_items(items)
+    assert ids(own_store.new_items(40, max_per={"batch": 1})) == [str(n) for n in range(0, 16_000, 400)]
+
+
 def test_a_large_boost_reaches_past_the_window(decades):
     boost = {"where": "year < 1925", "by": 1e5}
     assert all(one.fields["year"] < 1925 for one in decades.recommend(history=[1], n=5, boost=boost))

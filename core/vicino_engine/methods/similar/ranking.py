@@ -49,9 +49,14 @@ class SimilarItems:
         stored = {name: model.table(name) for name in names if TABLE_PREFIX + name in model.parts}
         return dict.fromkeys(_BLENDED_TABLES, EMPTY_MATRIX) | stored
 
+    @cached_property
+    def _is_linked(self) -> bytes:
+        """Per item of the model, whether it shares an audience with any other."""
+        return (np.diff(self._tables["item_knn"].indptr) > 0).tobytes()
+
     def plan(self, items: Sequence[int], by: SimilarBy) -> tuple[SimilarBy, str]:
         """The evidence that these items' list goes by, and the `source` of its entries."""
-        if by == "auto" and not any(len(self._tables["item_knn"].row(item)[0]) for item in items):
+        if by == "auto" and not any(item < len(self._is_linked) and self._is_linked[item] for item in items):
             return "auto" if self._blends else "content", _SOURCES["content"]
         by = "audience" if by == "auto" and not self._blends else by
         return by, _SOURCES[by]
