@@ -8,7 +8,7 @@ FAST := tests/core tests/engine tests/library tests/batch tests/serving tests/st
 	$(addprefix --ignore tests/,core/test_code_cache.py batch/test_embedding.py batch/spark batch/scale_out batch/build \
 		serving/test_connections.py serving/test_schema.py streaming/test_failover.py streaming/test_kafka.py)
 # These run a second time, on a Redis Cluster.
-ON_A_CLUSTER := $(addprefix tests/streaming/test_,logins.py profiles.py restore.py archiver.py) \
+ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py logins.py profiles.py restore.py) \
 	$(addprefix tests/serving/test_,events.py guests.py items.py lists.py)
 # `make test-lowest` installs the lowest version that pyproject.toml allows of each dependency here, and runs these.
 LOWEST ?= .venv/lowest
@@ -16,7 +16,7 @@ ON_THE_LOWEST ?= tests/lowest.py tests/library tests/batch/importing tests/batch
 	tests/batch/test_embedding.py tests/cli/test_answers.py tests/cli/test_import.py tests/streaming/test_kafka.py tests/experiments \
 	$(addprefix tests/serving/test_,access.py bodies.py events.py items.py lists.py metrics.py routing.py)
 
-.PHONY: demo check test test-lowest lint install-benchmarks references constraints browser
+.PHONY: demo check test test-lowest kernels lint install-benchmarks references constraints browser
 
 demo: .venv/installed-demo
 	$(BIN)/vicino demo --airflow
@@ -25,12 +25,18 @@ check: lint
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(FAST)
 
 # Many of the slow tests wait for other processes, so three workers keep two cores busy.
-test: lint browser
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+test: .venv/installed-test
+	$(MAKE) --jobs 2 kernels lint browser
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --cluster $(ON_A_CLUSTER)
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest $(ON_THE_LOWEST)
+
+# Bytecode too, or each process that a test starts compiles the sources where PYTHONDONTWRITEBYTECODE is set.
+kernels: .venv/installed-test
+	$(BIN)/python -m compileall -q vicino core batch streaming serving dags
+	$(BIN)/python -m tests.support.compile_kernels
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """How many of an item's later buyers its audience holds, against the most active users and a plain sum."""
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy import sparse
 
 import vicino
 from benchmarks import quality_sets
-from benchmarks.homes import events_of
 
 TOP_SHARE, TEST_SHARE, ITEMS_ASKED = 0.05, 0.1, 1_000
 
@@ -60,17 +58,9 @@ def measure(name: str, train: pd.DataFrame, test: pd.DataFrame) -> None:
     )
 
 
-def time_a_large_one(data: Path) -> None:
-    recommender = vicino.Recommender.fit(events_of("shop", data))
-    recommender.audience("0")
-    start, users = time.perf_counter(), recommender.audience("1", 100_000)
-    print(f"The top {len(users):,} of {recommender!r} took {time.perf_counter() - start:.2f} s.")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--large", action="store_true", help="also time one over a million users")
     arguments = parser.parse_args()
     print("| set | later buyers in the top 5% | ÷ the most active | a plain sum ÷ the most active |")
     print("|---|--:|--:|--:|")
@@ -78,8 +68,6 @@ def main() -> None:
     beauty = quality_sets.amazon_beauty(arguments.data)
     measure("Amazon Beauty, by time", *by_time(beauty))
     measure("Amazon Beauty, each user's last", *by_last_event(beauty))
-    if arguments.large:
-        time_a_large_one(arguments.data)
 
 
 if __name__ == "__main__":

@@ -143,6 +143,9 @@ def in_python(home: Home, turns: int) -> dict[str, list[float]]:
         return 1e6 * (time.perf_counter() - start) / len(users)
 
     times = [[*map(microseconds, asked.values())] for _ in range(turns + 1)][1:]
+    recommender.audience("0")
+    start, users = time.perf_counter(), recommender.audience("1", 100_000)
+    print(f"An audience of {len(users):,} users took {time.perf_counter() - start:.2f} s.")
     return dict(zip(asked, map(list, zip(*times, strict=True)), strict=True))
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import tempfile
 import uuid
@@ -19,6 +20,7 @@ from vicino_core.home import Home
 from vicino_core.redis_store.connection import answers, connect
 from vicino_core.redis_store.keys import Keys
 from vicino_core.settings import Settings
+from vicino_core.settings.declarations import RECIPE
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -34,6 +36,14 @@ def _no_settings_from_outside():
     yield
     for name in [name for name in os.environ if name.startswith("VICINO_")]:
         del os.environ[name]
+
+
+# These files take minutes each. They go first, so that no worker is left with one at the end.
+SLOWEST = "batch/spark/", "dags/", "faults/", "docs/", "infra/", "serving/test_connections"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(SLOWEST))
 
 
 def pytest_addoption(parser):
@@ -89,10 +99,23 @@ def films_file(tmp_path):
     return data.write_csv(tmp_path / "films.csv", data.films())
 
 
+@pytest.fixture(scope="session")
+def built_before():
+    """The first home that was built from some files, by their content."""
+    return {}
+
+
 @pytest.fixture
-def built_home(home, settings, ratings_file, films_file):
-    import_files(home, [ratings_file], films_file, ImportOptions(), settings)
-    steps.build(home, settings)
+def built_home(home, settings, ratings_file, films_file, built_before, tmp_path_factory):
+    """A copy of the log and the models of such a home, since a build takes longer than most tests."""
+    key = ratings_file.read_bytes(), films_file.read_bytes(), settings.model_dump_json(include=set(RECIPE))
+    if key not in built_before:
+        built_before[key] = first = Home.create(tmp_path_factory.mktemp("built") / "home")
+        import_files(first, [ratings_file], films_file, ImportOptions(), settings)
+        steps.build(first, settings)
+    shutil.copytree(
+        built_before[key].path, home.path, ignore=shutil.ignore_patterns("home.json"), dirs_exist_ok=True
+    )
     return home
 
 

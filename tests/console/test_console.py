@@ -197,7 +197,7 @@ def test_the_reference_lists_every_route_and_sends_requests(page, films):
     route.get_by_role("button", name="Execute").click()
     expect(route.locator(".live-responses-table")).to_contain_text('"item_id": "horror-2"')
     route.get_by_label("authorization button unlocked").click()
-    expect(page.locator(".auth-container")).to_contain_text("it needs a profile key or a write key")
+    expect(page.locator(".auth-container")).to_contain_text("it needs a profile key, a write key or")
     assert "default-src 'none'" in films.http.get("/docs").headers["content-security-policy"]
 
 
