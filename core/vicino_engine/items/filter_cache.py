@@ -1,6 +1,6 @@
 """Which items a filter lets through, kept from one request to the next."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from vicino_engine.items.item_index import ItemIndex
 
 _CACHED_BYTES, _MOST_CACHED = 2**27, 4_096
+_REMEMBERED, _ON_TRIAL = 512, 2
 # A list's fallbacks are found by reading all items in order of popularity, which is slow where few pass. So
 # a filter's own items are put in order once its uses have paid for that, at this many items a use.
 _SORTED_PER_USE, _FEW_ITEMS = 2_048, 8_192
@@ -50,6 +51,8 @@ class FilterCache:
         self._subsets: OrderedDict[tuple[Condition, ...], _Subset] = OrderedDict()
         self._by_flags: dict[int, _Subset] = {}  # the same, by the identity of their flags
         self._matches: dict[tuple[Condition, ...], np.ndarray] = {}
+        self._asked: set[int] = set()
+        self._on_trial: deque[tuple[Condition, ...]] = deque()
 
     def forget(self) -> None:
         """For when an item may have become available."""
@@ -145,11 +148,24 @@ class FilterCache:
             return subset
         while len(self._subsets) >= min(_MOST_CACHED, 1 + _CACHED_BYTES // (2 * count + 1)):
             del self._by_flags[id(self._subsets.popitem(last=False)[1].allowed)]
+        if hash(conditions) not in self._asked:
+            self._put_on_trial(conditions)
         bits = self._matching(condition)
         bits &= within.bits if within else self._available_bits
         subset = _Subset(conditions, bits, flags_of(bits, count), size_of(bits))
         self._subsets[conditions] = self._by_flags[id(subset.allowed)] = subset
         return subset
+
+    def _put_on_trial(self, conditions: tuple[Condition, ...]) -> None:
+        """A filter that was not asked for lately soon goes again, so that the next reuses its warm memory."""
+        if len(self._asked) >= _REMEMBERED:
+            self._asked.clear()
+        self._asked.add(hash(conditions))
+        self._on_trial.append(conditions)
+        if len(self._on_trial) > _ON_TRIAL:
+            oldest = self._subsets.get(self._on_trial.popleft())
+            if oldest and oldest.uses == 1:
+                del self._subsets[oldest.conditions], self._by_flags[id(oldest.allowed)]
 
     def _matching(self, condition: Condition) -> np.ndarray:
         return matching(condition, self._item_index.columns, len(self._item_index))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from vicino_core.events.records import view_records
 from vicino_engine.placements import columns_of, completed, placement_named
-from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest
+from vicino_engine.requests import ListRequest, PersonalRequest, RecommendRequest, SimilarToRequest
 from vicino_engine.results import Entry
 from vicino_serving.state.batches import Batches
 from vicino_serving.state.loaded_model import LoadedModel
@@ -60,7 +61,9 @@ class Listing:
 
     async def rank(self, visit: Visit, request: ListRequest, arm: Arm | None) -> list[Entry]:
         scorer, packed = (arm or visit.loaded).scorer, visit.packed or ()
-        if isinstance(request, PersonalRequest) and (request.history or request.candidates is not None):
+        if isinstance(request, SimilarToRequest):  # two requests seldom have the same items
+            entries = scorer.list_for(view_records(packed), request)
+        elif isinstance(request, PersonalRequest) and (request.history or request.candidates is not None):
             entries = await self.batches.recommend_for(scorer, packed, request)
         else:
             entries = await self.batches.recommend(scorer, visit.user_id, packed, request)
