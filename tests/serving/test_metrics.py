@@ -1,9 +1,11 @@
 import json
+import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.processes import eventually, run
 from tests.support.tiers import running_api, running_worker
+from vicino_core.home.sortable_names import time_of
 from vicino_core.models.versions import Versions
 from vicino_ops.health import check_health
 
@@ -43,7 +45,8 @@ def test_lag_backlog_and_dead_letters_show_and_clear(built_home, settings, clien
             eventually(lambda: scraped(api, "backlog_entries") == 0)
             assert [scraped(api, name) for name in ("nearline_lag_seconds", "dead_letters")] == [0, 1]
         assert scraped(api, "model_info", version=Versions(built_home).live().version) == 1
-        assert 0 <= scraped(api, "model_age_seconds") < 300
+        built_at = time_of(api.get("/v1/model").json()["version"])
+        assert abs(scraped(api, "model_age_seconds") - (time.time() - built_at)) < 60
 
 
 def test_status_is_zero_only_when_all_is_well(api, built_home, settings, tmp_path):
