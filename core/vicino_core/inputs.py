@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -44,7 +44,6 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-Checked = TypeVar("Checked", bound=BaseModel)
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST, fail_fast=True), OneOrMany]
 Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=True), OneOrMany]

@@ -100,9 +100,7 @@ class RatingModels:
         """The model's users who are most like a live profile, without those erased or merged since."""
         gone = erased.unknown_to_model(self._model.manifest.last_arrival)
         indices, scores = self.nearest(records, user_id, n + len(gone) + _SPARE_USERS * bool(merged))
-        found = map(
-            SimilarUser, self._model.user_ids.take(indices).to_pylist(), scores.tolist(), strict=False
-        )
+        found = map(SimilarUser, self._model.user_ids.take(indices).to_pylist(), scores.tolist(), strict=True)
         return [
             user
             for user in found
@@ -130,7 +128,7 @@ class RatingModels:
         rows, item_indices = np.arange(len(counts)).repeat(counts), self._item_index.indices(item_ids)
         ratings, fell_back = self.predict_pairs(profiles, user_ids, Pairs(rows, item_indices))
         sources = map((self.predictor_name, "baseline").__getitem__, fell_back.tolist())
-        predictions = map(Prediction, item_ids, ratings.tolist(), sources, strict=False)
+        predictions = map(Prediction, item_ids, ratings.tolist(), sources, strict=True)
         return [[*islice(predictions, count)] for count in counts]
 
     def predict(self, records: np.ndarray, user_id: str | None, item_ids: Sequence[str]) -> list[Prediction]:

@@ -5,9 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any, cast
 
 _locks: weakref.WeakSet[Any] = weakref.WeakSet()
 _registry_lock = threading.Lock()

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -26,7 +26,6 @@ from vicino_core.eventlog.schemas import Kind
 from vicino_core.progress import Progress, silent
 from vicino_core.settings import Settings
 
-T = TypeVar("T")
 _THREADS_FROM_BYTES = 2**23
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +15,6 @@ from vicino_core.events.columns import REPEATING_COLUMNS
 from vicino_core.home.versioned_json import check_format
 
 _DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
-T = TypeVar("T")
 
 
 def write_file(path: Path, rows: pa.Table, kind: Kind) -> None:

@@ -90,7 +90,7 @@ class Erasures(Mapping[str, int]):
         for user in np.flatnonzero(until != _NEVER):
             own = records[indptr[user] : indptr[user + 1]]
             if (
-                min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist(), strict=False))
+                min(map(moment_of, own["timestamp"].tolist(), own["arrival"].tolist(), strict=True))
                 <= until[user]
             ):
                 return True

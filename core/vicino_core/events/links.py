@@ -110,11 +110,11 @@ class Links:
         guests = used[used >= user_count]
         digests = [owner_digest(None, name) for name in sessions.values.take(guests - user_count).to_pylist()]
         chains = dict(zip(guests.tolist(), map(self.chain_of, digests), strict=True))
+        numbers = {name: index for index, name in enumerate(users.values.to_pylist())}
         if any(link.session_id is None for link in self.parents.values()):
-            digests = [*map(owner_digest, users.values.to_pylist())]
+            digests = [*map(owner_digest, numbers)]
             chains |= {index: self.chain_of(d) for index, d in enumerate(digests) if d in self.parents}
 
-        numbers = {name: index for index, name in enumerate(users.values.to_pylist())}
         parents, has_tombstones = np.full(user_count + len(sessions.values), -1, np.int32), []
         for index, chain in chains.items():
             if len(chain) > 1:
@@ -126,7 +126,7 @@ class Links:
         rows = np.flatnonzero(is_event & np.isin(owners, has_tombstones))
         columns = (events[name].take(rows).cast(kind).to_pylist() for name, kind in _WHAT_AND_WHEN)
         is_suppressed[rows] = [
-            *map(self._suppresses, map(chains.__getitem__, owners[rows].tolist()), *columns, strict=False)
+            *map(self._suppresses, map(chains.__getitem__, owners[rows].tolist()), *columns, strict=True)
         ]
         indices = np.where(is_given, parents[owners], users.indices)
         coded = pa.array(indices, pa.int32(), mask=indices < 0), pa.array(numbers.keys(), pa.string())
@@ -176,4 +176,4 @@ def logins_in(events: pa.Table, session_ids: pa.Array | None = None) -> list[Eve
     is_kept |= np.isin(sessions.indices, sessions.indices[a_user[sessions.indices] != users.indices])
     kept = np.flatnonzero(is_kept)
     ids = (coded.values.take(coded.indices[kept]).to_pylist() for coded in (users, sessions))
-    return [*map(claim_of, *ids, timestamps[kept].tolist(), arrivals[kept].tolist(), strict=False)]
+    return [*map(claim_of, *ids, timestamps[kept].tolist(), arrivals[kept].tolist(), strict=True)]

@@ -4,12 +4,8 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def core_count() -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import redis
@@ -28,8 +28,6 @@ from vicino_core.redis_store.migrations import stored_format
 from vicino_core.redis_store.retained import retained_events, retained_updates
 from vicino_core.redis_store.stream_entries import CatalogueUpdate
 from vicino_core.settings import Settings
-
-T = TypeVar("T")
 
 # The streams are read before the log, so an entry that moves between the two is not missed.
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from types import GenericAlias
-from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import orjson
 from pydantic import Field, Json, TypeAdapter
@@ -24,7 +24,6 @@ UPDATE_KEPT_SECONDS = 600
 EVENTS_PER_ENTRY = 100
 # As Redis sends it: the id, and then names and values in turn.
 StreamEntry = tuple[bytes, Sequence[bytes]]
-T = TypeVar("T")
 
 _USER, _SESSION, _ITEM, _TYPE = map(Event._fields.index, ("user_id", "session_id", "item_id", "type"))
 _arrival, _time = attrgetter("arrival"), attrgetter("timestamp", "arrival")

@@ -3,9 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
-T = TypeVar("T")
 Chore = Callable[[], Awaitable[None]]
 logger = logging.getLogger("vicino.api")
 
