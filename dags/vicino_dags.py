@@ -1,4 +1,4 @@
-"""Vicino's Airflow DAGs. They only wire the steps that `vicino build` and `vicino tidy` call.
+"""Vicino's Airflow DAGs. They only wire the steps that `vicino sync`, `build` and `tidy` call.
 
 Airflow parses this file again and again, so the steps are imported inside the tasks.
 """
@@ -53,9 +53,13 @@ def task_on_engine(function: Any) -> Any:
 
 @task_on_engine
 def snapshot(spark: Any = None) -> str:
+    """Sync the sources, and freeze the log. A source that is refused holds up no build."""
     from vicino_batch import steps
+    from vicino_batch.sync import sync_sources
 
     home = Home.open(HOME_PATH)
+    for outcome in sync_sources(home, SETTINGS):
+        print(outcome.sentence())
     version = steps.take_snapshot(home, SETTINGS, engine=engine_of(spark) if spark else run_here)
     if get_current_context()["dag_run"].run_type == "scheduled" and steps.repeats_newest(home, version):
         steps.discard(home, version)

@@ -10,6 +10,7 @@ import pytest
 import redis
 
 from tests.support import data, lock_order
+from tests.support.databases import running_postgres
 from tests.support.processes import eventually
 from tests.support.redis_servers import RedisServers
 from tests.support.tiers import running_api, running_worker
@@ -65,6 +66,12 @@ def redis_url(request):
                 yield f"unix://{socket}"
             finally:
                 server.kill()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as database:
+        yield database
 
 
 @pytest.fixture

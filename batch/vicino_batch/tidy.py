@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vicino_batch.build.census import forget_erased_owners
+from vicino_batch.build.census import CENSUS_FILE, Census, forget_erased_owners
 from vicino_batch.build.folder import ATTENDED, discard
 from vicino_batch.importing.rejects import REJECTS_FILE
 from vicino_batch.retention import log_rows, redis_data
@@ -24,6 +24,7 @@ from vicino_core.home.heartbeat import is_working, remove_dead_heartbeats
 from vicino_core.home.last_tidy import note_tidy
 from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import time_of
+from vicino_core.home.sync_records import syncs_folder
 from vicino_core.models.loading import read_model
 from vicino_core.models.versions import Versions
 from vicino_core.redis_store.attachment import check_fitness
@@ -117,6 +118,7 @@ def _sweep(home: Home) -> None:
             home.path / KEPT_FOLDER,
             home.models,
             home.log,
+            syncs_folder(home),
             *log.folders(),
         ):
             sweep_staging(folder)
@@ -134,6 +136,7 @@ def _tidy_log(log: Log, erased: Erasures, taken_back: set[Event]) -> int:
     # An import that is under way may hold an erased user's rows.
     with log.home.lock(Lock.IMPORT):
         sweep_staging(log.imports_folder)
+    census = Census.load(log.home.models / CENSUS_FILE)
     log.expire_undone()
     log.pair_files()
     for kind in SCHEMAS:
@@ -141,7 +144,8 @@ def _tidy_log(log: Log, erased: Erasures, taken_back: set[Event]) -> int:
     with log.maintaining():
         for path in (path for kind in SCHEMAS for path in log.files(kind)):
             mend_file(path)
-        removed = log_rows.drop_dead_events(log, taken_back)
+        removed = log_rows.drop_withdrawn_events(log, census.imports if census else ())
+        removed += log_rows.drop_dead_events(log, taken_back)
         erased.add(Erasures.of(log.tombstones()))
         removed += log_rows.drop_erased_exposures(log, erased) + log_rows.drop_overwritten_changes(log)
         # A rejected row from before an erasure may hold the user's id, so it is deleted.

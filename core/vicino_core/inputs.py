@@ -1,8 +1,10 @@
 """What all of a caller's input shares: ids, tags, and checking against a declaration."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from numbers import Integral
 from typing import Annotated, Any
+from uuid import UUID
 
 from pydantic import (
     BaseModel,
@@ -18,14 +20,16 @@ from vicino_core.errors import FieldError, first_fault
 
 
 def id_text(value: Any) -> Any:
-    """An id as text: a whole number becomes its digits. Anything else is left for the string check."""
+    """An id as text: a whole number's digits, or a UUID's. Anything else is left for the string check."""
     if type(value) is str or isinstance(value, bool):
         return value
     if isinstance(value, Integral) or (
         isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     ):
         return str(int(value))
-    return value
+    if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < limits.ID_LENGTH:
+        return str(int(value)) if value == int(value) else str(value).rstrip("0")
+    return str(value) if isinstance(value, UUID) else value
 
 
 Id = Annotated[
@@ -44,7 +48,7 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(id_text(value), str | int) else value)
 Ids = Annotated[list[Id], Field(max_length=limits.IDS_PER_REQUEST, fail_fast=True), OneOrMany]
 Tags = Annotated[list[Tag], Field(max_length=limits.TAGS_PER_ITEM, fail_fast=True), OneOrMany]
 

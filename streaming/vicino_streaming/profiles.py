@@ -25,6 +25,7 @@ from vicino_core.redis_store.stream_entries import (
     id_parts,
     pack,
     pack_claim,
+    pack_recall,
     partition_of,
 )
 from vicino_streaming.pacing import SHORT_SCRIPT, Pace
@@ -67,9 +68,19 @@ class ProfileWriter:
 
     def retract(self, owners: Iterable[str], first_arrival: int, last_arrival: int) -> None:
         """Take the events that arrived in this range out of these profiles."""
-        arrivals = struct.pack("<qq", first_arrival, last_arrival)
-        field = "$retract" + FIELD_SEPARATOR
-        self._merge_each((pack(owner, arrivals, field) for owner in owners), even_if_full=True)
+        self._merge_each(
+            (_retraction(owner, first_arrival, last_arrival) for owner in owners), even_if_full=True
+        )
+
+    def recall(self, events: Iterable[Event]) -> None:
+        """Take these very events out of their owners' profiles."""
+        self._merge_each(map(pack_recall, events), even_if_full=True)
+
+    def retract_claims(self, events: Iterable[Event]) -> None:
+        """Void the claims that these events made on their sessions."""
+        self._merge_each(
+            (_retraction(event.child, event.arrival, event.arrival) for event in events), even_if_full=True
+        )
 
     def merge_table(self, events: pa.Table) -> None:
         """Apply rows of the log that are not reserved, without their claims. They are packed by column."""
@@ -143,6 +154,10 @@ class ProfileWriter:
         return Applied(
             *self.pace.send(partial(script, named, [keys.profile_prefix(partition), *sizes, *arguments]))
         )
+
+
+def _retraction(owner: str, first_arrival: int, last_arrival: int) -> bytes:
+    return pack(owner, struct.pack("<qq", first_arrival, last_arrival), "$retract" + FIELD_SEPARATOR)
 
 
 def _bytes(array: np.ndarray) -> pa.Array:

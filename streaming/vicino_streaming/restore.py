@@ -1,4 +1,4 @@
-"""Brings Redis level with the log: new imports, undone imports, or everything after a loss."""
+"""Brings Redis level with the log: new and undone imports, withdrawn rows, or all after a loss."""
 
 import logging
 from itertools import islice
@@ -13,10 +13,10 @@ import redis
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.eventlog.log_links import read_links
-from vicino_core.eventlog.parquet import read_batches
+from vicino_core.eventlog.withdrawals import standing_batches
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import DELETE, ERASE, MICROSECONDS, RESERVED_TYPES, Event, now, owner_digest
-from vicino_core.events.links import Links, logins_in, with_user_ids
+from vicino_core.events.links import Links, is_among, logins_in, with_user_ids
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.progress import Progress, silent
@@ -27,6 +27,7 @@ from vicino_core.redis_store.merged_imports import LIVE, MergedImports, mark
 from vicino_core.redis_store.retained import retained_events
 from vicino_streaming.pacing import Pace
 from vicino_streaming.profiles import ProfileWriter
+from vicino_streaming.withdrawn_rows import take_back
 
 # Large, so that a batch has several events of each user even where the file is in order of time.
 _ROWS_PER_BATCH = 2**20
@@ -68,8 +69,9 @@ class Restorer:
             gone = merged.arrivals.keys() - {LIVE, *(manifest.id for manifest in imports)}
             # An import that is only missing, as on a disk that is not mounted, stays in the profiles.
             undone = gone if everything else gone.intersection(log.undone_ids())
+            stale = self._stale(imports, merged)
             # What an undone import had replaced is only in the log now.
-            everything = everything or bool(undone)
+            everything = everything or bool(undone or stale)
             lacking = [manifest for manifest in imports if everything or not merged.has(manifest.id)]
             if not lacking and not everything:
                 count = self._refill()
@@ -77,7 +79,7 @@ class Restorer:
                 return count
 
             claim(client, log.home, keys)
-            for import_id in undone:
+            for import_id in undone | stale:
                 # Its mark is voided first, in case it is put back after a crash half way.
                 first, last = merged.arrivals[import_id]
                 self._mark([Import(import_id, first_arrival=first, last_arrival=last)], "")
@@ -86,11 +88,33 @@ class Restorer:
             self._mark(lacking, "")
             paths = [path for manifest in lacking for path in log.import_files("events", manifest.id)]
             count = self._merge_all() if everything else self._merge_imports(paths)
+            withdrawals = [path for found in lacking for path in log.import_files("withdrawals", found.id)]
+            if withdrawals and merged.arrivals:
+                take_back(log, withdrawals, self._retained_rows(), self._writer, self._merge_rows)
             self._mark([*lacking, Import(LIVE)], merged.epoch)
             if undone:
                 client.hdel(keys.merged, *undone)
         logger.info("Merged %d events from the log into Redis.", count)
         return count
+
+    def _stale(self, imports: list[Import], merged: MergedImports) -> set[str]:
+        """The imports of which Redis may have withdrawn rows that a tidy has since taken out of the log."""
+        missed = [
+            found.id
+            for found in imports
+            if found.withdrawn
+            and not merged.epochs.get(found.id)
+            and not self._log.import_files("withdrawals", found.id)
+        ]
+        return {
+            found.id for found in imports if missed and found.id < missed[-1] and found.id in merged.arrivals
+        }
+
+    def _retained_rows(self) -> pa.Table:
+        retained = [event for events in retained_events(self._client, self._keys) for event in events]
+        # An archiver may hold entries that Redis has lost. Its lock waits until they are in the log.
+        with self._log.home.lock(Lock.ARCHIVE):
+            return table_of(retained, EVENT_SCHEMA)
 
     def _refill(self) -> int:
         """Merge the whole log if a migration asks for it. No mark is voided, so servers stay ready."""
@@ -102,17 +126,16 @@ class Restorer:
 
     def _merge_all(self) -> int:
         log = self._log
-        retained = [event for events in retained_events(self._client, self._keys) for event in events]
-        # An archiver may hold entries that Redis has lost. Its lock waits until they are in the log.
-        with log.home.lock(Lock.ARCHIVE):
-            paths = log.files("events")
+        rows, paths = self._retained_rows(), log.files("events")
         # Tombstones go first, so that nothing deleted is visible even for a moment.
-        rows = table_of(retained, EVENT_SCHEMA)
-        links, waiting = read_links(paths, rows), [e for e in retained if e.type in (DELETE, ERASE)]
+        links, waiting = (
+            read_links(paths, rows),
+            rows_in(rows.filter(is_among(rows["type"], [DELETE, ERASE])), Event),
+        )
         self._writer.merge_events([*rows_in(log.tombstones(), Event), *waiting, *links.inherited])
         self._writer.relink(link for link in links.parents.values() if link.session_id is None)
         self._merge_rows(rows, links)
-        return self._merge_files(paths, links) + len(retained)
+        return self._merge_files(paths, links) + len(rows)
 
     def _merge_imports(self, paths: list[Path]) -> int:
         links = read_links(self._log.files("events"), among=paths)
@@ -122,7 +145,7 @@ class Restorer:
     def _merge_files(self, paths: list[Path], links: Links) -> int:
         count = 0
         for number, path in enumerate(paths):
-            for events in read_batches(path, _ROWS_PER_BATCH):
+            for events in standing_batches(path, _ROWS_PER_BATCH):
                 self._merge_rows(events, links)
                 count += len(events)
             self._progress("Restoring", number + 1, len(paths))

@@ -12,6 +12,7 @@ from tests.support import data
 from tests.support.airflow import UpWithAirflow, patiently
 from tests.support.processes import RARELY, eventually, is_running, run, run_json
 from vicino_batch import steps
+from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
 from vicino_core.home.locks import Lock
 from vicino_core.models.versions import Versions
@@ -127,13 +128,18 @@ def test_every_version_that_an_event_names_is_published(up, home):
 
 def test_a_rejected_build_fails_with_its_reason_and_leaves_the_live_model(up, home):
     before, events = Versions(home).live(), up.get("/assets/events")["total_entries"]
-    configure(home, "knn.min_support = 1000")
+    (home.path / "new.csv").write_text("user_id,item_id,rating\nsynced,horror-1,4\n")
+    sources = (f'[[sources]]\nname = "{name}"\nevents = "{name}.csv"' for name in ("missing", "new"))
+    configure(home, "knn.min_support = 1000", *sources)
     build = up.trigger("vicino_build")
     assert up.ending_of(build) == "failed"
     assert states(up, build)["quality_gate"] == "failed"
     reason = Versions(home).last_rejected()["reason"]
     assert "no item has a similar one" in reason
     assert reason in up.log_of(build, "quality_gate")
+    # The run has synced its sources first.
+    assert "The source missing was not synced" in up.log_of(build, "snapshot")
+    assert Log(home).imports()[-1].source == "new"
     assert (Versions(home).live(), up.get("/assets/events")["total_entries"]) == (before, events)
     assert not list(home.builds.iterdir())
 

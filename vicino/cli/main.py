@@ -17,6 +17,7 @@ COMMANDS = {
     "up": ("up:up", "Import, build if needed, and run Redis, the worker and the API until Ctrl-C."),
     "demo": ("up:demo", "Run `up` on MovieLens."),
     "import": ("importing:import_command", "Add files of events or items to the log."),
+    "sync": ("sync:sync", "Read the sources of vicino.toml again, and store what changed."),
     "embed": ("embed:embed", "Compute items' vectors from their text, with a pretrained model."),
     "build": ("models:build", "Build a model from the log and publish it."),
     "recommend": ("answers:recommend", "Recommend items to one user, or to many in bulk."),
@@ -58,14 +59,24 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+class _WithoutPandas:
+    """Arrow loads pandas wherever it is installed, which would take a quarter of a small import's time."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title must not end a command where the locale has no character for it.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] in (["import"], ["evaluate"]):
+    if sys.argv[1:2] in (["import"], ["sync"], ["evaluate"]):
         # These unpack files, and must clear them away when they are told to stop.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.argv[1:2] in (["import"], ["sync"]):
+        sys.meta_path.insert(0, _WithoutPandas())
     try:
         make_app(sys.argv[1:2])(prog_name="vicino")
     except (VicinoError, OSError) as error:

@@ -30,8 +30,12 @@ def checked_id(field: str, value: Any) -> str:
         raise FieldError(field, first_fault(error).cause) from None
 
 
-def id_column(field: str, values: Iterable[Any]) -> DictColumn:
-    """Ids from a list or any kind of column. Each distinct one is checked once."""
+def id_column(field: str, values: Any) -> DictColumn:
+    """Ids from a list or any kind of column, or a single one. Each distinct one is checked once."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    elif isinstance(values, pa.Array | pa.ChunkedArray) and isinstance(values.type, pa.UuidType):
+        values = values.to_pylist()
     listed = np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)
     positions = {value: position for position, value in enumerate(dict.fromkeys(listed))}
     names = pa.array([checked_id(field, value) for value in positions], pa.string())

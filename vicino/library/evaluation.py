@@ -32,6 +32,6 @@ def evaluate(
     )
     settings, reading = split_options(options)
     event_table, item_table = read_tables(events, items, reading, settings)
-    test_table = None if test is None else read_tables(test, None, reading, settings)[0]
+    test_table = None if test is None else read_tables(test, None, reading.without_queries(), settings)[0]
     methods, predictors = ([names] if isinstance(names, str) else names for names in (methods, predictors))
     return compare(event_table, Catalogue(item_table), settings, protocol, methods, predictors, test_table)

@@ -4,7 +4,9 @@ import copy
 import os
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +48,7 @@ from vicino_engine.results import Entry, Recommendation, SimilarUser
 from vicino_engine.scorer import Scorer
 from vicino_engine.why import Why, WhyRequest
 
-AnyId = str | int
+AnyId = str | int | UUID | Decimal
 
 
 class Recommender:
@@ -86,7 +88,7 @@ class Recommender:
             scorer.ranker(scorer.method)
         if "predictor" in options:
             scorer.rating_models.require_predictor()
-        return cls(InProcessRecommender(scorer, memory), reading)
+        return cls(InProcessRecommender(scorer, memory), reading.without_queries())
 
     @classmethod
     def load(cls, home: str | os.PathLike[str]) -> Self:
@@ -254,7 +256,7 @@ class Recommender:
     def predictions(self, user_id: AnyId, item_ids: Sequence[AnyId] | AnyId) -> Results[Any]:
         """Like `predict`, with each rating's `source`, which shows a fallback."""
         name = checked_id("user_id", user_id)
-        items = id_column("item_ids", [item_ids] if isinstance(item_ids, str | int) else item_ids)
+        items = id_column("item_ids", item_ids)
         return Results(
             self._local.scorer.rating_models.predict(self._local.memory.profile(name), name, items.to_list())
         )

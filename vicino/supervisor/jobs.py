@@ -1,4 +1,4 @@
-"""The scheduler's child process: a build or a tidy at low priority, by the steps that the DAGs call."""
+"""The scheduler's child process: a sync and a build, or a tidy, at low priority, as the DAGs do."""
 
 import logging
 import os
@@ -18,7 +18,11 @@ logger = logging.getLogger("vicino.scheduler")
 
 def build(home: Home, settings: Settings) -> None:
     from vicino_batch import steps
+    from vicino_batch.sync import sync_sources
 
+    for synced in sync_sources(home, settings):
+        if synced.summary is None or synced.summary.stored:
+            logger.log(logging.ERROR if synced.error else logging.INFO, synced.sentence())
     outcome = steps.build(home, settings, unless_repeated=True)
     if not outcome.verdict.passed:
         logger.error("The build was rejected, and the live model stays. %s", outcome.verdict.reason)

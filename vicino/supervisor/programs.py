@@ -10,9 +10,9 @@ from vicino_core.errors import VicinoError
 from vicino_core.home.locks import locked
 
 
-def install_once(package: str, version: str, otherwise: str) -> Path:
+def install_once(package: str, version: str, otherwise: str, cache: Path | None = None) -> Path:
     """The package's `bin` folder. `otherwise` tells the user what to do if it cannot be installed."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vicino"
+    cache = cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vicino"
     prefix = cache / f"{package}-{version}"
     with locked(cache / "lock"):
         if not (prefix / "installed").exists():

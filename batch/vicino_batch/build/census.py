@@ -2,8 +2,8 @@
 
 Counts would not do, since new events hide lost ones, and a tidy removes rows. So the census lists facts:
 "this owner had an event of this item at this time". A fact holds for as long as the pair has an event or a
-deletion that is no older, or its owner is erased, or its import is undone. The events of an owner who
-has logged in or been merged are no facts, since a tombstone of another owner may take them.
+deletion that is no older, or its owner is erased, or its row is undone or withdrawn. The events of an
+owner who has logged in or been merged are no facts, since another owner's tombstone may take them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +21,7 @@ from vicino_core.arrow_rows import rows_in
 from vicino_core.catalogue.changes import ItemChange
 from vicino_core.errors import some_of
 from vicino_core.eventlog.log import Import, Log
+from vicino_core.eventlog.withdrawals import withdrawn_in
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import MERGE, Event, owner_digest
 from vicino_core.events.records import item_key, item_keys
@@ -76,6 +77,7 @@ class LogContents:
         files = {
             f"{path.parent.name}/{kind}" for kind in ("events", "items") for path in log.import_files(kind)
         }
+        self._withdrawn = np.concatenate([np.zeros(0, np.int64), *withdrawn_in(log.imports_folder).values()])
         self._import_names = sorted({found.id for found in self._imports} | files)
 
         firsts = snapshot.indptr[len(snapshot.user_ids) : -1]
@@ -123,6 +125,7 @@ class LogContents:
             erasures["key"] = _ERASURE_KEY
             holds = _are_covered(facts, present) | _are_covered(erasures, [self._tombstones])
             holds |= np.isin(facts["owner"], self._children, kind="sort")
+            holds |= np.isin(facts["arrival"], self._withdrawn, kind="sort")
             if count := np.count_nonzero(~holds & ~arrived_in(self._undone, facts["arrival"])):
                 said.append(f"{count:,} of the {len(facts):,} {name} that were checked")
         return said
@@ -147,7 +150,9 @@ def last_census(home: Home) -> Census:
             census = replace(census, imports=read_manifest(versions.folder(version)).imports)
             model = read_model(versions.folder(version))
             # A model does not know which import an event came from.
-            if {*census.imports}.isdisjoint(Log(home).undone_ids()):
+            log = Log(home)
+            withdraws = any(found.withdrawn and found.id not in census.imports for found in log.imports())
+            if {*census.imports}.isdisjoint(log.undone_ids()) and not withdraws:
                 preferences, users = model.parts[PREFERENCES_PART], map(owner_digest, _values(model.user_ids))
                 rows = _sample(np.arange(len(preferences["item_indices"])), _MOST_FACTS)
                 owners = _owner_numbers(users)[np.searchsorted(preferences["indptr"], rows, "right") - 1]

@@ -6,17 +6,20 @@ Ids and words repeat, so each distinct value is looked at once.
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, can_be_id
+from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, can_be_id, text_of
 from vicino_batch.user_files.writing import unguard_formulas
 from vicino_core import limits
 
 # How databases, pandas, R and spreadsheets write a missing value.
 MISSING_WORDS = ("", "NULL", "null", "\\N", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT")
+# Fewer for other cells, since there are films called `None` and `NaN`.
+NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
 _SMALL_DICTIONARY = 2**15
 _FLOAT_ID = r"^\d+\.0+$"
 _DAMAGED_ID = r"^\d([.,]\d+)?[eE]\+\d+$"
@@ -31,6 +34,8 @@ class Faults:
         self.skipped: dict[str, int] = {}
         self.good = np.ones(len(chunk), bool)
         self._found: list[tuple[np.ndarray, int | None, str | Callable[[str], str]]] = []
+        for reason, rows in chunk.passed_over.items():
+            self.skip(rows, reason)
 
     def add(self, rows: np.ndarray, position: int | None, cause: str | Callable[[str], str]) -> None:
         """Mark rows as bad. `cause` follows the column's name and the cell, or is made from the cell."""
@@ -58,6 +63,15 @@ class Faults:
             for row in np.flatnonzero(named).tolist():
                 header[row] = [c.strip(' \ufeff"') for c in self.chunk.cells(row)] == self.sheet.names
             self.skip(header, "repeated header")
+
+    def add_missing_ids(self, rows: np.ndarray, position: int, cause: str) -> None:
+        """Mark rows that lack an id. Where a word such as `null` stood for that, it may have been meant."""
+        advice = "; if it is one, give --exact-ids"
+        self.add(
+            rows,
+            position,
+            lambda cell: f"{_shown(cell)} {cause}{advice * bool(cell and not self.sheet.exact)}",
+        )
 
     def bad_count(self) -> int:
         return len(self.chunk.malformed) + sum(len(rows) for rows, _, _ in self._found)
@@ -173,6 +187,18 @@ def _number(word: str | None, labels: dict[str, float]) -> float | None:
         return float(word.replace(",", ".") if DECIMAL_COMMA.fullmatch(word) else word.replace("−", "-"))
     except ValueError:
         return None
+
+
+def coded_words(chunk: Chunk, position: int) -> tuple[pa.DictionaryArray, list[str | None]]:
+    """A column as codes, and the word that each stands for, or None."""
+    coded = pc.dictionary_encode(chunk.array(position))
+    return coded, clean_words(coded.dictionary.cast(pa.string())).to_pylist()
+
+
+def cell_word(value: Any) -> str | None:
+    """A catalogue's cell as text, or None."""
+    word = (value if isinstance(value, str) else text_of(value) or "").strip()
+    return None if word in NO_VALUE else word
 
 
 def clean_words(values: pa.Array) -> pa.Array:

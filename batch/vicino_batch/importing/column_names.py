@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
-from vicino_batch.importing.options import ImportOptions
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings.import_options import ImportOptions
+
+# Each role's position, by the name of its option.
+ColumnRoles = dict[str, int]
 
 _USER = "user|customer|cust|client|reviewer|visitor|member|account|buyer|shopper|reader|listener|viewer|rater"
+_OTHER_USER = "household|hh|subscriber|player|student|learner|patron|contact|profile|loyalty|customerunique"
 _ITEM = (
     "item|product|movie|film|book|article|track|song|artist|game|anime|video|business|recipe|course|content"
 )
@@ -23,6 +28,7 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
             f"({_USER}){_ID}|uid",
             _USER,
             f"({_USER})(name|email)|email|person{_ID}?|userpseudoid",
+            f"({_OTHER_USER}){_ID}?|billingemail|emailaddress",
         ),
         "item_column": (
             "parentasin",
@@ -41,11 +47,21 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
             "date|created(at|on)?",
             "time|day|when|updatedat|.+timestamp|date(rated|read|watched)|(watch|watched|view|sale|visit)date",
         ),
-        "type_column": ("type|(event|interaction|action|behaviou?r)(type|name)", "event|action|behaviou?r"),
+        "type_column": (
+            "(event|interaction|action|activity|feedback|behaviou?r)(type|name)",
+            "type",
+            "event|action|behaviou?r",
+        ),
         "session_column": (f"(user)?session{_ID}?", ORDER),
         "quantity_column": ("(order|item|lineitem)?(quantity|qty)(ordered)?|units",),
         "strength_column": (f"(event)?strength|{_SHARE}{_CONSUMED}|{_CONSUMED}{_SHARE}",),
         "count_column": ("plays|listens|(play|listen)counts?|timesplayed",),
+        "label_column": (),
+        "status_column": ("orderstat(us|e)", "financialstatus", "status", "paymentstatus"),
+        "cancelled_column": (
+            "(is)?cancell?ed(at|on)?|cancel(l?ation)?date",
+            "(is)?(refunded|returned)(at|on)?",
+        ),
         "title_column": (f"{_TITLE}|lineitemname", "title", "(item|product)?description"),
     },
     "items": {
@@ -58,8 +74,17 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
             "(original|primary)title",
             "description",
         ),
-        "items_tags_column": ("tags?", "genres?", "categories", f"({_ITEM})?category", "class", "keywords"),
-        "items_available_column": ("(is)?available", "instock"),
+        "items_tags_column": (
+            "tags?",
+            "genres?",
+            "categories",
+            f"({_ITEM})?category",
+            "producttype",
+            "googleproductcategory",
+            "class",
+            "keywords",
+        ),
+        "items_available_column": ("(is)?available", "instock", "availability", "stockstatus"),
         "items_published_column": ("published(at|on)",),
         "items_description_column": (
             f"({_ITEM})?description",
@@ -78,7 +103,7 @@ _ROWS_ABOVE_HEADER = 50
 
 def plain_name(name: str) -> str:
     """A column's name without case or punctuation: `User-ID` and RecBole's `user_id:token` give `userid`."""
-    return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip())).casefold()
+    return re.sub(r"[\W_]", "", re.sub(r"^g:|:(token|float)(_seq)?$", "", name.strip())).casefold()
 
 
 def positions_named(names: Sequence[str], pattern: str) -> list[int]:
@@ -90,6 +115,23 @@ def count_known(cells: Sequence[str], kind: Kind, options: ImportOptions) -> int
     given = {plain_name(getattr(options, role) or "") for role in USUAL_NAMES[kind]} - {"none"}
     names = [name for name in map(plain_name, cells) if name and not name.isdigit()]
     return sum(name in given or bool(_ANY_NAME[kind].fullmatch(name)) for name in names)
+
+
+def holds(names: Sequence[str], kind: Kind, options: ImportOptions) -> bool:
+    """Whether these are the columns of events, or of a catalogue: it chooses among sheets and tables."""
+
+    def has(*roles: str) -> bool:
+        given = [re.escape(plain_name(name)) for role in roles if (name := getattr(options, role))]
+        return bool(
+            positions_named(names, "|".join(chain(given, *map(USUAL_NAMES["events"].__getitem__, roles))))
+        )
+
+    owners = has("user_column", "session_column")
+    return (
+        owners and has("item_column")
+        if kind == "events"
+        else not owners and count_known(names, kind, options) > 1
+    )
 
 
 def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOptions) -> int | None:
@@ -112,6 +154,13 @@ def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOption
         if count_known(filled[index], kind, options) > 1 and (index == wide[0] or not has_number(index)):
             return index
     first = wide[0]
+    corner = rows[first][0].strip()
+    # A matrix names its columns by their items, whose ids may be numbers.
+    if kind == "events" and (
+        options.layout == "matrix"
+        or (len(rows[first]) > 3 and (not corner or count_known([corner], kind, options)))
+    ):
+        return first
     if has_number(first):
         return None
     looks_like_ids = any(character.isdigit() for cell in filled[first] for character in cell)

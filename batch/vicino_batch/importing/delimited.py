@@ -13,18 +13,19 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from vicino_batch.importing.baskets import basket_sheet, look_like_baskets
 from vicino_batch.importing.column_names import find_header
-from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.matrices import names_no_role
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
 from vicino_core.events.columns import EVENT_SCHEMA
+from vicino_core.settings.import_options import ImportOptions
 
 BLOCK_BYTES = 2**23
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -42,6 +43,9 @@ def delimited_sheet(
         "," if own else options.delimiter if kind == "events" else None,
     )
 
+    if kind == "events" and options.layout == "baskets":
+        is_spaced = all(re.fullmatch(r"[\d \r\n]*", line) for line in head)
+        return basket_sheet(text, dialect | {"delimiter": " "} if is_spaced else dialect)
     reader = csv.reader(head, skipinitialspace=True, **dialect)
     rows, last_lines = zip(*((row, reader.line_num) for row in reader), strict=True)
     header = find_header(rows, kind, options)
@@ -50,6 +54,15 @@ def delimited_sheet(
     skipped = preamble if header is None else last_lines[header]
     data = [row for row, line in zip(rows, last_lines, strict=True) if line > skipped and any(row)]
     width = _width(names, data)
+    if (
+        kind == "events"
+        and names_no_role(names, options)
+        and look_like_baskets([names, *data] if names else data)
+    ):
+        raise VicinoError(
+            f"{text.name}: its lines look like baskets of items, with no user. If so, give --layout baskets. "
+            "If each starts with a user, give --layout lists, and for one event per line --layout table."
+        )
 
     unpadded = csv.reader(head, **dialect)
     if any([*map(str.strip, a)] != [*map(str.strip, b)] for a, b in zip(rows, unpadded, strict=False)):
@@ -79,6 +92,11 @@ def _dialect(head: list[str], delimiter: str | None) -> dict[str, Any]:
     sample = sample.replace("\0", "")
     # A bar that comes after another delimiter separates tags, however many there are.
     candidates = ",;\t|" if re.search(r"^[^,;\t\r\n]*\|", "".join(head), re.M) else ",;\t"
+    present = [one for one in delimiter or candidates if one in sample]
+    if len(present) == 1 and "\\" not in sample and not re.search(r"(^|[,;\t|] *)'", sample, re.M):
+        return {"delimiter": present[0], "quotechar": '"', "escapechar": None}
+    import clevercsv  # slow to load
+
     found = clevercsv.Detector().detect(sample, delimiters=list(delimiter or candidates))
     delimiter = delimiter or (found and found.delimiter) or ","
     # A sample may hold no quotes, or just the apostrophes of a title.

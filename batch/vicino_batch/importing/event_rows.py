@@ -13,27 +13,32 @@ from vicino_batch.importing.cells import (
     IdColumn,
     by_row,
     clean_words,
+    coded_words,
     keep_rows,
     mask,
     read_numbers,
-    spread,
 )
-from vicino_batch.importing.column_names import ORDER, positions_named
+from vicino_batch.importing.column_names import positions_named
+from vicino_batch.importing.event_types import TypeReader
 from vicino_batch.importing.mapping import map_events
-from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.matrices import is_stacked_matrix
+from vicino_batch.importing.samples import Samples
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_batch.importing.strengths import read_counts, read_shares
 from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
+from vicino_batch.importing.unnamed_columns import EVENT_VALUE
+from vicino_batch.importing.words import CANCELLED, TRUTH, plain_word
 from vicino_core import limits
 from vicino_core.arrow_rows import TIMESTAMP, table_by_name
 from vicino_core.errors import VicinoError
 from vicino_core.events.columns import COMPACT_EVENT_SCHEMA
-from vicino_core.events.event import MICROSECONDS, PROMPT_MICROSECONDS, RATING, VIEW, now, stamp_arrivals
+from vicino_core.events.event import MICROSECONDS, PROMPT_MICROSECONDS, now, stamp_arrivals
 from vicino_core.settings import Settings
+from vicino_core.settings.import_options import ImportOptions
 
 _ID_ROLES = ("user_column", "session_column", "item_column")
 _RETURN = r"^[-−(].*\d|\d-$|^0+([.,]0*)?$"
-_UNSTATED, _UNKNOWN = -1, -2
+NOT_RATED = "no rating, in a table that pairs every user with every item"
 
 
 @dataclass
@@ -54,12 +59,20 @@ def _wait_until_none_is_prompt(timestamps: np.ndarray) -> None:
     time.sleep(max(0, newest + PROMPT_MICROSECONDS - now()) / MICROSECONDS)
 
 
+def _says_yes(word: str) -> bool:
+    """Whether a cell is true or a date. MySQL writes a missing date as zeros."""
+    return TRUTH.get(word, bool(word.strip("0-: ")))
+
+
 class EventReader:
     """Converts the chunks of one sheet into events."""
 
     def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
-        self.mapping = mapping = map_events(sheet, options)
+        samples = Samples(sheet)
+        self.mapping = mapping = map_events(samples, options, settings.event_types)
+        self.types = TypeReader(sheet, mapping, options, settings)
+        self.is_stacked = not options.event_type and is_stacked_matrix(samples, mapping)
         self.is_for_the_log = not compact
         compact |= "title_column" in mapping  # names are counted by item
         self.ids = {
@@ -68,19 +81,12 @@ class EventReader:
         position = mapping.get("timestamp_column")
         self.times = None if position is None else TimeColumn(sheet, position, options.date_format)
 
-        self.types = settings.event_types
-        is_order = "quantity_column" in mapping or mapping.get("session_column") in positions_named(
-            sheet.names, ORDER
-        )
-        self.plain_type = (options.event_type or ("purchase" if is_order else VIEW)).lower()
-        if self.plain_type not in self.types[1:]:
-            raise VicinoError(f"--event-type: {self._unknown_type(self.plain_type)}")
-
     def convert(self, chunk: Chunk) -> Converted:
         faults = Faults(chunk, self.sheet)
         users, sessions, items = self._read_ids(chunk, faults)
-        ratings, unrated = self._read_ratings(chunk, faults)
-        types = self._read_types(chunk, faults, ratings, unrated)
+        stated = self.types.stated(chunk, faults)
+        ratings, unrated = self._read_ratings(chunk, faults, stated)
+        types = self.types.read(chunk, faults, stated, ratings, unrated)
         timestamps = self._read_times(chunk, faults)
         strengths = self._read_strengths(chunk, faults)
 
@@ -109,6 +115,8 @@ class EventReader:
                 yield f"The ids in {name} are floats, and were read as whole numbers: 501.0 as 501."
             if column.kept_fractions:
                 yield f"Only some ids in {name} end in .0, so they were kept as written: 501.0 is not 501."
+        if renamed := self.types.renamed:
+            yield f"Types were read as: {', '.join(f'{word} = {name}' for word, name in renamed.items())}."
         if self.times and self.times.read_as:
             yield f"Dates were read as {self.times.read_as}."
 
@@ -117,6 +125,7 @@ class EventReader:
         absent = pa.nulls(len(chunk), COMPACT_EVENT_SCHEMA.field("user_id").type)
         users, sessions, items = (read[role][0] if role in read else absent for role in _ID_ROLES)
         faults.skip_fillers(items, self.mapping["item_column"])
+        self._skip_cancelled(chunk, faults)
         if (position := self.mapping.get("quantity_column")) is not None:
             # Only the sign matters, so it is never asked whether 5,000 is five or five thousand.
             coded = pc.dictionary_encode(chunk.array(position))
@@ -131,25 +140,40 @@ class EventReader:
             for rows, cause in found:
                 faults.add(rows, self.mapping[role], cause)
         if items.null_count:
-            faults.add(mask(items.is_null()), self.mapping["item_column"], "is no item id")
+            faults.add_missing_ids(mask(items.is_null()), self.mapping["item_column"], "is no item id")
         if users.null_count and sessions.null_count:
-            position = self.mapping.get("user_column", self.mapping.get("session_column"))
+            position = self.mapping.get("user_column", self.mapping.get("session_column", 0))
             cause = "is no id, and a row needs a user, a session or an order number"
-            faults.add(mask(users.is_null()) & mask(sessions.is_null()), position, cause)
+            faults.add_missing_ids(mask(users.is_null()) & mask(sessions.is_null()), position, cause)
         return [users, sessions, items]
 
-    def _read_ratings(self, chunk: Chunk, faults: Faults) -> tuple[np.ndarray, np.ndarray]:
+    def _skip_cancelled(self, chunk: Chunk, faults: Faults) -> None:
+        for role, test in ("status_column", CANCELLED.__contains__), ("cancelled_column", _says_yes):
+            if role in self.mapping:
+                coded, words = coded_words(chunk, self.mapping[role])
+                flags = np.array([word is not None and test(plain_word(word)) for word in words], bool)
+                faults.skip(by_row(coded, flags), "cancelled or refunded")
+
+    def _read_ratings(
+        self, chunk: Chunk, faults: Faults, types: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The ratings, NaN where there is none, and the rows whose rating meant none."""
         unrated = np.zeros(len(chunk), bool)
         if (position := self.mapping.get("rating_column")) is None:
             return np.full(len(chunk), np.nan), unrated
         labels = self.settings.labels
         ratings, unreadable = read_numbers(chunk.array(position), labels)
+        if types is not None and position in positions_named(self.sheet.names, EVENT_VALUE):
+            is_rating = types == self.types.rating
+            if self.options.rating_column is None:
+                ratings, unreadable = np.where(is_rating, ratings, np.nan), unreadable & is_rating
         expected = f"one of {', '.join(labels)}" if labels else "a number; --scale declares labels"
         faults.add(unreadable, position, f"is not {expected}")
         if self.options.unrated is not None:
             unrated = ratings == self.options.unrated
             ratings = np.where(unrated, np.nan, ratings)
+        if self.is_stacked:
+            faults.skip(np.isnan(ratings), NOT_RATED)
         if bounds := self.settings.bounds:
             outside = (ratings < bounds[0]) | (ratings > bounds[1])
             faults.add(outside, position, f"is outside the scale {bounds[0]:g} to {bounds[1]:g}")
@@ -173,28 +197,6 @@ class EventReader:
                 f"{ratings[row]:g} may be no rating. Give --rating-column {position + 1}, "
                 f"--quantity-column {position + 1}, or --rating-column none."
             )
-
-    def _read_types(
-        self, chunk: Chunk, faults: Faults, ratings: np.ndarray, unrated: np.ndarray
-    ) -> pa.DictionaryArray:
-        rating_code, no_rating = self.types.index(RATING), np.isnan(ratings)
-        codes = np.where(no_rating, np.int32(self.types.index(self.plain_type)), np.int32(rating_code))
-        if (position := self.mapping.get("type_column")) is not None:
-            coded = pc.dictionary_encode(chunk.array(position).cast(pa.string()))
-            words = clean_words(coded.dictionary).to_pylist()
-            known = {None: _UNSTATED} | {name: code for code, name in enumerate(self.types)}
-            named = np.array([known.get(w and w.lower(), _UNKNOWN) for w in words], np.int32)
-            faults.add(by_row(coded, named == _UNKNOWN), position, self._unknown_type)
-            stated = spread(coded, named, _UNSTATED)
-            codes = np.where((stated < 0) | (unrated & (stated == rating_code)), codes, stated)
-            faults.add((codes == rating_code) & no_rating, None, "an event of type `rating` needs a rating")
-        types = pa.array(self.types)
-        if len(codes) and codes.min() == codes.max():
-            return pa.DictionaryArray.from_arrays(np.zeros(len(codes), np.int32), types.take(codes[:1]))
-        return keep_rows(pa.DictionaryArray.from_arrays(codes, types), np.ones(len(codes), bool))
-
-    def _unknown_type(self, name: str) -> str:
-        return f"{name!r:.60} is not one of {', '.join(self.types)}; the `weights` setting adds types"
 
     def _read_times(self, chunk: Chunk, faults: Faults) -> np.ndarray:
         if self.times is None:

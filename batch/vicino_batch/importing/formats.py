@@ -7,28 +7,35 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from vicino_batch.importing.delimited import delimited_sheet
 from vicino_batch.importing.layouts import line_sheet
-from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.queries import query_sheet
 from vicino_batch.importing.sheets import Sheet
-from vicino_batch.importing.sources import File, first_bytes
+from vicino_batch.importing.sources import File, Query, first_bytes
 from vicino_batch.importing.text import Text, is_filled
 from vicino_batch.importing.typed_sources import json_sheet, parquet_sheet, workbook_sheets
+from vicino_batch.importing.xml_feeds import xml_sheet
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings.import_options import ImportOptions
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Not `[user],[item]` or `{3F2504E0-...},7`, which are CSV.
 _JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[\]{])""")
+# Not `<user>,<item>`.
+_XML_START = re.compile(r"\s*<(\?xml|!|[\w:.-]+(\s[^<>]*)?>\s*<)")
 _JSON_NAME = re.compile(r"\.(nd)?jsonl?(\.gz)?$")
 
 
 def open_sheets(
-    source: File | Sheet, kind: Kind, options: ImportOptions, scratch: Callable[[], Path]
+    source: File | Query | Sheet, kind: Kind, options: ImportOptions, scratch: Callable[[], Path]
 ) -> list[Sheet]:
     """A source's sheets: one for most files, several for a workbook, and none if it is empty."""
     if isinstance(source, Sheet):
         return [source]
+    if isinstance(source, Query):
+        return [query_sheet(source, kind, options, scratch)]
     start = first_bytes(source.path)
     if start.startswith(_PARQUET):
         return [parquet_sheet(source)]
@@ -41,11 +48,10 @@ def open_sheets(
         return []
     if _JSON_START.match("".join(head)) or _JSON_NAME.search(source.name):
         return [json_sheet(text, head)]
+    if _XML_START.match("".join(head)):
+        return [xml_sheet(source)]
     if sheet := line_sheet(text, head, kind, options):
         return [sheet]
-    # Imported late: the dialect sniffer is slow to load, and only CSV needs it.
-    from vicino_batch.importing.delimited import delimited_sheet
-
     return [delimited_sheet(text, head, kind, options, scratch)]
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from vicino_batch.importing.options import ImportOptions
+from vicino_batch.importing.event_rows import NOT_RATED
 from vicino_batch.importing.reading import SourceReader
 from vicino_batch.importing.sources import is_path
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_batch.user_files.scratch import temporary_folder
 from vicino_core.events.columns import COMPACT_EVENT_SCHEMA
 from vicino_core.settings import Settings
+from vicino_core.settings.import_options import ImportOptions
 
 
 def read_tables(
@@ -40,6 +41,8 @@ def read_tables(
         batches = list(reader.events())
         changes = [reader.names.changes(), *reader.items(event_items)]
 
+    if unrated := reader.rejects.skipped[NOT_RATED]:
+        warnings.warn(f"Skipped {unrated:,} rows: {NOT_RATED}.", stacklevel=2)
     if reader.rejects.count:
         first = reader.rejects.examples[0]
         warnings.warn(f"Skipped {reader.rejects.count:,} bad rows. The first: {first}", stacklevel=2)

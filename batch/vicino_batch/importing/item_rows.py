@@ -2,20 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import DECIMAL_COMMA, MISSING_WORDS, Faults, IdColumn, by_row, mask
+from vicino_batch.importing.availability import Availability
+from vicino_batch.importing.cells import (
+    NO_VALUE,
+    Faults,
+    IdColumn,
+    by_row,
+    cell_word,
+    mask,
+)
 from vicino_batch.importing.column_names import plain_name, positions_named
+from vicino_batch.importing.item_fields import parsed_json, read_fields
 from vicino_batch.importing.mapping import map_items
-from vicino_batch.importing.options import ImportOptions
-from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, json_of, text_of
+from vicino_batch.importing.samples import Samples
+from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, text_of
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_batch.importing.time_column import UNREADABLE, TimeColumn
 from vicino_batch.importing.vector_column import VectorColumn
@@ -24,16 +31,11 @@ from vicino_core.arrow_rows import table_by_name
 from vicino_core.catalogue.changes import ITEM_SCHEMA, PATCH
 from vicino_core.events.event import stamp_arrivals
 from vicino_core.events.timestamps import unix_microseconds
+from vicino_core.settings.import_options import ImportOptions
 
-# Fewer than for ids, since there are films called `None` and `NaN`.
-NO_VALUE = {"", "NULL", "\\N", "#N/A", "nan"}
 _NO_TAG = NO_VALUE | {"(no genres listed)"}
-_AVAILABILITY = dict.fromkeys(["true", "t", "yes", "y", "1.0"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0.0"], False
-)
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]\d\d?)?")
+_ONE_TAG = ".*category|producttype"
 _NOT_A_FIELD = r"(unnamed|indexlevel)\d*|"
-_CODE_FIELD = r".*(id|isbn\d*|code|sku|ean|upc|zip)"
 
 
 class ItemReader:
@@ -46,15 +48,17 @@ class ItemReader:
                 held.add(hash_ids(column.read(chunk)[0].dictionary))
             return event_items().shared_with(held)
 
-        self.sheet = sheet
-        self.mapping = map_items(sheet, options, matches)
+        self.sheet, samples = sheet, Samples(sheet)
+        self.mapping = map_items(samples, options, matches)
+        self.availability = Availability(samples, self.mapping, options)
         self.ids = IdColumn(sheet, self.mapping["items_id_column"], options.exact_ids)
         taken = {*self.mapping.values(), *positions_named(sheet.names, _NOT_A_FIELD)}
         # These mean something to Vicino, and also pass through like any other column.
         taken -= {
             self.mapping.get(role, -1) for role in ("items_description_column", "items_published_column")
         }
-        taken -= {self.mapping.get("items_tags_column", -1)} & {*positions_named(sheet.names, ".*category")}
+        also = {self.mapping.get(role, -1) for role in ("items_tags_column", "items_available_column")}
+        taken -= also & {*positions_named(sheet.names, f"{_ONE_TAG}|availability|stockstatus")}
         position = self.mapping.get("items_published_column")
         self.published = None if position is None else TimeColumn(sheet, position, options.date_format)
         position = self.mapping.get("items_vector_column")
@@ -65,13 +69,14 @@ class ItemReader:
         faults = Faults(chunk, self.sheet)
         ids, found = self.ids.read(chunk)
         faults.skip_fillers(ids, self.ids.position)
-        for rows, cause in [*found, (mask(ids.is_null()), "is no item id")]:
+        for rows, cause in found:
             faults.add(rows, self.ids.position, cause)
+        faults.add_missing_ids(mask(ids.is_null()), self.ids.position, "is no item id")
 
         nothing: list[Any] = [None] * len(chunk)
-        titles = tags = available = descriptions = nothing
+        titles = tags = descriptions = nothing
         if (position := self.mapping.get("items_title_column")) is not None:
-            titles = [_word(value) for value in chunk.values(position)]
+            titles = [cell_word(value) for value in chunk.values(position)]
             too_long = _rows(titles, lambda title: len(title) > limits.TITLE_LENGTH)
             faults.add(too_long, position, f"is longer than {limits.TITLE_LENGTH:,} characters")
             total = by_row(ids, pc.match_substring_regex(ids.dictionary, "(?i)^(grand )?total:?$"))
@@ -80,22 +85,16 @@ class ItemReader:
             tags = read_tags(chunk.values(position), self.sheet.names[position])
             cause = f"has more than {limits.TAGS_PER_ITEM} tags, or one of over {limits.ID_LENGTH} characters"
             faults.add(_rows(tags, too_many_tags), position, cause)
-        if (position := self.mapping.get("items_available_column")) is not None:
-            words = [_word(value) for value in chunk.values(position)]
-            faults.add(
-                _rows(words, lambda word: _availability(word) is None), position, "is not true or false"
-            )
-            available = [word and _availability(word) for word in words]
         if (position := self.mapping.get("items_description_column")) is not None:
-            words = [_word(value) for value in chunk.values(position)]
+            words = [cell_word(value) for value in chunk.values(position)]
             descriptions = [word and word[: limits.DESCRIPTION_LENGTH] for word in words]
 
         changes = patches(
             ids.dictionary_decode(),
             title=titles,
             tags=tags,
-            available=available,
-            fields=self._read_fields(chunk),
+            available=self.availability.read(chunk, faults),
+            fields=read_fields(self.sheet, chunk, self.fields),
             description=descriptions,
             published_at=self._read_published(chunk, faults) if self.published else nothing,
             vector=self.vectors.read(chunk, faults) if self.vectors else nothing,
@@ -105,6 +104,9 @@ class ItemReader:
     def notes(self) -> Iterator[str]:
         if self.ids.had_fractions:
             yield "The catalogue's ids are floats, and were read as whole numbers: 501.0 as 501."
+        if hiding := sorted(self.availability.hiding):
+            names = " and ".join(repr(self.sheet.names[position]) for position in hiding)
+            yield f"Some items are unavailable, by {names}. --items-available-column chooses one, or none."
 
     def _read_published(self, chunk: Chunk, faults: Faults) -> pa.Array:
         assert self.published is not None
@@ -115,20 +117,6 @@ class ItemReader:
             "is no time",
         )
         return pa.array(times, mask=(times == 0) | (times == UNREADABLE))
-
-    def _read_fields(self, chunk: Chunk) -> list[str | None]:
-        rows: list[dict[str, Any]] = [{} for _ in range(len(chunk))]
-        for position in self.fields:
-            name = re.sub(r":(token|float)(_seq)?$", "", self.sheet.names[position])
-            values = chunk.values(position)
-            if not self.sheet.exact:
-                values = _typed(values, keep_text=bool(re.fullmatch(_CODE_FIELD, plain_name(name))))
-            for row, value in zip(rows, values, strict=True):
-                if name == "fields" and isinstance(nested := _parsed(value), dict):
-                    row.update(nested)
-                elif not is_missing(value):
-                    row[name] = value
-        return [json_of(row) if row else None for row in rows]
 
 
 def patches(item_ids: Sequence[Any], **values: Sequence[Any]) -> pa.Table:
@@ -145,11 +133,12 @@ def patches(item_ids: Sequence[Any], **values: Sequence[Any]) -> pa.Table:
 def read_tags(values: list[Any], name: str) -> list[list[str] | None]:
     """Each cell's tags.
 
-    They come as lists, as JSON or Python lists in text, or with one separator throughout.
+    They come as lists, as JSON or Python lists in text, or with one separator throughout. Each step of a path
+    like `Home > Light` is a tag.
     """
     texts = {value for value in values if isinstance(value, str)}
     # `Home, Garden` is one category, where `Drama, War` is two genres.
-    separators = "|" if plain_name(name).endswith("category") else " " if name.endswith("_seq") else "|;,"
+    separators = "|" if re.fullmatch(_ONE_TAG, plain_name(name)) else " " if name.endswith("_seq") else "|;,"
     separator = next((s for s in separators if any(s in text for text in texts)), "|")
 
     def flatten(value: Any) -> Iterator[str]:
@@ -157,13 +146,14 @@ def read_tags(values: list[Any], name: str) -> list[list[str] | None]:
             for part in value:
                 yield from flatten(part)
         else:
-            yield (text_of(value.get("name") if isinstance(value, dict) else value) or "").strip()
+            path = text_of(value.get("name") if isinstance(value, dict) else value) or ""
+            yield from map(str.strip, path.split(" > "))
 
     def tags_of(value: Any) -> list[str] | None:
         if isinstance(value, str):
             if value.strip() in NO_VALUE:
                 return None
-            if isinstance(parsed := _parsed(value), list):
+            if isinstance(parsed := parsed_json(value), list):
                 value = parsed
             elif value[0] + value[-1] in ("[]", "{}"):
                 value = [part.strip(" '\"") for part in value[1:-1].split(",")]
@@ -175,42 +165,9 @@ def read_tags(values: list[Any], name: str) -> list[list[str] | None]:
     return [by_text[value] if isinstance(value, str) else tags_of(value) for value in values]
 
 
-def _parsed(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(value)
-    return value
-
-
-def _word(value: Any) -> str | None:
-    word = (value if isinstance(value, str) else text_of(value) or "").strip()
-    return None if word in NO_VALUE else word
-
-
 def _rows(values: list[Any], test: Callable[[Any], bool]) -> np.ndarray:
     return np.array([value is not None and test(value) for value in values], bool)
 
 
 def too_many_tags(tags: list[str]) -> bool:
     return len(tags) > limits.TAGS_PER_ITEM or any(len(tag) > limits.ID_LENGTH for tag in tags)
-
-
-def _availability(word: str) -> bool | None:
-    return int(word) > 0 if word.isdecimal() and len(word) < 10 else _AVAILABILITY.get(word.lower())
-
-
-def _typed(values: list[Any], keep_text: bool) -> list[Any]:
-    """Cells as JSON values: numbers or truth values if the whole column plainly is, and otherwise text."""
-    words = [_word(value) for value in values]
-    distinct = set(words) - {None, *MISSING_WORDS}
-    if keep_text or not distinct:
-        return words
-    typed: dict[Any, Any] = {}
-    for word in filter(None, distinct):
-        if word.lower() in ("true", "false"):
-            typed[word] = word.lower() == "true"
-        elif _PLAIN_NUMBER.fullmatch(word) or DECIMAL_COMMA.fullmatch(word):
-            typed[word] = int(word) if word.lstrip("-").isdigit() else float(word.replace(",", "."))
-        else:
-            return words
-    return [typed.get(word) for word in words]

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_batch.importing.column_names import count_known, find_header
-from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, numbered
 from vicino_batch.importing.text import Text, is_filled
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings.import_options import ImportOptions
 
 _BLOCK_CHARACTERS = 2**22
 _SPACES = " "
@@ -29,8 +29,10 @@ def line_sheet(text: Text, head: list[str], kind: Kind, options: ImportOptions) 
             return Sheet(text.name, ["item_id", "year", "title"], chunks, text.form("Netflix Prize titles"))
         return _split_sheet(text, head, "::", kind, options) if _mostly(lines, "::") else None
 
+    if options.layout == "baskets":
+        return None
     if options.layout == "lists":
-        return _lists_sheet(text, options.delimiter or _SPACES)
+        return _lists_sheet(text, options.delimiter or next((d for d in ",;" if _mostly(lines, d)), _SPACES))
     if re.fullmatch(r"\d+:", lines[0]):
         names = ["item_id", "user_id", "rating", "date"]
         return Sheet(text.name, names, partial(_netflix_ratings, text), text.form("Netflix Prize ratings"))

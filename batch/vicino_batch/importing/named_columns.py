@@ -10,12 +10,12 @@ import pyarrow as pa
 from vicino_batch.importing.cells import Faults, IdColumn, mask, read_numbers
 from vicino_batch.importing.column_names import USUAL_NAMES, count_known, plain_name, positions_named
 from vicino_batch.importing.formats import naming_faults, open_sheets
-from vicino_batch.importing.options import ImportOptions
 from vicino_batch.importing.rejects import Rejects
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.sources import File, Sources
 from vicino_batch.user_files.scratch import temporary_folder
 from vicino_core.errors import VicinoError
+from vicino_core.settings.import_options import ImportOptions
 
 _TABLE = ImportOptions(layout="table")
 # No text holds the unit separator, so each line is one cell.
@@ -29,7 +29,7 @@ def read_columns(path: Path | str, columns: dict[str, pa.DataType]) -> pa.Table:
     """
     schema, rejects = pa.schema(columns), Rejects(skip_bad_rows=False, advice="")
     with temporary_folder() as folder:
-        sources = Sources(lambda: folder)
+        sources = Sources(lambda: folder, _TABLE)
         sources.add(str(path), "events")
         batches: list[pa.RecordBatch] = []
         for file in sources.events:

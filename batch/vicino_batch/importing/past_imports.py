@@ -10,17 +10,18 @@ import pyarrow.compute as pc
 import xxhash
 
 from vicino_batch.importing.column_names import USUAL_NAMES, plain_name
-from vicino_batch.importing.options import ImportOptions, flag
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.sources import File
-from vicino_batch.importing.summary import Reading
+from vicino_batch.importing.summary import Reading, readings_of
 from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Import, Log
 from vicino_core.eventlog.parquet import read_batches
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.eventlog.withdrawals import standing_batches
 from vicino_core.settings import Settings
 from vicino_core.settings.declarations import BUILT_IN_WEIGHTS
+from vicino_core.settings.import_options import ImportOptions, flag
 from vicino_core.settings.recipe import stated_by
 
 NAMES_FILE = "items-from-events.parquet"
@@ -144,9 +145,7 @@ class PastImports:
 
 
 def _readings_of(imports: list[Import]) -> list[tuple[str, Reading]]:
-    return [
-        (found.id, Reading(**reading)) for found in imports for reading in found.details.get("readings", [])
-    ]
+    return [(found.id, reading) for found in imports for reading in readings_of(found)]
 
 
 def _agrees(reading: Reading, option: str, value: Any) -> bool:
@@ -165,5 +164,6 @@ def _agrees(reading: Reading, option: str, value: Any) -> bool:
 
 def _columns(paths: list[Path], names: list[str]) -> Iterable[pa.RecordBatch]:
     for path in paths:
-        for rows in read_batches(path, 2**20, columns=names):
+        read = standing_batches if path.name.startswith("events") else read_batches
+        for rows in read(path, 2**20, columns=names):
             yield from rows.to_batches()

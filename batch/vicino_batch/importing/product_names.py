@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import without
+from vicino_batch.importing.cells import NO_VALUE, without
 from vicino_batch.importing.column_names import positions_named
 from vicino_batch.importing.event_rows import Converted, EventReader
-from vicino_batch.importing.item_rows import NO_VALUE, patches, read_tags, too_many_tags
+from vicino_batch.importing.item_rows import patches, read_tags, too_many_tags
 from vicino_core import limits
 from vicino_core.catalogue.changes import ITEM_SCHEMA
 

@@ -9,22 +9,26 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import xxhash
 
 from vicino_batch.importing.event_rows import EventReader
 from vicino_batch.importing.formats import naming_faults, open_sheets
 from vicino_batch.importing.item_rows import ItemReader
-from vicino_batch.importing.options import ImportOptions, flag
+from vicino_batch.importing.known_exports import as_known_export
+from vicino_batch.importing.matrices import as_matrix
 from vicino_batch.importing.past_imports import PastImports, content_digest, restated_flags, stated_flags
 from vicino_batch.importing.product_names import ProductNames
 from vicino_batch.importing.rejects import Rejects
 from vicino_batch.importing.sheets import Sheet
-from vicino_batch.importing.sources import File, Sources
+from vicino_batch.importing.sources import File, Query, Sources
 from vicino_batch.importing.summary import ImportSummary, Reading
 from vicino_batch.importing.tally import Distinct
 from vicino_batch.importing.typed_sources import table_sheet
+from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
 from vicino_core.progress import Progress, silent
 from vicino_core.settings import Settings
+from vicino_core.settings.import_options import ImportOptions, flag
 
 _THREADS_FROM_BYTES = 2**23
 
@@ -41,21 +45,37 @@ class SourceReader:
         scratch: Callable[[], Path],
         past: PastImports | None = None,
         progress: Progress = silent,
+        reads_all: bool = False,
     ) -> None:
+        """With `reads_all`, it skips nothing that the history has."""
+        self._reads_all = reads_all
         self.options, self.settings, self.scratch = options, settings, scratch
         self.past, self.progress = past, progress
         self.summary = ImportSummary()
         self.rejects = Rejects(options.skip_bad_rows)
         self.names = ProductNames()
 
-        sources = Sources(scratch)
+        sources = Sources(scratch, options)
         if items is not None:
             sources.add(items, "items")
         for source in events:
             sources.add(source, "events")
+        for option, found in ("query", sources.events), ("items_query", sources.items):
+            if getattr(options, option) and not any(isinstance(source, Query) for source in found):
+                raise VicinoError(f"{flag(option)} needs a database: its URL, or an SQLite file.")
         if sources.left_out:
             self._note(f"Left out, by their names: {', '.join(sources.left_out[:10])}.")
-        self.new = {"events": self._new(sources.events, "events"), "items": self._new(sources.items, "items")}
+        self.new: dict[Kind, dict[str, File | Query | Sheet]] = {
+            "events": self._new(sources.events, "events"),
+            "items": self._new(sources.items, "items"),
+        }
+
+    def digest(self) -> str | None:
+        """A digest of what will be read, and how. None with a query, whose rows are not known beforehand."""
+        if any(isinstance(source, Query) for new in self.new.values() for source in new.values()):
+            return None
+        how = [([*new], stated_flags(kind, self.options, self.settings)) for kind, new in self.new.items()]
+        return xxhash.xxh3_128_hexdigest(repr((how, self._reads_all)).encode())
 
     def events(self, compact: bool = True) -> Generator[pa.RecordBatch]:
         """The events of all the sources, in batches.
@@ -82,6 +102,8 @@ class SourceReader:
                         report(converted.faults.chunk.done)
                 self._note(*reader.notes())
         self._refuse_if_empty("events", count)
+        if self._reads_all:
+            self.rejects.stop_if_any()  # or they would count as gone
 
     def items(self, event_items: Callable[[], Distinct]) -> Iterator[pa.Table]:
         """The catalogue changes of all the sources.
@@ -108,23 +130,34 @@ class SourceReader:
 
         One among others is just a quiet day.
         """
-        files = [source.name for source in self.new[kind].values() if isinstance(source, File)]
+        files = [
+            source.name
+            for source in self.new[kind].values()
+            if self._reads_all or not isinstance(source, Sheet)
+        ]
         if files and not count and (self.rejects.count or not self.summary.already_imported):
             self.rejects.stop_if_any()
             skipped = "".join(f" ({rows:,} skipped: {why})" for why, rows in self.rejects.skipped.items())
             raise self.rejects.refusal(f"Found no {kind} in {', '.join(files[:3])}{skipped}")
 
-    def _new(self, sources: list[Any], kind: Kind) -> dict[str, File | Sheet]:
+    def _new(self, sources: list[Any], kind: Kind) -> dict[str, File | Query | Sheet]:
         """The sources to read, by digest."""
-        new: dict[str, File | Sheet] = {}
+        new: dict[str, File | Query | Sheet] = {}
         flags_of = restated_flags if self.past and self.past.restart else stated_flags
         flags = flags_of(kind, self.options, self.settings)
         for position, given in enumerate(sources):
+            if isinstance(given, Query):
+                new[given.name] = given  # its content is not known until it is read
+                continue
             name = given.name if isinstance(given, File) else f"the table of {kind}"
             with naming_faults(name):
-                source = given if isinstance(given, File) else table_sheet(given, name)
+                source = given if isinstance(given, File) else table_sheet(given, name, kind, self.options)
                 digest = content_digest(source, kind, self.options) if self.past else str(position)
-            if self.past and (import_id := self.past.import_holding(name, digest, flags)):
+            if (
+                self.past
+                and not self._reads_all
+                and (import_id := self.past.import_holding(name, digest, flags))
+            ):
                 self.summary.already_imported[name] = import_id
                 self._note(*self.past.notes_on(name, import_id, kind))
             elif new.setdefault(digest, source) is not source:
@@ -148,7 +181,12 @@ class SourceReader:
             for sheet in sheets:
                 if sheet.names:
                     options = self._options_for(sheet, kind)
-                    yield sheet, options, digest, partial(report, before, size), size > _THREADS_FROM_BYTES
+                    with naming_faults(sheet.name):
+                        sheet = as_known_export(
+                            as_matrix(sheet, options) if kind == "events" else sheet, kind
+                        )
+                    is_large = size > _THREADS_FROM_BYTES or isinstance(source, Query)
+                    yield sheet, options, digest, partial(report, before, size), is_large
             before += size
 
     def _options_for(self, sheet: Sheet, kind: Kind) -> ImportOptions:

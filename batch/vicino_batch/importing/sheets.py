@@ -1,15 +1,16 @@
 """The one shape that every source takes: named columns, read in chunks."""
 
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vicino_core.inputs import id_text
 
@@ -36,6 +37,7 @@ class Chunk:
     lines: np.ndarray  # where each row stands in its source, from 1
     done: float = 1.0  # the share of the source that has been read
     malformed: list[BadRow] = field(default_factory=list)  # rows that could not be split into the columns
+    passed_over: dict[str, np.ndarray] = field(default_factory=dict)  # flags of rows that are no data, by why
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -46,12 +48,20 @@ class Chunk:
         array = _array_of(column) if isinstance(column, list) else column
         if pa.types.is_dictionary(array.type):
             array = array.dictionary.cast(_plain_type(array.type.value_type)).take(array.indices)
+        if pa.types.is_decimal(array.type):
+            # Without the zeros that its type adds: 1.000000000 is the id 1.
+            text = pc.replace_substring_regex(array.cast(pa.string()), r"^0E-\d+$", "0")
+            return pc.replace_substring_regex(text, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+        if isinstance(array.type, pa.UuidType):
+            coded = pc.dictionary_encode(array.storage)
+            return _array_of(coded.dictionary.view(array.type).to_pylist()).take(coded.indices)
         if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
             return _array_of(array.to_pylist())
         return array.cast(_plain_type(array.type))
 
-    def values(self, position: int) -> list[Any]:
-        column = self.columns[position]
+    def values(self, position: int, count: int | None = None) -> list[Any]:
+        """A column's cells as Python values, or its first `count`."""
+        column = self.columns[position][:count]
         return column if isinstance(column, list) else column.to_pylist()
 
     def cells(self, row: int) -> list[str]:
@@ -71,6 +81,8 @@ class Sheet:
     has_header: bool = True
     exact: bool = False  # its strings are strings: none stands for a number or for a missing value
     guarded: bool = False  # written by Vicino, with an apostrophe before what looks like a formula
+    is_matrix: bool = False  # known to have a row per user and a column per item
+    roles: dict[str, int] = field(default_factory=dict)  # where a known export has them
 
 
 def numbered(width: int) -> list[str]:
@@ -103,7 +115,7 @@ def json_of(value: Any) -> str:
 
 
 def can_be_id(value: Any) -> bool:
-    return is_missing(value) or isinstance(id_text(value), str | Decimal | uuid.UUID)
+    return is_missing(value) or isinstance(id_text(value), str)
 
 
 def _array_of(values: list[Any]) -> pa.Array:
@@ -117,3 +129,41 @@ def _array_of(values: list[Any]) -> pa.Array:
 def _plain_type(kind: pa.DataType) -> pa.DataType:
     kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)
     return kind if any(test(kind) for test in kept) else pa.string()
+
+
+def column_sheet(name: str, names: list[str], columns: Sequence[Any], first_row: int = 1) -> Sheet:
+    """The sheet of columns that are in memory."""
+    count = len(columns[0]) if columns else 0
+
+    def chunks() -> Iterator[Chunk]:
+        for start in range(0, count, ROWS_PER_CHUNK):
+            end = min(start + ROWS_PER_CHUNK, count)
+            parts = [column[start:end] for column in columns]
+            parts = [_joined(part) if isinstance(part, pa.ChunkedArray) else part for part in parts]
+            yield Chunk(parts, np.arange(start, end) + first_row, end / count)
+
+    return Sheet(name, names, chunks, "table", unit="row", exact=True)
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    """A column as one array. One of plain strings holds at most 2 GiB."""
+    is_large = column.type == pa.string() and column.nbytes >= 2**31 - 1
+    return (column.cast(pa.large_string()) if is_large else column).combine_chunks()
+
+
+def objects_chunk(names: list[Any], objects: Iterable[tuple[int, Any]], done: float) -> Chunk:
+    """The chunk of objects with named fields, each given with its line."""
+    rows, lines, malformed = [], [], []
+    for line, value in objects:
+        if isinstance(value, dict | Mapping):
+            rows.append(value)
+            lines.append(line)
+        elif isinstance(value, BadRow):
+            malformed.append(value)
+        else:
+            malformed.append(BadRow(line, "is not an object with named fields", text_of(value) or ""))
+    return Chunk([[row.get(name) for row in rows] for name in names], np.array(lines, int), done, malformed)
+
+
+def keys_of(values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(chain.from_iterable(v for v in values if isinstance(v, dict | Mapping))))

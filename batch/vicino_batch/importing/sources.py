@@ -1,4 +1,4 @@
-"""From what the user named (paths, globs, folders, archives, S3, standard input) to plain files."""
+"""From what the user named (paths, globs, folders, archives, URLs, standard input) to files and queries."""
 
 import bz2
 import glob
@@ -16,10 +16,15 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+import xxhash
+
+from vicino_batch.user_files.databases import SERVERS, SQLITE_START, Database
 from vicino_batch.user_files.s3 import download, is_s3, objects_under, size_of
 from vicino_batch.user_files.scratch import Allowance
+from vicino_batch.user_files.urls import Url, scheme_of
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings.import_options import ImportOptions
 
 _COMPRESSED: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -47,11 +52,21 @@ class File:
     path: Path  # unpacked
 
 
+@dataclass(frozen=True)
+class Query:
+    """A source in a database."""
+
+    name: str  # without a password
+    database: Database
+    sql: str | None  # None for the one table that fits
+
+
 @dataclass
 class Sources:
-    """Files and in-memory tables by kind, in the order of reading."""
+    """Files, queries and in-memory tables by kind, in the order of reading."""
 
     scratch: Callable[[], Path]
+    options: ImportOptions
     events: list[Any] = field(default_factory=list)
     items: list[Any] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -64,13 +79,45 @@ class Sources:
         chosen = self.items if kind == "items" else self.events
         if not is_path(source):
             chosen.append(source)
-        elif source == "-":
-            chosen.extend(self._unpack(self._copy("standard input", _blocks(sys.stdin.buffer)), kind))
-        elif is_s3(source):
-            chosen.extend(self._files_in_s3(source, kind))
+        elif scheme_of(source) in SERVERS:
+            self._add_queries(str(Url(source)), Url(source), kind)
         else:
-            for path in _matches(os.fspath(source)):
-                chosen.extend(self._files_at(path, kind))
+            for file in self._files(source, kind):
+                if first_bytes(file.path) == SQLITE_START:
+                    self._add_queries(file.name, file.path, kind)
+                else:
+                    chosen.append(file)
+
+    def _add_queries(self, name: str, database: Database, kind: Kind) -> None:
+        def query(sql: str | None) -> Query:
+            # The name tells two queries of one database apart.
+            mark = f" query {xxhash.xxh32_hexdigest(' '.join(sql.split()).encode())}" if sql else ""
+            return Query(name + mark, database, sql)
+
+        events_sql, items_sql = self.options.query, self.options.items_query
+        gives_items = kind == "items" or (items_sql and not self._catalogue_named)
+        if gives_items:
+            self.items.append(query(items_sql))
+        if kind == "events" and (events_sql or not gives_items):
+            self.events.append(query(events_sql))
+
+    def _files(self, source: Any, kind: Kind) -> Iterator[File]:
+        scheme = scheme_of(source)
+        if source == "-":
+            yield from self._unpack(self._copy("standard input", _blocks(sys.stdin.buffer)), kind)
+        elif is_s3(source):
+            yield from self._files_in_s3(source, kind)
+        elif scheme in ("http", "https"):
+            from vicino_batch.user_files.web import fetch  # slow to load
+
+            yield from self._unpack(self._copy(str(url := Url(source)), fetch(url, _BLOCK_BYTES)), kind)
+        elif scheme in (None, "sqlite"):
+            for path in _matches(local_path(source)):
+                yield from self._files_at(path, kind)
+        else:
+            raise VicinoError(
+                f"{Url(source)}: Vicino reads URLs of postgresql, mysql, sqlite, s3, http and https."
+            )
 
     def _files_at(self, path: Path, kind: Kind) -> Iterator[File]:
         if path.is_dir():
@@ -180,6 +227,14 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def local_path(source: Any) -> str:
+    """A path, or that of an SQLite URL. After three slashes it is absolute if that exists, or relative."""
+    if scheme_of(source) != "sqlite":
+        return str(os.fspath(source))
+    path = source.partition("://")[2]
+    return str(path if os.path.exists(path) else path.removeprefix("/"))
+
+
 def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(8)
@@ -189,7 +244,9 @@ def _matches(pattern: str) -> list[Path]:
     pattern = os.path.expanduser(pattern)
     found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     if not found:
-        raise VicinoError(f"There is no file {pattern}.")
+        # It may be a database's address in a form that is not read.
+        shown = re.sub(r"(?i)(password=|pwd=)\S+|(?<=:)[^:]*(?=@)", r"\1***", pattern)
+        raise VicinoError(f"There is no file {shown}.")
     return [Path(name) for name in sorted(found, key=_natural_order)]
 
 

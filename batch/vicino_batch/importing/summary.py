@@ -7,6 +7,7 @@ from typing import Any
 
 from vicino_batch.importing.tally import Tally
 from vicino_core.errors import some_of
+from vicino_core.eventlog.log import Import
 from vicino_core.eventlog.schemas import Kind
 from vicino_core.events.event import MICROSECONDS
 
@@ -37,6 +38,10 @@ class Reading:
         return [name for name in self.header if name and name not in self.columns.values()]
 
 
+def readings_of(manifest: Import) -> list[Reading]:
+    return [Reading(**reading) for reading in manifest.details.get("readings", [])]
+
+
 @dataclass
 class ImportSummary:
     """What an import read, counted, skipped and stored."""
@@ -46,6 +51,9 @@ class ImportSummary:
     import_id: str | None = None
     readings: list[Reading] = field(default_factory=list)
     already_imported: dict[str, str] = field(default_factory=dict)  # the import's id, by source
+
+    source: str | None = None
+    changes: dict[str, int] = field(default_factory=dict)  # against the source's earlier imports
 
     events: int = 0
     users: int = 0
@@ -111,6 +119,14 @@ class ImportSummary:
             outcome = "Dry run: nothing was stored." if self.dry_run else "Nothing new was stored."
         return [*facts, *known, *self.notes, outcome]
 
+    def described_changes(self) -> str:
+        said = (
+            f"{count:,} {name.replace('s_', 's ' if count > 1 else ' ')}"
+            for name, count in self.changes.items()
+            if count
+        )
+        return ", ".join(said) or "none"
+
     def _facts(self) -> Iterator[tuple[str, str]]:
         for reading in self.readings:
             yield "Read", f"{some_of(reading.sources)} ({reading.form})"
@@ -137,6 +153,8 @@ class ImportSummary:
             )
         for reason, count in self.skipped.items():
             yield "Skipped", f"{count:,} row{'s' * (count > 1)}: {reason}"
+        if self.changes:
+            yield "Changes", self.described_changes()
         if self.bad_rows:
             yield (
                 "Bad rows",

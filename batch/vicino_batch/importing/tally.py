@@ -27,12 +27,10 @@ def hash_ids(ids: pa.Array) -> np.ndarray:
     data = bytes(ids.buffers()[2] or b"") + bytes(8)
     words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     starts, left = offsets[:-1], np.diff(offsets)
-    hashes = _mix(
-        left.astype(np.uint64) * HASH_MULTIPLIER ^ words[starts] & _FIRST_BYTES[np.minimum(left, 8)]
-    )
+    hashes = mix(left.astype(np.uint64) * HASH_MULTIPLIER ^ words[starts] & _FIRST_BYTES[np.minimum(left, 8)])
     rows, read = np.flatnonzero(left > 8), 8
     while len(rows):
-        hashes[rows] = _mix(
+        hashes[rows] = mix(
             hashes[rows] ^ words[starts[rows] + read] & _FIRST_BYTES[np.minimum(left[rows] - read, 8)]
         )
         read += 8
@@ -40,7 +38,8 @@ def hash_ids(ids: pa.Array) -> np.ndarray:
     return hashes
 
 
-def _mix(values: np.ndarray) -> np.ndarray:
+def mix(values: np.ndarray) -> np.ndarray:
+    """Spread the bits of each value, in place."""
     for _ in range(2):
         values ^= values >> np.uint64(32)
         values *= HASH_MULTIPLIER
@@ -134,9 +133,9 @@ class Tally:
         user_hashes, item_hashes = hash_ids(users.dictionary), hash_ids(items.dictionary)
         self.users.add(user_hashes)
         self.items.add(item_hashes)
-        keys = spread(users, _mix(user_hashes + HASH_MULTIPLIER), 0)
+        keys = spread(users, mix(user_hashes + HASH_MULTIPLIER), 0)
         if users.null_count:
-            keys = np.where(keys == 0, spread(sessions, _mix(~hash_ids(sessions.dictionary)), 0), keys)
+            keys = np.where(keys == 0, spread(sessions, mix(~hash_ids(sessions.dictionary)), 0), keys)
         keys += spread(items, item_hashes, 0)
         type_hashes, type_names = hash_ids(types.dictionary), types.dictionary.to_pylist()
         if len(type_names) == 1:

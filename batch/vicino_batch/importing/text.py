@@ -5,11 +5,8 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Self, TextIO
-
-import chardet
 
 from vicino_batch.importing.sources import File
 from vicino_core.errors import VicinoError
@@ -31,7 +28,10 @@ class Text:
     @classmethod
     def of(cls, file: File, encoding: str | None, scratch: Callable[[], Path]) -> Self:
         """The file as UTF-8, copied if it has another encoding."""
-        encoding = encoding or chardet.detect(_sample(file.path), include_encodings=_ENCODINGS)["encoding"]
+        if encoding is None and (sample := _sample(file.path)):
+            import chardet  # slow to load, and of no use for ASCII
+
+            encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         encoding = codecs.lookup(encoding or "utf-8").name
         if encoding.startswith("utf-8"):
             return cls(file.name, file.path, "utf-8")
@@ -87,5 +87,6 @@ def _sample(path: Path) -> bytes:
 
 
 def _byte_blocks(path: Path) -> Iterator[bytes]:
+    """Blocks that end with a line, and so not within a character."""
     with path.open("rb") as file:
-        yield from iter(partial(file.read, _SAMPLE_BYTES), b"")
+        yield from iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")

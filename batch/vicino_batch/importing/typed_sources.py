@@ -1,8 +1,8 @@
 """Sources whose values have types: in-memory tables, Parquet, JSON and workbooks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,51 +10,93 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import from_json
 
-from vicino_batch.importing.column_names import USUAL_NAMES, count_known, find_header, positions_named
-from vicino_batch.importing.options import ImportOptions, flag
+from vicino_batch.importing.column_names import USUAL_NAMES, count_known, find_header, holds, positions_named
+from vicino_batch.importing.matrices import WIDEST_TABLE, names_no_role, sparse_sheet
 from vicino_batch.importing.sheets import (
     OBJECTS_PER_CHUNK,
     ROWS_PER_CHUNK,
     BadRow,
     Chunk,
     Sheet,
+    column_sheet,
+    keys_of,
     numbered,
+    objects_chunk,
     text_of,
 )
 from vicino_batch.importing.sources import File
 from vicino_batch.importing.text import Text
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings.import_options import ImportOptions, flag
 
 # A JSON document is parsed whole, unlike JSON Lines.
 JSON_DOCUMENT_BYTES = 2**28
 
 
-def table_sheet(table: Any, name: str) -> Sheet:
-    """The sheet of a pandas, Polars or Arrow table, a list of dicts, one dict, or a dict of columns."""
+def table_sheet(table: Any, name: str, kind: Kind, options: ImportOptions) -> Sheet:
+    """The sheet of a pandas, Polars or Arrow table, a SciPy matrix, dicts, or a dict of columns."""
+    if hasattr(table, "tocoo"):
+        return sparse_sheet(table, name, options)
+    if hasattr(table, "iloc") and table.ndim == 1 and table.index.nlevels == 2:  # what `stack` makes
+        users, items = table.index.names
+        table = table.rename_axis([users or "user_id", items or "item_id"]).to_frame(table.name or "rating")
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        named = [level for level in table.index.names if level is not None and level not in table.columns]
-        table = table.reset_index(named) if named else table
-        names = [str(label) for label in table.columns]
-        sheet = _column_sheet(name, names, [_pandas_column(series) for _, series in table.items()])
-        if list(table.columns) == list(range(len(names))):
-            sheet.names, sheet.has_header = numbered(len(names)), False
-        return sheet
+        return (
+            _wide_frame_sheet(table, name)
+            if kind == "events" and _is_wide(table, options)
+            else _frame_sheet(table, name)
+        )
     if hasattr(table, "__arrow_c_stream__"):
         table = pa.table(table)
-        return _column_sheet(name, table.column_names, table.columns)
+        return column_sheet(name, table.column_names, table.columns)
     if isinstance(table, Mapping):
         if not all(isinstance(column, list | tuple | np.ndarray) for column in table.values()):
             return _objects_sheet(name, [table], "table")
         if len({len(column) for column in table.values()}) > 1:
             raise VicinoError(f"The columns of {name} differ in length.")
         columns = [c.tolist() if isinstance(c, np.ndarray) else list(c) for c in table.values()]
-        return _column_sheet(name, [str(key) for key in table], columns)
+        return column_sheet(name, [str(key) for key in table], columns)
     if isinstance(table, Iterable) and not isinstance(table, bytes):
         return _objects_sheet(name, list(table), "table")
     raise VicinoError(
-        f"Give a path, a pandas, Polars or Arrow table, or a list of dicts, not a {type(table).__name__}."
+        f"Give a path, a data frame, an Arrow table, a SciPy matrix or dicts, not a {type(table).__name__}."
     )
+
+
+def _frame_sheet(frame: Any, name: str) -> Sheet:
+    named = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    names = [str(label) for label in frame.columns]
+    sheet = column_sheet(name, names, [_pandas_column(series) for _, series in frame.items()])
+    if list(frame.columns) == list(range(len(names))):
+        sheet.names, sheet.has_header = numbered(len(names)), False
+    elif names[2:] == ["0"]:  # what `reset_index` calls the values of a stacked table
+        names[2] = "rating"
+    return sheet
+
+
+def _is_wide(frame: Any, options: ImportOptions) -> bool:
+    """Whether the index has the users, and each column is an item."""
+    labels = frame.columns.get_level_values(-1)
+    if frame.index.nlevels > 1 or any(kind.kind not in "biuf" for kind in frame.dtypes):
+        return False
+    if count_known([*map(str, labels[:1])], "events", options) and not labels.name:
+        return False
+    is_numbered = list(labels) == list(range(len(labels)))
+    return options.layout == "matrix" or (
+        names_no_role([*map(str, labels)], options)
+        and (labels.name or len(labels) > WIDEST_TABLE or (not is_numbered and frame.isna().any(axis=None)))
+    )
+
+
+def _wide_frame_sheet(frame: Any, name: str) -> Sheet:
+    names = [
+        str(frame.index.name or ""),
+        *(text_of(label) or "" for label in frame.columns.get_level_values(-1)),
+    ]
+    columns = [_pandas_column(series) for series in (frame.index.to_series(), *(s for _, s in frame.items()))]
+    return replace(column_sheet(name, names, columns), is_matrix=True)
 
 
 def _pandas_column(series: Any) -> Any:
@@ -64,44 +106,8 @@ def _pandas_column(series: Any) -> Any:
     return series.astype(object).where(series.notna(), None).tolist()
 
 
-def _column_sheet(name: str, names: list[str], columns: Sequence[Any], first_row: int = 1) -> Sheet:
-    count = len(columns[0]) if columns else 0
-
-    def chunks() -> Iterator[Chunk]:
-        for start in range(0, count, ROWS_PER_CHUNK):
-            end = min(start + ROWS_PER_CHUNK, count)
-            parts = [column[start:end] for column in columns]
-            parts = [_joined(part) if isinstance(part, pa.ChunkedArray) else part for part in parts]
-            yield Chunk(parts, np.arange(start, end) + first_row, end / count)
-
-    return Sheet(name, names, chunks, "table", unit="row", exact=True)
-
-
-def _joined(column: pa.ChunkedArray) -> pa.Array:
-    """A column as one array. One of plain strings holds at most 2 GiB."""
-    is_large = column.type == pa.string() and column.nbytes >= 2**31 - 1
-    return (column.cast(pa.large_string()) if is_large else column).combine_chunks()
-
-
-def _objects_chunk(names: list[Any], objects: Iterable[tuple[int, Any]], done: float) -> Chunk:
-    rows, lines, malformed = [], [], []
-    for line, value in objects:
-        if isinstance(value, dict | Mapping):
-            rows.append(value)
-            lines.append(line)
-        elif isinstance(value, BadRow):
-            malformed.append(value)
-        else:
-            malformed.append(BadRow(line, "is not an object with named fields", text_of(value) or ""))
-    return Chunk([[row.get(name) for row in rows] for name in names], np.array(lines, int), done, malformed)
-
-
-def _keys(values: Iterable[Any]) -> list[Any]:
-    return list(dict.fromkeys(chain.from_iterable(v for v in values if isinstance(v, dict | Mapping))))
-
-
 def _objects_sheet(name: str, objects: list[Any], form: str) -> Sheet:
-    keys = _keys(objects)
+    keys = keys_of(objects)
     if objects and not keys:
         raise VicinoError(
             f"The rows of {name} must be objects with named fields, such as user_id and item_id."
@@ -110,7 +116,7 @@ def _objects_sheet(name: str, objects: list[Any], form: str) -> Sheet:
     def chunks() -> Iterator[Chunk]:
         for start in range(0, len(objects), OBJECTS_PER_CHUNK):
             part = objects[start : start + OBJECTS_PER_CHUNK]
-            yield _objects_chunk(keys, enumerate(part, start + 1), (start + len(part)) / len(objects))
+            yield objects_chunk(keys, enumerate(part, start + 1), (start + len(part)) / len(objects))
 
     return Sheet(name, [str(key) for key in keys], chunks, form, unit="row", exact=True)
 
@@ -145,7 +151,7 @@ def json_sheet(text: Text, head: list[str]) -> Sheet:
         raise VicinoError(f"{text.name} must hold a list of objects.")
     if isinstance(document, dict):
         # An API's answer wraps its rows, as in {"events": [...]}.
-        wrapped = [value for value in document.values() if isinstance(value, list) and _keys(value[:1])]
+        wrapped = [value for value in document.values() if isinstance(value, list) and keys_of(value[:1])]
         is_row = positions_named(list(document), USUAL_NAMES["items"]["items_id_column"][0])
         if len(wrapped) > 1 and not is_row:
             raise VicinoError(f"{text.name} holds several lists of objects. Write each to a file of its own.")
@@ -165,10 +171,10 @@ def _json_lines_sheet(text: Text) -> Sheet:
 
     def chunks() -> Iterator[Chunk]:
         for lines, first, done in text.blocks(2**22):
-            yield _objects_chunk(keys, parse(lines, first), done)
+            yield objects_chunk(keys, parse(lines, first), done)
 
     # A field may first show on the last line, so the names take a pass of their own.
-    keys = _keys(value for lines, first, _ in text.blocks(2**22) for _, value in parse(lines, first))
+    keys = keys_of(value for lines, first, _ in text.blocks(2**22) for _, value in parse(lines, first))
     if not keys:
         raise VicinoError(f"{text.name} is not valid JSON: no line holds an object with fields.")
     return Sheet(text.name, keys, chunks, text.form("JSON Lines"), exact=True)
@@ -197,21 +203,12 @@ def workbook_sheets(file: File, kind: Kind, options: ImportOptions) -> list[Shee
         _grid_sheet(f"{file.name} [{title}]", grid, kind, options) for title, grid in grids.items() if grid
     ]
     if len(sheets) > 1:
-        sheets = [sheet for sheet in sheets if _holds(sheet, kind, options)]
+        sheets = [sheet for sheet in sheets if holds(sheet.names, kind, options)]
     if len({tuple(sheet.names) for sheet in sheets}) != 1:
         raise VicinoError(
             f"{file.name}: name the sheet of {kind} with {flag(option)}. It has {', '.join(titles)}."
         )
     return sheets
-
-
-def _holds(sheet: Sheet, kind: Kind, options: ImportOptions) -> bool:
-    roles = USUAL_NAMES["events"]
-    owners = positions_named(sheet.names, "|".join(roles["user_column"] + roles["session_column"]))
-    has_items = positions_named(sheet.names, "|".join(roles["item_column"]))
-    if kind == "events":
-        return bool(owners and has_items)
-    return not owners and count_known(sheet.names, kind, options) > 1
 
 
 def _grid_sheet(name: str, grid: list[list[Any]], kind: Kind, options: ImportOptions) -> Sheet:
@@ -222,5 +219,5 @@ def _grid_sheet(name: str, grid: list[list[Any]], kind: Kind, options: ImportOpt
         [None if cell == "" else cell for cell in column] for column in zip(*grid[start:], strict=True)
     ]
     names = numbered(len(rows[0])) if header is None else [cell.strip() for cell in rows[header]]
-    chunks = _column_sheet(name, names, columns, start + 1).chunks
+    chunks = column_sheet(name, names, columns, start + 1).chunks
     return Sheet(name, names, chunks, "workbook", unit="row", has_header=header is not None)

@@ -1,6 +1,8 @@
 """Takes out of the log the rows that can never count again. It reads a part of one file at a time."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +12,19 @@ import pyarrow.compute as pc
 
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.catalogue.changes import PATCH, ItemChange, ItemInput
-from vicino_core.eventlog.log import Log
+from vicino_core.eventlog.log import UNDONE_DAYS, Log
 from vicino_core.eventlog.log_links import RESERVED_ROWS, read_links
 from vicino_core.eventlog.parquet import open_writer, read_batches, read_file
 from vicino_core.eventlog.schemas import Kind, join_tables
+from vicino_core.eventlog.spares import remove_with_spare
+from vicino_core.eventlog.withdrawals import is_withdrawn, read_withdrawals, standing_batches
 from vicino_core.events.columns import EVENT_SCHEMA, EventColumns
 from vicino_core.events.erasures import Erasures
-from vicino_core.events.event import MERGE, RESERVED_TYPES, Event, owner_digest
-from vicino_core.events.links import Links
+from vicino_core.events.event import DELETE, ERASE, MERGE, RESERVED_TYPES, Event, owner_digest
+from vicino_core.events.links import Links, is_among
 from vicino_core.events.merge import REDUNDANT, SUPPRESSED, merge_owners
-from vicino_core.events.records import DELETE_CODE, ERASE_CODE
+from vicino_core.home.locks import Lock
+from vicino_core.home.sortable_names import time_of
 
 _EVERYTHING = "everything"
 _PLAIN_FIELDS = [name for name in ItemInput.model_fields if name not in ("item_id", "fields")]
@@ -38,7 +43,7 @@ def _settle_links(log: Log, paths: list[Path]) -> tuple[Links, pa.Table]:
 
 
 def drop_dead_events(log: Log, taken_back: set[Event]) -> int:
-    """Remove the events that a tombstone suppresses, and copies. Returns how many they were.
+    """Remove the events that a tombstone suppresses, and the live files' copies. Returns how many they were.
 
     `taken_back` gets those that were a guest's, once for each user who has claimed them.
     """
@@ -46,26 +51,60 @@ def drop_dead_events(log: Log, taken_back: set[Event]) -> int:
     paths = log.files("events")
     links, tombstones = _settle_links(log, paths)
 
-    def standing(rows: pa.Table) -> np.ndarray:
-        columns = EventColumns.of(join_tables([rows, tombstones], "events"))
-        _, positions, fates = merge_owners(columns.owner_indices(), columns.records, columns.sessions.indices)
-        # A tombstone is here twice, so either of the two may be called the copy.
-        is_event = ~np.isin(columns.records["type"][positions], [DELETE_CODE, ERASE_CODE])
-        kept = np.empty(len(positions), bool)
-        kept[positions] = (fates != SUPPRESSED) & ~((fates == REDUNDANT) & is_event)
+    def standing(drops_copies: bool, rows: pa.Table) -> np.ndarray:
+        fates = _fates(rows, tombstones)
+        kept = fates != SUPPRESSED
+        if drops_copies:
+            # A tombstone is here twice, so either of the two may be called the copy.
+            kept &= (fates != REDUNDANT) | is_among(rows["type"], [DELETE, ERASE])
         if not links.claims:
-            return kept[: len(rows)]
+            return kept
         is_suppressed = links.follow(rows).is_suppressed
         for event in rows_in(rows.filter(is_suppressed), Event):
             claims = links.claims.get(event.owner, ()) if event.user_id is None else ()
             taken_back.update(event._replace(user_id=claim.user_id) for claim in claims)
-        return kept[: len(rows)] & ~is_suppressed
+        return kept & ~is_suppressed
 
     if len(tombstones):
         paths += log.undone_files("events")
     else:
         paths = [path for path in paths if path.parent == log.live_folder]
-    return sum(_keep_only(log, path, "events", standing) for path in paths)
+    # An import keeps its copies, or its source's next sync would take them for new.
+    return sum(_keep_only(log, p, "events", partial(standing, p.parent == log.live_folder)) for p in paths)
+
+
+def is_deleted(rows: pa.Table, tombstones: pa.Table) -> np.ndarray:
+    """Per row, whether a tombstone of its owner suppresses it."""
+    return _fates(rows, tombstones) == SUPPRESSED
+
+
+def _fates(rows: pa.Table, tombstones: pa.Table) -> np.ndarray:
+    columns = EventColumns.of(join_tables([rows, tombstones], "events"))
+    _, positions, standings = merge_owners(columns.owner_indices(), columns.records, columns.sessions.indices)
+    fates = np.empty_like(standings)
+    fates[positions] = standings
+    return fates[: len(rows)]
+
+
+def drop_withdrawn_events(log: Log, known_imports: Collection[str]) -> int:
+    """Remove the rows that were withdrawn over `UNDONE_DAYS` ago, and then the withdrawals.
+
+    Those of an import that is not among `known_imports` stay, since they explain a loss to the next build.
+    """
+    due = [
+        path
+        for path in log.import_files("withdrawals")
+        if path.parent.name in known_imports
+        and time.time() - time_of(path.parent.name) > UNDONE_DAYS * 86_400
+    ]
+    withdrawn, removed = read_withdrawals(due), 0
+    for path in (*log.import_files("events"), *log.undone_files("events")):
+        if (arrivals := withdrawn.get(path.parent.name)) is not None:
+            removed += _keep_only(log, path, "events", lambda rows, gone=arrivals: ~is_withdrawn(rows, gone))  # type: ignore[misc]
+    for path in due:
+        with log.home.lock(Lock.LOG):
+            remove_with_spare(path)
+    return removed
 
 
 def drop_erased_exposures(log: Log, erased: Erasures) -> int:
@@ -82,7 +121,7 @@ def drop_erased_exposures(log: Log, erased: Erasures) -> int:
 def _owners_with_events(log: Log, among: Erasures) -> set[str]:
     found: set[str] = set()
     for path in log.files("events"):
-        for rows in read_batches(path, columns=["user_id", "item_id", "type"]):
+        for rows in standing_batches(path, columns=["user_id", "item_id", "type"]):
             user_ids = rows.filter(~pc.field("type").isin(RESERVED_TYPES))["user_id"].unique().drop_null()
             found.update(filter(among.__contains__, map(owner_digest, user_ids.to_pylist())))
     return found

@@ -15,8 +15,9 @@ from vicino_batch.engines import Engine
 from vicino_batch.scale_out.joining import join_snapshots
 from vicino_core.arrow_rows import rows_in, table_of
 from vicino_core.eventlog.log_links import read_links
-from vicino_core.eventlog.parquet import read_batches, row_groups_of, write_file
+from vicino_core.eventlog.parquet import row_groups_of, write_file
 from vicino_core.eventlog.schemas import join_tables
+from vicino_core.eventlog.withdrawals import standing_batches
 from vicino_core.events.columns import EVENT_SCHEMA, DictColumn
 from vicino_core.events.event import ERASE, MERGE, Event
 from vicino_core.events.links import Links, is_among, with_user_ids
@@ -72,7 +73,7 @@ def _chunks(groups: list[tuple[tuple[Path, int], int]], size: int) -> Iterator[R
 
 def _read(chunk: RowGroups) -> Iterator[pa.Table]:
     for path, number in chunk:
-        yield from read_batches(path, row_groups=[number])
+        yield from standing_batches(path, row_groups=[number])
 
 
 def _owner_keys(events: pa.Table) -> pa.ChunkedArray:

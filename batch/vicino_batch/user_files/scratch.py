@@ -53,6 +53,10 @@ class Allowance:
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     """A folder in the system's temporary one. It also removes those that killed processes left there."""
+    if not hasattr(os, "getuid"):  # Windows, which has no such locks
+        with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+        return
     for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_IN_USE}"):
         with suppress(OSError):
             # A lock file is empty until its owner holds it.

@@ -71,10 +71,14 @@ class ItemInput(Input):
         return fields
 
 
-Action = Literal["put", "patch", "remove"]
+Action = Literal["put", "patch", "remove", "enter", "update", "drop"]
 PUT: Action = "put"
 PATCH: Action = "patch"
 REMOVE: Action = "remove"
+# A feed's changes. None brings back a removed item, and in an update an empty value stands for none.
+ENTER: Action = "enter"  # a patch that ends a drop
+UPDATE: Action = "update"  # a patch that leaves the item's age alone
+DROP: Action = "drop"
 
 
 class ItemChange(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from vicino_core.catalogue.changes import PATCH, PUT, REMOVE, ItemChange
+from vicino_core.catalogue.changes import DROP, ENTER, PATCH, PUT, REMOVE, UPDATE, ItemChange
 from vicino_core.catalogue.placements import Placements
 from vicino_core.garbage_collection import without_collections
 
@@ -29,6 +29,7 @@ class Item(NamedTuple):
     published_at: int | None = None
     blocked: bool = False
     removed: bool = False  # kept as a tombstone, since an item that is not in the catalogue is available
+    dropped: bool = False  # removed only in that its feed lacks it
     arrival: int = -1
 
     @property
@@ -66,33 +67,38 @@ class Catalogue:
             if arrival <= before.arrival:
                 continue
             blocked = before.blocked if blocked is None else blocked
-            base = before if action == PATCH else UNLISTED
-            if fields and action == PATCH and (base.fields or "null" in fields):
+            if action in (REMOVE, DROP):
+                is_dropped = action == DROP and (before.dropped or not before.removed)
+                self.items[item_id] = Item(blocked=blocked, removed=True, dropped=is_dropped, arrival=arrival)
+                continue
+            base = UNLISTED if action == PUT else before
+            if fields and action != PUT and (base.fields or "null" in fields):
                 fields = _patched(base, fields)
-            self.items[item_id] = (
-                Item(blocked=blocked, removed=True, arrival=arrival)
-                if action == REMOVE
-                else Item(
-                    base.title if title is None else title,
-                    base.tags if tags is None else tuple(map(intern, tags)),
-                    base.available if available is None else available,
-                    fields or base.fields,
-                    base.description if description is None else description or None,
-                    base.vector if vector is None else vector or None,
-                    base.published_at if dated is None else dated,
-                    blocked,
-                    # A price update must not bring a removed item back.
-                    base.removed and not available,
-                    arrival,
-                )
+            # A price update must not bring a removed item back.
+            stays_removed = base.removed and not (
+                available if action == PATCH else action == ENTER and base.dropped
             )
+            item = Item(
+                base.title if title is None else title,
+                base.tags if tags is None else tuple(map(intern, tags)),
+                base.available if available is None else available,
+                fields or base.fields,
+                base.description if description is None else description or None,
+                base.vector if vector is None else vector or None,
+                base.published_at if dated is None else dated,
+                blocked,
+                stays_removed,
+                stays_removed and base.dropped,
+                arrival,
+            )
+            self.items[item_id] = _updated(before, item) if action == UPDATE else item
 
     def changes(self) -> list[ItemChange]:
         """One change per item, which together make this catalogue."""
         return [
             ItemChange(
                 item_id,
-                REMOVE if item.removed else PUT,
+                DROP if item.dropped else REMOVE if item.removed else PUT,
                 title=item.title,
                 tags=list(item.tags),
                 available=item.available,
@@ -120,6 +126,16 @@ def _by_arrival(changes: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
             some = batches[number].take(positions[numbers == number] - starts[number])
             rows += zip(*some.to_pydict().values(), strict=True)
         yield sorted(rows, key=itemgetter(ItemChange._fields.index("arrival")))
+
+
+def _updated(before: Item, item: Item) -> Item:
+    """An unsold item's age counts from its arrival, and a new price must not make it new."""
+    return item._replace(
+        title=item.title or None,
+        fields=None if item.fields == "{}" else item.fields,
+        published_at=item.published_at or None,
+        arrival=item.arrival if before.arrival < 0 else before.arrival,
+    )
 
 
 def _patched(item: Item, fields: str) -> str:

@@ -6,7 +6,7 @@ a spare beside it, and a reader that meets damage mends the file from that.
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -19,10 +19,11 @@ from vicino_core.eventlog.log_links import RESERVED_ROWS
 from vicino_core.eventlog.parquet import is_readable, read_file, write_file
 from vicino_core.eventlog.schemas import Kind, join_tables
 from vicino_core.eventlog.spares import damaged_files, files_in, mend, staged_with_spare, unpaired_files
+from vicino_core.eventlog.withdrawals import IMPORTS_FOLDER, standing_rows
 from vicino_core.events.event import MERGE
 from vicino_core.events.links import is_among
 from vicino_core.home import Home
-from vicino_core.home.atomic import move_into_place, staged
+from vicino_core.home.atomic import move_into_place, staging_folder
 from vicino_core.home.listing import names_in
 from vicino_core.home.locks import Lock
 from vicino_core.home.sortable_names import sortable_name
@@ -45,6 +46,9 @@ class Import:
     first_arrival: int = 0
     last_arrival: int = 0
     details: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None  # the name of the source that it was synced from
+    follows: dict[str, list[str]] = field(default_factory=dict)  # by kind, the source's imports just before
+    withdrawn: int = 0  # how many events of the earlier ones it takes back
 
 
 class Log:
@@ -53,7 +57,7 @@ class Log:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.live_folder = home.log / "live"
-        self.imports_folder = home.log / "imports"
+        self.imports_folder = home.log / IMPORTS_FOLDER
         self.undone_folder = home.log / "undone"
 
     def reading(self) -> AbstractContextManager[None]:
@@ -91,15 +95,17 @@ class Log:
 
     @contextmanager
     def new_import(self) -> Iterator[tuple[Import, Path]]:
-        """A manifest to fill in, and a folder for `events*.parquet` and `items*.parquet`.
+        """A manifest to fill in, and a folder for its Parquet files.
 
-        The import appears, whole, when the block succeeds.
+        The import appears, whole, when the block succeeds. One that withdraws rows waits for the readers.
         """
         manifest = Import(sortable_name())
-        with staged(self.imports_folder / manifest.id) as folder:
-            folder.mkdir()
+        with staging_folder(self.imports_folder) as scratch:
+            (folder := scratch / manifest.id).mkdir()
             yield manifest, folder
             write_json(folder / _MANIFEST, asdict(manifest), _MANIFEST_FORMAT)
+            with self.replacing() if manifest.withdrawn else nullcontext():
+                move_into_place(folder, self.imports_folder / manifest.id)
 
     def undo_import(self, import_id: str) -> None:
         """Set an import aside. Its rows stay for `UNDONE_DAYS`, and its manifest for good."""
@@ -173,7 +179,10 @@ class Log:
 
     def read(self, kind: Kind) -> pa.Table:
         with self.reading():
-            return join_tables([read_file(path, kind) for path in self.files(kind)], kind)
+            paths = self.files(kind)
+            return join_tables(
+                [standing_rows(p) if kind == "events" else read_file(p, kind) for p in paths], kind
+            )
 
     def tombstones(self) -> pa.Table:
         """Deletions and erasures alone."""

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicino_core.arrow_rows import rows_in
-from vicino_core.eventlog.parquet import read_batches, read_file, row_groups_of
+from vicino_core.eventlog.parquet import read_file, row_groups_of
+from vicino_core.eventlog.withdrawals import standing_batches
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.event import MERGE, RESERVED_TYPES, Event
 from vicino_core.events.links import Links, anonymous_sessions, is_among, logins_in
@@ -54,4 +55,4 @@ def _with_sessions(paths: Iterable[Path], *, anonymous: bool = False) -> Iterato
             has_none = sessions and sessions.null_count == group.num_rows
             if not has_none and not (anonymous and users and users.null_count == 0):
                 wanted.append(number)
-        yield from read_batches(path, 2**20, wanted, _COLUMNS) if wanted else ()
+        yield from standing_batches(path, 2**20, wanted, _COLUMNS) if wanted else ()

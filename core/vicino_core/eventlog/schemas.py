@@ -28,13 +28,21 @@ class Exposure(NamedTuple):
     placement: str | None = None
 
 
+class Withdrawal(NamedTuple):
+    """A row of an import that its source no longer has."""
+
+    import_id: str
+    arrival: int
+
+
 EXPOSURE_SCHEMA = schema_of(Exposure)
-Kind = Literal["events", "items", "placements", "exposures"]
+Kind = Literal["events", "items", "placements", "exposures", "withdrawals"]
 SCHEMAS: dict[Kind, pa.Schema] = {
     "events": EVENT_SCHEMA,
     "items": ITEM_SCHEMA,
     "placements": PLACEMENT_SCHEMA,
     "exposures": EXPOSURE_SCHEMA,
+    "withdrawals": schema_of(Withdrawal),
 }
 FILE_METADATA = {FORMAT_KEY: str(LOG_FORMAT)}
 

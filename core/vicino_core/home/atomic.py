@@ -1,6 +1,5 @@
 """Writes that are whole or absent after a crash."""
 
-import fcntl
 import os
 import shutil
 import uuid
@@ -9,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vicino_core.errors import VicinoError
-from vicino_core.home.locks import locked_descriptor
+from vicino_core.home.locks import locked_descriptor, take_lock
 
 STAGING_PREFIX = ".staging-"
 # The lock of a scratch folder. It is a file, since on NFS a folder's lock holds on one host only.
@@ -58,7 +57,7 @@ def _new_staging_folder(parent: Path) -> tuple[Path, int]:
         folder.mkdir(0o700)
         with suppress(FileNotFoundError):
             descriptor = os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            take_lock(descriptor)
             if (folder / _IN_USE).exists():
                 return folder, descriptor
             os.close(descriptor)
@@ -73,7 +72,7 @@ def sweep_staging(parent: Path) -> None:
     for folder in list(parent.glob(f"{STAGING_PREFIX}*")):
         with suppress(BlockingIOError, FileNotFoundError):
             descriptor = os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o600)
-            with locked_descriptor(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with locked_descriptor(descriptor, wait=False):
                 # Renamed first, so that no writer is left with half of its draft.
                 swept = folder.rename(_staging_name(parent))
             shutil.rmtree(swept, ignore_errors=True)

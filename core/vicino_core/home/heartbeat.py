@@ -4,7 +4,6 @@ Each has a file in run/. Its lock says that the process lives, its time that the
 name the process's problems.
 """
 
-import fcntl
 import os
 import socket
 import time
@@ -14,7 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import Literal, NamedTuple, Self
 
 from vicino_core.home.layout import Home
-from vicino_core.home.locks import InUse, is_locked
+from vicino_core.home.locks import InUse, is_locked, take_lock
 
 Role = Literal["api", "worker", "scheduler", "airflow"]
 
@@ -51,7 +50,7 @@ class Heartbeat:
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         self._held.callback(os.close, self._descriptor)
         self._held.callback(self._path.unlink, missing_ok=True)
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        take_lock(self._descriptor)
         return self
 
     def __exit__(self, *_: object) -> None:

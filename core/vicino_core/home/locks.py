@@ -3,12 +3,13 @@
 A lock is a file in locks/, held with `flock`, so a crash releases it.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+
+from vicino_core.errors import VicinoError
 
 
 class Lock(StrEnum):
@@ -52,15 +53,14 @@ class InUse(StrEnum):
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Hold a lock file. With `wait=False`, raises BlockingIOError if another holder has it."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
-    with locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), mode):
+    with locked_descriptor(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), shared=shared, wait=wait):
         yield
 
 
 def is_locked(path: Path) -> bool:
     """Whether a process holds this file's exclusive lock."""
     try:
-        with locked_descriptor(os.open(path, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB):
+        with locked_descriptor(os.open(path, os.O_RDONLY), shared=True, wait=False):
             return False
     except FileNotFoundError:
         return False
@@ -69,10 +69,19 @@ def is_locked(path: Path) -> bool:
 
 
 @contextmanager
-def locked_descriptor(descriptor: int, mode: int) -> Iterator[None]:
-    """Hold an open file's lock in this `flock` mode, and close the file at the end."""
+def locked_descriptor(descriptor: int, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold an open file's lock, and close the file at the end."""
     try:
-        fcntl.flock(descriptor, mode)
+        take_lock(descriptor, shared=shared, wait=wait)
         yield
     finally:
         os.close(descriptor)
+
+
+def take_lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+    """Lock an open file until it is closed."""
+    try:
+        import fcntl  # here, so that the library loads on Windows
+    except ImportError:
+        raise VicinoError("A home needs Linux or macOS. On Windows, use WSL.") from None
+    fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))

@@ -102,7 +102,7 @@ def cache_folder() -> Path | None:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             return folder
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):  # Windows has no user ids
         folder = Path(tempfile.gettempdir()) / f"vicino-compiled-{os.getuid()}"
         folder.mkdir(0o700, exist_ok=True)
         # What the folder holds is run, and anyone may have made it first.

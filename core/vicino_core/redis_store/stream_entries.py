@@ -81,6 +81,11 @@ def pack_claim(claim: Event, action: str) -> bytes:
     return pack(claim.child, pack_record(claim), mark + action + FIELD_SEPARATOR + claim.owner)
 
 
+def pack_recall(event: Event) -> bytes:
+    """The change that takes this very event out of its owner's profile."""
+    return pack_event(event._replace(type=f"$recall{FIELD_SEPARATOR}{event.type}"))
+
+
 def changes_of(events: Iterable[Event]) -> Iterator[tuple[bytes, Event | None]]:
     """Each event packed, with its row for the log. The claims that they make follow, and need no row."""
     logins: dict[tuple[str, str], list[Event]] = defaultdict(list)
@@ -101,8 +106,7 @@ def encode_events(events: Iterable[Event], keys: Keys) -> Iterator[tuple[int, di
 
 def encode_recalls(events: Iterable[Event], keys: Keys) -> Iterator[tuple[int, dict[Any, Any]]]:
     """Entries that take these very events out of their users' profiles."""
-    recalls = (event._replace(type=f"$recall{FIELD_SEPARATOR}{event.type}") for event in events)
-    return _entries(((pack_event(recall), None) for recall in recalls), keys)
+    return _entries(((pack_recall(event), None) for event in events), keys)
 
 
 def partition_of(packed: bytes, keys: Keys) -> int:

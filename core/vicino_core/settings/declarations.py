@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -22,6 +23,7 @@ from vicino_core.errors import VicinoError, first_fault
 from vicino_core.settings.experiment import Experiment
 from vicino_core.settings.kafka_options import read_kafka_options
 from vicino_core.settings.knn import KnnSettings
+from vicino_core.settings.sources import Source, read_sources, with_distinct_names
 
 Method = Literal["auto", "item_knn", "user_knn", "walk", "ridge", "trending", "popular"]
 # Each but `auto` is a file in vicino_engine/predictors/. Stored blends rely on their order.
@@ -51,7 +53,8 @@ def split_pairs(value: Any) -> Any:
 # Flags and variables are text, so they give a list as `a,b` and a mapping as `a=1,b=2`.
 CommaList = BeforeValidator(_split_commas)
 Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-TypeName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^\w[\w .:-]{0,63}$")]
+TYPE_NAME = r"^\w[\w .:-]{0,63}$"
+TypeName = Annotated[str, StringConstraints(to_lower=True, pattern=TYPE_NAME)]
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,14 @@ class Settings(BaseModel):
     )
     keep_models: int = Field(default=5, ge=2, description="Model versions kept for rollback.")
     schedule: str = Field(default=_HOURLY, description="When to build, as a cron expression in UTC.")
+    sources: Annotated[
+        tuple[Source, ...], BeforeValidator(read_sources), AfterValidator(with_distinct_names)
+    ] = Field(
+        default=(),
+        repr=False,
+        description="Files, URLs or queries that are read again before each scheduled build: "
+        "`[[sources]]` in vicino.toml, or JSON in the variable.",
+    )
     upkeep: bool = Field(
         default=True,
         description="Let `vicino up` build on the schedule and tidy daily. "

@@ -13,6 +13,7 @@ from pyarrow import dataset
 from vicino_core.eventlog.log import Log
 from vicino_core.eventlog.parquet import read_batches, row_groups_of
 from vicino_core.eventlog.schemas import EXPOSURE_SCHEMA
+from vicino_core.eventlog.withdrawals import standing_batches
 from vicino_core.events.columns import EVENT_SCHEMA
 from vicino_core.events.erasures import Erasures
 from vicino_core.events.event import ERASE, MICROSECONDS, RATING
@@ -108,7 +109,7 @@ class _Reading:
         yield self._wanted(read_retained_events(self._home, self._settings))
         for path in Log(self._home).files("events"):
             if row_groups := _row_groups_since(path, self._start):
-                yield from map(self._wanted, read_batches(path, _ROWS_PER_READ, row_groups))
+                yield from map(self._wanted, standing_batches(path, _ROWS_PER_READ, row_groups))
 
     def _wanted(self, events: pa.Table) -> pa.Table:
         events = events.cast(EVENT_SCHEMA)

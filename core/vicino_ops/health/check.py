@@ -17,7 +17,7 @@ from vicino_core.redis_store.connection import REDIS_ERRORS, UNREACHABLE, connec
 from vicino_core.settings import Settings
 from vicino_ops.health.facts import Health, duration
 from vicino_ops.health.redis_checks import check_redis
-from vicino_ops.health.upkeep_checks import check_erasures, check_staleness
+from vicino_ops.health.upkeep_checks import check_erasures, check_sources, check_staleness
 from vicino_ops.strays import describe_strays
 
 _REDIS_SECONDS = 2.0
@@ -48,6 +48,7 @@ def check_health(home: Home, settings: Settings) -> Health:
     except VicinoError as error:
         health.problems.append(str(error))
     check_erasures(health, home)
+    check_sources(health, home, settings)
     _check_files(health, home, settings)
     health.problems = list(dict.fromkeys(health.problems))
     return health
@@ -101,7 +102,10 @@ def _check_files(health: Health, home: Home, settings: Settings) -> None:
         health.problems.append(
             f"The log file {path} is damaged, and has no whole spare. Put it back from a backup."
         )
-    path, has_secrets = home.path / SETTINGS_FILE, settings.has_keys
+    path, has_secrets = (
+        home.path / SETTINGS_FILE,
+        settings.has_keys or any(source.url for source in settings.sources),
+    )
     if (has_secrets or "@" in (settings.redis_url or "")) and path.exists():
         others = stat.S_IRWXG | stat.S_IRWXO
         if path.stat().st_mode & others and home.path.stat().st_mode & others:

@@ -21,6 +21,7 @@ class Health:
     backlog_entries: int | None = None  # in the event streams
     dead_letters: int | None = None
     redis_memory_bytes: int | None = None
+    synced_seconds_ago: dict[str, float | None] = field(default_factory=dict)  # by source; None is never
     disk_free_bytes: int = 0
 
 

@@ -1,4 +1,4 @@
-"""Whether something builds and tidies.
+"""Whether something syncs, builds and tidies.
 
 Cron and a user's own Airflow have no heartbeat, so they are judged by whether the work gets done.
 """
@@ -10,12 +10,15 @@ from vicino_core.home import Home
 from vicino_core.home.heartbeat import is_working
 from vicino_core.home.last_tidy import last_tidy
 from vicino_core.home.sortable_names import time_of
+from vicino_core.home.sync_records import sync_records
 from vicino_core.models.model import Manifest
 from vicino_core.redis_store.checkpoint import Checkpoint
+from vicino_core.settings import Settings
 from vicino_core.settings.schedules import next_time
 from vicino_ops.health.facts import Health, duration
 
 _OVERDUE_SECONDS = 26 * 3600
+_FORGOTTEN_SECONDS = 8 * 86_400
 _ADVICE = "`vicino up` does that by itself; otherwise have cron or Airflow run"
 
 
@@ -48,3 +51,13 @@ def check_erasures(health: Health, home: Home) -> None:
         health.problems.append(f"{waiting}, and none has finished in the last day. {_ADVICE} `vicino tidy`.")
     else:
         health.notes.append(f"{waiting}.")
+
+
+def check_sources(health: Health, home: Home, settings: Settings) -> None:
+    """Add a problem for each source whose last sync failed. One that the settings lack is soon forgotten."""
+    configured = {source.name for source in settings.sources}
+    for name, record in sync_records(home).items():
+        if name in configured or time.time() - record.tried_at < _FORGOTTEN_SECONDS:
+            health.synced_seconds_ago[name] = record.synced_at and time.time() - record.synced_at
+            if record.error:
+                health.problems.append(f"The last sync of the source {name} was refused. {record.error}")

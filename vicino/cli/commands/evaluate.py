@@ -19,6 +19,7 @@ from vicino.terminal import print_json, print_table, progress_bar, say
 from vicino_batch.evaluation.compare import EvaluationProtocol, compare
 from vicino_batch.evaluation.report import render_report
 from vicino_batch.importing import ImportOptions, read_tables
+from vicino_batch.user_files.urls import Url, scheme_of
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.numeric.compile_message import announce_compilation
@@ -77,7 +78,7 @@ def evaluate(
     else:
         home = open_complete_home(home_path, settings)
         events, catalogue = read_events(home, settings), read_catalogue_state(home, settings).catalogue
-    test_table = None if test is None else read_tables(test, None, options, settings)[0]
+    test_table = None if test is None else read_tables(test, None, options.without_queries(), settings)[0]
     methods, predictors = (names and ",".join(names).split(",") for names in (method, predictor))
     placements = ",".join(placement).split(",") if placement else []
     contestants: list[Any] | None = methods
@@ -94,7 +95,7 @@ def evaluate(
         _print_results(table.to_pylist(), protocol.n)
         _print_costs(table.to_pylist(), (methods or [settings.method])[0], placements)
     if report is not None:
-        sources = [Path(name).name for name in files or ()]
+        sources = [Path(str(Url(name)) if scheme_of(name) else name).name for name in files or ()]
         report.write_text(render_report(table, events, protocol.n, sources), "utf-8")
         say(f"Wrote {report}.")
 

@@ -39,4 +39,7 @@ def _facts(health: Health) -> dict[str, str]:
         facts["Archive lag"] = duration(health.archive_lag_seconds or 0)
         facts["Backlog"] = f"{health.backlog_entries or 0:,} stream entries"
         facts["Dead letters"] = f"{health.dead_letters or 0:,}"
+    ages = health.synced_seconds_ago.items()
+    if synced := [f"{name}: {'never' if age is None else f'{duration(age)} ago'}" for name, age in ages]:
+        facts["Last sync"] = ", ".join(synced)
     return facts | {"Free disk": f"{health.disk_free_bytes / 2**30:,.1f} GiB"}

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from vicino.terminal import print_json, print_table, printable
+from vicino_batch.importing.summary import readings_of
 from vicino_core.errors import VicinoError, some_of
 from vicino_core.eventlog.log import UNDONE_DAYS, Import, Log
 from vicino_core.home import Home
@@ -18,11 +19,27 @@ def list_imports(home: Home, as_json: bool) -> None:
     undone = {found.id: found for found in log.undone_imports() if log.can_redo(found.id)}
     imports = sorted([*log.imports(), *undone.values()], key=lambda found: found.id)
     if as_json:
-        print_json([_as_json(found, found.id in undone) | {"sources": found.sources} for found in imports])
+        print_json(
+            [
+                _as_json(found, found.id in undone)
+                | {"sources": found.sources, "source": found.source, "events_removed": found.withdrawn}
+                for found in imports
+            ]
+        )
     else:
         print_table(
-            ("id", "state", "events", "items", "sources"),
-            [(i.id, "undone" * (i.id in undone), i.events, i.items, some_of(i.sources)) for i in imports],
+            ("id", "state", "events", "removed", "items", "sources"),
+            [
+                (
+                    i.id,
+                    "undone" * (i.id in undone),
+                    i.events,
+                    i.withdrawn,
+                    i.items,
+                    i.source or some_of(i.sources),
+                )
+                for i in imports
+            ],
         )
 
 
@@ -83,8 +100,9 @@ def _find(imports: list[Import], import_id: str | None, state: str) -> Import:
 
 
 def _event_digests(found: Import) -> set[str]:
-    readings = found.details.get("readings", [])
-    return {digest for reading in readings if reading["kind"] == "events" for digest in reading["digests"]}
+    """None for a sync, which holds only what changed."""
+    readings = () if found.follows.get("events") else readings_of(found)
+    return {digest for reading in readings if reading.kind == "events" for digest in reading.digests}
 
 
 def _rebuild(home: Home, settings: Settings) -> None:

@@ -12,6 +12,7 @@ from vicino.cli.flags import DEFAULT_HOME, MODEL_SETTINGS, HomeOption, with_opti
 from vicino.supervisor.stack import run_stack
 from vicino.terminal import printable, progress_bar, say
 from vicino_batch.importing import ImportOptions, import_files
+from vicino_batch.sync import sync_sources
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
 from vicino_core.home import Home
@@ -52,6 +53,8 @@ def up(
     def load() -> None:
         if files or items:
             _import(home, files or [], items, options, settings)
+        for outcome in sync_sources(home, settings):
+            say("\n".join(map(printable, outcome.sentence().splitlines())))
 
     _run(home, settings, load, airflow)
 

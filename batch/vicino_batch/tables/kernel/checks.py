@@ -27,12 +27,15 @@ def checked_matrix(name: str, matrix: Any) -> Csr:
     if max(matrix.shape) > _LONGEST_SIDE:
         raise FieldError(name, f"at most {_LONGEST_SIDE:,} users and items are supported")
     try:
+        if matrix.format == "coo":
+            matrix = sparse.coo_matrix((_addable(matrix.data), matrix.coords), matrix.shape)
         csr = sparse.csr_matrix(matrix)
         csr.check_format(full_check=True)
     except ValueError as error:
         raise FieldError(name, f"not a valid sparse matrix: {error}") from error
     if not csr.has_canonical_format:
         csr = csr.copy()
+        csr.data = _addable(csr.data)
         csr.sum_duplicates()
     low, high = float(csr.data.min(initial=0)), float(csr.data.max(initial=0))
     if not np.isfinite([low, high]).all():
@@ -40,6 +43,11 @@ def checked_matrix(name: str, matrix: Any) -> Csr:
     if max(-low, high) > LARGEST_VALUE:
         raise FieldError(name, f"holds a value beyond ±{LARGEST_VALUE:g}")
     return Csr.from_scipy(csr)
+
+
+def _addable(values: np.ndarray) -> np.ndarray:
+    """Integers as floats, since small ones would overflow where a cell repeats."""
+    return values.astype(np.float64) if values.dtype.kind in "iu" else values
 
 
 def checked_count(name: str, count: Any) -> int:

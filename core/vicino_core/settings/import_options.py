@@ -1,7 +1,7 @@
 """What a user can say about how files are read."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
@@ -9,7 +9,7 @@ from vicino_core.inputs import id_text
 
 # A name, a position from 1, or `none` to leave the role empty.
 Column = Annotated[str | None, BeforeValidator(id_text)]
-Layout = Literal["auto", "table", "lists"]
+Layout = Literal["auto", "table", "lists", "baskets", "matrix"]
 DATE_FORMATS = ("day-first", "month-first", "unix", "excel")
 
 
@@ -37,6 +37,15 @@ class ImportOptions(BaseModel):
     )
     count_column: Column = Field(
         default=None, description="The column of counts, such as plays. A greater one is a stronger event."
+    )
+    label_column: Column = Field(
+        default=None, description="The column that says by 1 or 0 whether the event happened, or was liked."
+    )
+    status_column: Column = Field(
+        default=None, description="The column of order states. A cancelled or refunded line is skipped."
+    )
+    cancelled_column: Column = Field(
+        default=None, description="The column that is true, or has a date, where an order was cancelled."
     )
     title_column: Column = Field(default=None, description="The column of product names among the events.")
     event_type: str | None = Field(
@@ -69,7 +78,8 @@ class ImportOptions(BaseModel):
 
     layout: Layout = Field(
         default="auto",
-        description="A `table` has an event per row; in `lists`, a line is a user and its items.",
+        description="A `table` has an event per row. In `lists` a line is a user and its items, and in "
+        "`baskets` just items. A `matrix` has a row per user and a column per item.",
     )
     no_header: bool = Field(default=False, description="The first row of the events is data, not names.")
     items_no_header: bool = Field(default=False, description="The first row of the items file is data.")
@@ -83,6 +93,8 @@ class ImportOptions(BaseModel):
     )
     sheet: str | None = Field(default=None, description="The sheet of a workbook that holds the events.")
     items_sheet: str | None = Field(default=None, description="The sheet of a workbook that holds the items.")
+    query: str | None = Field(default=None, description="The SQL that gives the events, from a database.")
+    items_query: str | None = Field(default=None, description="The SQL that gives the catalogue.")
     exact_ids: bool = Field(
         default=False, description="Take ids as they are written, even ` a`, `501.0`, `NULL` and `1.2E+12`."
     )
@@ -90,6 +102,10 @@ class ImportOptions(BaseModel):
         default=False,
         description="Keep the good rows, and write the bad ones to a file, instead of stopping.",
     )
+
+    def without_queries(self) -> Self:
+        """The options for further sources, which the first one's queries are not meant for."""
+        return self.model_copy(update={"query": None, "items_query": None})
 
     @field_validator("date_format")
     @classmethod

@@ -1,0 +1,1 @@
+"""A source that is read again and again, of which only what changed is stored."""

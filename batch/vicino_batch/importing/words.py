@@ -1,0 +1,46 @@
+"""What the words in other programs' exports mean. All are without case, spaces and punctuation."""
+
+import re
+
+
+def _meaning[T](meaning: T, words: str) -> dict[str, T]:
+    return dict.fromkeys(words.split(), meaning)
+
+
+TRUTH = _meaning(True, "true t yes y 1") | _meaning(False, "false f no n 0 -1")
+
+# A type that the `weights` setting names stays itself.
+EVENT_TYPES = (
+    _meaning("view", "view viewed pv pageview productview productviewed viewitem viewproduct viewcontent")
+    | _meaning("view", "itemview detail detailview detailpageview")
+    | _meaning("click", "click clicked clicks productclick productclicked selectitem itemclick")
+    | _meaning("cart", "cart carts addtocart addedtocart addcart cartadd addtobasket addtobag productadded")
+    | _meaning("purchase", "purchase purchased purchasecomplete buy bought transaction order ordered orders")
+    | _meaning("purchase", "ordercompleted orderedproduct placedorder")
+    | _meaning("like", "like liked thumbsup thumbup upvote fav favorite favourite favorited favourited")
+    | _meaning("dislike", "dislike disliked thumbsdown thumbdown downvote notinterested")
+    | _meaning("rating", "rating rate rated")
+    | _meaning("impression", "impression impressions")
+)
+
+# The states of an order that did not become a purchase.
+_ENDED = _meaning(
+    True, "cancelled canceled refunded voided void failed declined returned trash checkoutdraft"
+)
+CANCELLED = {*_ENDED, *(f"wc{word}" for word in _ENDED)}
+
+STOCK = _meaning(
+    True, "instock available preorder presale backorder onbackorder limitedavailability lowstock buildtoorder"
+) | _meaning(False, "outofstock soldout unavailable notavailable discontinued")
+
+# The states of a product's page.
+LISTING = _meaning(True, "active publish published enabled visible") | _meaning(
+    False, "inactive draft unpublished private pending disabled hidden archived unlisted deleted trash"
+)
+
+
+def plain_word(cell: str) -> str:
+    """A cell as these tables have it: `Out of stock` gives `outofstock`, and `1.0` gives `1`."""
+    if number := re.fullmatch(r"\s*(-?\d+)([.,]0*)?\s*", cell):
+        return number[1]
+    return re.sub(r"^https?://schema\.org/|(?<!\d)[\W_]|[\W_](?!\d)", "", cell).casefold()
