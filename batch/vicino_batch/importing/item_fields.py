@@ -50,7 +50,7 @@ def parsed_json(value: Any) -> Any:
 
 def _typed(values: list[Any], keep_text: bool) -> list[Any]:
     """Cells as JSON values: numbers or truth values if the whole column plainly is, and otherwise text."""
-    if any(isinstance(value, list | dict) for value in values):
+    if {list, dict} & {*map(type, values)}:
         return values
     words = [cell_word(value) for value in values]
     distinct = set(words) - {None, *MISSING_WORDS}

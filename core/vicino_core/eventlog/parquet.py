@@ -53,7 +53,7 @@ def row_count(path: Path) -> int:
 def read_batches(
     path: Path, rows: int = 2**18, row_groups: list[int] | None = None, columns: list[str] | None = None
 ) -> Iterator[pa.Table]:
-    """A file in parts, so that memory does not follow its size. Among `columns`, item ids come coded."""
+    """A file in parts, so that memory does not follow its size. Of `columns`, coded ones stay so."""
     given = 0
     try:
         for batch in _batches(path, rows, row_groups, columns):
@@ -86,13 +86,23 @@ def _batches(
     path: Path, rows: int, row_groups: list[int] | None = None, columns: list[str] | None = None
 ) -> Iterator[pa.Table]:
     schema = _check_footer(path)
-    coded = columns and ["item_id"]
+    coded = _coded_columns(path) if columns else None
     with pq.ParquetFile(
         path, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False
     ) as file:
-        for batch in file.iter_batches(rows, row_groups, columns):
-            table = pa.Table.from_batches([batch])
-            yield table if columns else _with_new_columns(table, schema)
+        wanted = pa.schema(column for column in schema if not columns or column.name in columns)
+        names = [name for name in wanted.names if name in file.schema_arrow.names]
+        for batch in file.iter_batches(rows, row_groups, names):
+            yield _with_new_columns(pa.Table.from_batches([batch]), wanted)
+
+
+def _coded_columns(path: Path) -> list[str]:
+    """The ids that a file stores with a dictionary. To code the others would take longer than it saves."""
+    metadata = pq.read_metadata(path)
+    first = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
+    return [
+        c.path_in_schema for c in first if c.has_dictionary_page and c.path_in_schema in REPEATING_COLUMNS
+    ]
 
 
 def is_readable(path: Path) -> bool:

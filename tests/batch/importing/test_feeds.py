@@ -2,6 +2,7 @@
 
 import uuid
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support import data
 from vicino_batch.importing import Feed, ImportOptions, import_files
+from vicino_batch.importing.feeds.hash_set import HashSet
 from vicino_batch.tidy import tidy_home
 from vicino_core.arrow_rows import table_of
 from vicino_core.catalogue.changes import ITEM_SCHEMA, ItemChange
@@ -225,3 +227,11 @@ def test_a_synced_catalogue_is_that_of_the_last_night(tmp_path, sync, nights):
         return {name: (item._replace(arrival=0, fields=None), item.field_values()) for name, item in listed}
 
     assert after(nights) == after(nights[-1:])
+
+
+@given(held=st.lists(st.integers(0, 2**64 - 1), min_size=1), others=st.lists(st.integers(0, 2**64 - 1)))
+def test_a_hash_set_finds_just_what_it_holds(held, others):
+    hashes, asked = HashSet(np.array(held, np.uint64)), np.array(held + others, np.uint64)
+    places, is_held = hashes.find(asked)
+    assert is_held.tolist() == [one in held for one in held + others]
+    assert (hashes.values[places[is_held]] == asked[is_held]).all()

@@ -1,17 +1,27 @@
 """Which of a source's events are new, and which are gone. Rows are compared by a 64-bit hash."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from vicino_batch.importing.cells import keep_rows, spread
+from vicino_batch.importing.feeds.hash_set import HashSet
 from vicino_batch.importing.tally import hash_ids, mix
+from vicino_core.eventlog.parquet import row_groups_of
 from vicino_core.eventlog.schemas import SCHEMAS
 from vicino_core.eventlog.withdrawals import standing_batches
-from vicino_core.events.columns import REPEATING_COLUMNS
+from vicino_core.events.columns import EVENT_SCHEMA, REPEATING_COLUMNS
+from vicino_core.numeric.threads import core_count, in_threads
 
 _NO_HASHES = np.zeros(0, np.uint64)
+
+
+class _HeldRows(NamedTuple):
+    import_id: str
+    hashes: np.ndarray
+    arrivals: np.ndarray
 
 
 class EventChanges:
@@ -20,27 +30,20 @@ class EventChanges:
     def __init__(self, paths: list[Path], tombstones: pa.Table) -> None:
         """The caller holds the log for reading."""
         self._tombstones = tombstones
+        groups = [(path, number) for path in paths for number in range(len(row_groups_of(path)))]
         self._held = [
-            (path.parent.name, row_hashes(batch), batch["arrival"].to_numpy().copy())
-            for path in paths
-            for rows in standing_batches(path)
-            for batch in rows.to_batches()
+            part for parts in in_threads(_hashes_of_row_group, groups, core_count()) for part in parts
         ]
-        self._hashes = np.concatenate([_NO_HASHES, *(hashes for _, hashes, _ in self._held)])
-        self._hashes.sort()
-        self._is_seen = np.zeros(len(self._hashes), bool)
+        self._hashes = HashSet(np.concatenate([_NO_HASHES, *(part.hashes for part in self._held)]))
+        self._is_seen = np.zeros(len(self._hashes.values), bool)
         self.added = 0
 
     def new_among(self, events: pa.RecordBatch) -> pa.RecordBatch:
         """The rows that the log lacks. What was deleted or erased is not stored again."""
-        if len(self._hashes):
-            hashes = row_hashes(events)
-            # In order, the searches share most of their path through the cache.
-            ordered = np.sort(hashes)
-            places = np.searchsorted(self._hashes, ordered).clip(max=len(self._hashes) - 1)
-            is_held = self._hashes[places] == ordered
+        if self._held:
+            places, is_held = self._hashes.find(row_hashes(events))
             self._is_seen[places[is_held]] = True
-            events = _only(events, _is_among(hashes, ordered[~is_held]))
+            events = _only(events, ~is_held)
         self.added += len(events)
         if len(events) and len(self._tombstones):
             from vicino_batch.retention.log_rows import is_deleted  # it loads Numba
@@ -50,18 +53,24 @@ class EventChanges:
 
     def sizes(self) -> tuple[int, int]:
         """The source's number of rows before, and now. Copies of a held row count once."""
-        return int(self._is_first().sum()), int(self._is_seen.sum()) + self.added
+        return len(self._is_seen), int(np.count_nonzero(self._is_seen)) + self.added
 
     def withdrawals(self) -> pa.Table:
         """The held rows that the source no longer has."""
-        gone, tables = self._hashes[self._is_first() & ~self._is_seen], []
-        for import_id, hashes, arrivals in self._held if len(gone) else ():
-            own = arrivals[_is_among(hashes, gone)]
+        gone, tables = HashSet(self._hashes.values[~self._is_seen]), []
+        for import_id, hashes, arrivals in self._held if len(gone.values) else ():
+            own = arrivals[gone.find(hashes)[1]]
             tables.append(pa.table([pa.repeat(import_id, len(own)), own], schema=SCHEMAS["withdrawals"]))
         return pa.concat_tables([SCHEMAS["withdrawals"].empty_table(), *tables]).combine_chunks()
 
-    def _is_first(self) -> np.ndarray:
-        return np.append(True, self._hashes[1:] != self._hashes[:-1])[: len(self._hashes)]
+
+def _hashes_of_row_group(group: tuple[Path, int]) -> list[_HeldRows]:
+    path, number = group
+    return [
+        _HeldRows(path.parent.name, row_hashes(batch), batch["arrival"].to_numpy())
+        for rows in standing_batches(path, 2**20, [number], EVENT_SCHEMA.names)
+        for batch in rows.to_batches()
+    ]
 
 
 def row_hashes(events: pa.RecordBatch) -> np.ndarray:
@@ -83,20 +92,6 @@ def row_hashes(events: pa.RecordBatch) -> np.ndarray:
         own = mix(own ^ salt)
         hashes += own * np.asarray(column.is_valid()) if column.null_count else own
     return hashes
-
-
-def _is_among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """Flags the hashes that are among the sorted ones. A table of low bits rules out most others."""
-    found = np.zeros(len(hashes), bool)
-    if len(ordered):
-        low_bits = np.uint64(2**20 - 1)
-        is_possible = np.zeros(2**20, bool)
-        is_possible[ordered & low_bits] = True
-        rows = np.flatnonzero(is_possible[hashes & low_bits])
-        found[rows] = (
-            ordered[np.searchsorted(ordered, hashes[rows]).clip(max=len(ordered) - 1)] == hashes[rows]
-        )
-    return found
 
 
 def _only(events: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
