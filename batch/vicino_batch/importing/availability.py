@@ -24,11 +24,17 @@ _COUNT = (
     "(variant|units|total)?(stock|inventory|instock|onhand)(quantity|qty|level|count)?"
     "|(qty|quantity)(available|instock|onhand)?|available(qty|quantity|stock)"
 )
+_UNKNOWN = "is not true or false, a count or a word like `in stock`; see --items-available-column"
 _WORDS = LISTING | STOCK | TRUTH
 
 
 def _any_word(word: str) -> bool | None:
-    return int(word) > 0 if re.fullmatch(r"-?\d{1,12}", word) else _WORDS.get(word)
+    return float(word) > 0 if re.fullmatch(r"-?\d+(\.\d+)?", word) else _WORDS.get(word)
+
+
+def _count(word: str) -> bool | None:
+    """Unlike in a column of truth values, a word that is not known is no fault here."""
+    return _any_word(word)
 
 
 def _gone(word: str) -> bool | None:
@@ -63,9 +69,15 @@ class Availability:
         if re.fullmatch(_IN_STOCK, name) or share(STOCK) > 0.5:
             return _any_word
         if re.fullmatch(_COUNT, name) and (samples.numbers(position) or not samples.filled(position)):
-            return _any_word if counts else None
-        if re.fullmatch(_SHOWN, name) and share(_WORDS) > 0.5:
-            return _WORDS.get
+            return _count if counts else None
+        if (
+            re.fullmatch(_SHOWN, name)
+            and share(_WORDS) >= 0.5
+            and max(samples.numbers(position), default=0) <= 1
+        ):
+            return _any_word
+        if name == "productonline":  # Magento's, where 2 is off
+            return lambda word: word == "1"
         if re.fullmatch(_GONE, name):
             return _gone
         if re.fullmatch(f"{_GONE}(at|on)", name):
@@ -86,9 +98,9 @@ class Availability:
         for position, read in self._readers.items():
             words = [*map(cell_word, chunk.values(position))]
             meanings = {word: read(plain_word(word)) for word in set(words) if word}
-            if position == self._named:
+            if position == self._named or read is _any_word:
                 is_unknown = np.array([bool(word) and meanings[word or ""] is None for word in words], bool)
-                faults.add(is_unknown, position, "is not true or false, a count, or a word like `in stock`")
+                faults.add(is_unknown, position, _UNKNOWN)
             if False in meanings.values():
                 self.hiding.add(position)
             said = map(meanings.get, words)  # type: ignore[arg-type]

@@ -16,7 +16,8 @@ from vicino_batch.importing.column_names import NUMBER
 from vicino_batch.importing.sheets import OBJECTS_PER_CHUNK, Chunk, Sheet
 from vicino_batch.importing.text import Text
 
-_HEADER_CELL = re.compile(r"(item|product)\W*\d+", re.IGNORECASE)
+_NO_ITEM = re.compile(r"(item|product)\W*\d+|sep=.?|# .*", re.IGNORECASE)
+_MOST_ABOVE = 8
 
 
 def look_like_baskets(rows: list[list[str]]) -> bool:
@@ -31,8 +32,10 @@ def look_like_baskets(rows: list[list[str]]) -> bool:
     return is_uneven or 4 * len(firsts & further) > len(firsts) or (len(widths) > 1 and is_words)
 
 
-def basket_sheet(text: Text, dialect: dict[str, Any]) -> Sheet:
+def basket_sheet(text: Text, head: list[str], dialect: dict[str, Any]) -> Sheet:
     """A line's number and content name its basket, so that two files' baskets never merge."""
+
+    skipped = _lines_above(list(csv.reader(head[:_MOST_ABOVE], **dialect)))
 
     def chunks() -> Iterator[Chunk]:
         size, source = text.path.stat().st_size, PurePath(text.name).name
@@ -40,8 +43,7 @@ def basket_sheet(text: Text, dialect: dict[str, Any]) -> Sheet:
             lines = enumerate(csv.reader(file, skipinitialspace=True, **dialect), 1)
             for some in batched(lines, OBJECTS_PER_CHUNK, strict=False):
                 baskets = [(n, items) for n, row in some if (items := [*filter(str.strip, row)])]
-                if baskets and baskets[0][0] == 1 and any(map(_HEADER_CELL.fullmatch, baskets[0][1])):
-                    del baskets[0]
+                baskets = [(number, items) for number, items in baskets if number > skipped]
                 names = [xxhash.xxh3_64_hexdigest(repr((source, *basket)).encode()) for basket in baskets]
                 rows = np.repeat(np.arange(len(baskets)), [len(items) for _, items in baskets])
                 item_ids = pa.array([item for _, items in baskets for item in items], pa.string())
@@ -51,3 +53,15 @@ def basket_sheet(text: Text, dialect: dict[str, Any]) -> Sheet:
                 )
 
     return Sheet(text.name, ["basket_id", "item_id"], chunks, text.form("a basket on each line"))
+
+
+def _lines_above(rows: list[list[str]]) -> int:
+    """How many of the first lines are a header, comments, or a title with an empty line below it."""
+    count = 0
+    for number, row in enumerate(rows, 1):
+        cells = [*filter(None, map(str.strip, row))]
+        if not cells or any(map(_NO_ITEM.fullmatch, cells)):
+            count = number
+        elif len(cells) > 1:
+            break
+    return count

@@ -51,11 +51,11 @@ class Faults:
 
     def skip_fillers(self, ids: pa.DictionaryArray, position: int) -> None:
         """Leave out empty rows, and the headers that joining files leaves behind."""
-        suspects = mask(ids.is_null())
+        suspects = mask(ids.is_null()) | by_row(ids, pc.equal(ids.dictionary.cast(pa.string()), "-"))
         if suspects.any():
             for other in range(len(self.sheet.names)):
                 cells = self.chunk.array(other).cast(pa.string())
-                suspects &= mask(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", None, "nan"])))
+                suspects &= mask(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", None, "nan", "-"])))
             self.skip(suspects, "empty")
         if self.sheet.has_header and not self.sheet.exact:
             header = np.zeros(len(ids), bool)
@@ -176,11 +176,12 @@ def read_numbers(array: pa.Array, labels: dict[str, float]) -> tuple[np.ndarray,
     # Through text, a 32-bit 0.1 stays 0.1.
     coded = pc.dictionary_encode(array)
     words = clean_words(coded.dictionary.cast(pa.string()))
-    numbers = np.array([_number(word, labels) for word in words.to_pylist()], float)
+    numbers = np.array([number_of(word, labels) for word in words.to_pylist()], float)
     return spread(coded, numbers, np.nan), by_row(coded, np.isnan(numbers) & mask(words.is_valid()))
 
 
-def _number(word: str | None, labels: dict[str, float]) -> float | None:
+def number_of(word: str | None, labels: dict[str, float]) -> float | None:
+    """The number that a word or a label stands for, or None."""
     if word is None or "_" in word or word.casefold() in labels:
         return labels.get((word or "").casefold())
     try:

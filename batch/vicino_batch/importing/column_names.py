@@ -35,6 +35,7 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
             f"({_ITEM}){_ID}|stockcode|(product|variant|lineitem)?sku|asin|isbn(1[03])?|iid",
             _ITEM,
             f"{_TITLE}|title",
+            f"(app|listing|post|episode|podcast|show){_ID}|(item|product)description",
         ),
         "rating_column": (
             f"({_USER}|{_ITEM}|star|review|my|overall)?ratings?|overall|stars",
@@ -42,6 +43,7 @@ USUAL_NAMES: dict[Kind, dict[str, tuple[str, ...]]] = {
         ),
         "timestamp_column": (
             "timestamp|unixreviewtime",
+            "eventtimestamp",
             "(event|rating|review|order|invoice|purchase|transaction|unix)(date|time|datetime|timestamp|ts)"
             "|datetime|ts|epoch|timestamp(ms|us|utc)|(rated|occurred|viewed|ordered|purchased)(at|on)",
             "date|created(at|on)?",

@@ -45,7 +45,7 @@ def delimited_sheet(
 
     if kind == "events" and options.layout == "baskets":
         is_spaced = all(re.fullmatch(r"[\d \r\n]*", line) for line in head)
-        return basket_sheet(text, dialect | {"delimiter": " "} if is_spaced else dialect)
+        return basket_sheet(text, head, dialect | {"delimiter": " "} if is_spaced else dialect)
     reader = csv.reader(head, skipinitialspace=True, **dialect)
     rows, last_lines = zip(*((row, reader.line_num) for row in reader), strict=True)
     header = find_header(rows, kind, options)

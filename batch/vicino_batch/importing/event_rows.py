@@ -70,7 +70,7 @@ class EventReader:
     def __init__(self, sheet: Sheet, options: ImportOptions, settings: Settings, compact: bool) -> None:
         self.sheet, self.options, self.settings = sheet, options, settings
         samples = Samples(sheet)
-        self.mapping = mapping = map_events(samples, options, settings.event_types)
+        self.mapping = mapping = map_events(samples, options, settings)
         self.types = TypeReader(sheet, mapping, options, settings)
         self.is_stacked = not options.event_type and is_stacked_matrix(samples, mapping)
         self.is_for_the_log = not compact

@@ -19,6 +19,7 @@ from vicino_core.settings.import_options import ImportOptions
 
 UNSTATED, _UNKNOWN = -1, -2
 _MOST_LISTED = 30
+_UNDOING = re.compile("remov|delet|refund|return|cancel|abandon|hid[ed]|skip|report|^un")
 # What a true label is, by its column's name.
 _LABELS = {"like|recommend|vote|thumb": "like", "click": "click", "purchas|buy|bought|conver": "purchase"}
 
@@ -122,7 +123,9 @@ class TypeReader:
             listed = ", ".join(
                 f"{name} ({unknown[name]:,} row{'s' * (unknown[name] > 1)})" for name in usable
             )
-            weights = shlex.quote(",".join(f"{name}=0.3" for name in usable))
+            weights = shlex.quote(
+                ",".join(f"{name}={0 if _UNDOING.search(name) else 0.3}" for name in usable)
+            )
             raise VicinoError(
                 f"{self.sheet.name}: the column {column!r} has types of no known weight: {listed}. Give each "
                 f"one, where a view is 0.3, a purchase 1, and 0 is no evidence: --weights {weights}. "

@@ -67,7 +67,12 @@ EXPORTS = (
         "WooCommerce orders",
         "events",
         known_by=("ordernumber", "itemname", "emailbilling"),
-        roles={"user_column": "emailbilling", "session_column": "ordernumber", "item_column": "sku"},
+        roles={
+            "user_column": "emailbilling",
+            "session_column": "ordernumber",
+            "item_column": "sku",
+            "quantity_column": "quantity(refund)?",
+        },
         spare_id=("itemname",),
     ),
     Export(
@@ -107,11 +112,12 @@ def _whole(sheet: Sheet, export: Export, roles: dict[str, int]) -> Iterator[Chun
                 p: pa.concat_arrays([above.get(p, pa.nulls(1, pa.string())), _text(chunk, p)])
                 for p in (*group, *named(export.shared))
             }
-            keys = cells[group[0]]
+            keys = pc.fill_null_forward(pc.utf8_lower(cells[group[0]]))
+            is_filled = np.append(True, mask(cells[group[0]][1:].is_valid()))  # an empty row stays so
             goes_on = np.append(False, mask(pc.equal(keys[1:], keys[:-1])))
             firsts = np.maximum.accumulate(np.where(goes_on, 0, np.arange(len(keys))))
             for position, column in cells.items():
-                columns[position] = pc.coalesce(column, column.take(firsts))[1:]
+                columns[position] = pc.coalesce(column, column.take(pa.array(firsts, mask=~is_filled)))[1:]
                 above[position] = column.take(firsts[-1:])
         ids = roles.get("item_column", roles.get("items_id_column"))
         if ids is not None and (parts := [_text(whole, p) for p in named(*export.spare_id)]):

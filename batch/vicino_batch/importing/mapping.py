@@ -13,8 +13,10 @@ from vicino_batch.importing.column_names import (
 from vicino_batch.importing.samples import Samples
 from vicino_batch.importing.sheets import Sheet
 from vicino_batch.importing.unnamed_columns import UnnamedColumns, in_doubt
+from vicino_batch.importing.words import EVENT_TYPES, plain_word
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.schemas import Kind
+from vicino_core.settings import Settings
 from vicino_core.settings.import_options import ImportOptions, flag
 
 _REVIEW_TEXT = "(review)?(text|body)|review|comment"
@@ -23,7 +25,7 @@ _TWO_NUMBERS = re.compile(r"\d\.?[,;|\s]\s*[-+]?\.?\d")
 _ASIN, _AMAZON_USER = re.compile(r"B[0-9A-Z]{9}|\d{9}[\dX]"), re.compile(r"A[0-9A-Z]{7,}")
 
 
-def map_events(samples: Samples, options: ImportOptions, event_types: Collection[str]) -> ColumnRoles:
+def map_events(samples: Samples, options: ImportOptions, settings: Settings) -> ColumnRoles:
     """Which column of events plays each role: by flags, then by names and values, or by position."""
     sheet = samples.sheet
     mapping, open_roles = _given(sheet, "events", options)
@@ -33,14 +35,14 @@ def map_events(samples: Samples, options: ImportOptions, event_types: Collection
         if "item_column" in mapping:
             UnnamedColumns(samples, mapping, options).find_owners()
     else:
-        _by_position(samples, mapping, open_roles)
+        _by_position(samples, mapping, open_roles, settings.labels)
 
     if "user_column" not in mapping and "session_column" not in mapping:
         raise _not_found(sheet, "user ids", "user_column")
     if "item_column" not in mapping:
         raise _not_found(sheet, "item ids", "item_column")
     if sheet.has_header:
-        UnnamedColumns(samples, mapping, options).judge(event_types)
+        UnnamedColumns(samples, mapping, options).judge(settings.event_types)
     if mapping.keys() >= {"strength_column", "count_column"}:
         names = " and ".join(repr(sheet.names[mapping[role]]) for role in ("strength_column", "count_column"))
         raise VicinoError(
@@ -133,8 +135,10 @@ def _drop_other_vectors(samples: Samples, mapping: ColumnRoles, open_roles: list
             del mapping["items_vector_column"]
 
 
-def _by_position(samples: Samples, mapping: ColumnRoles, open_roles: list[str]) -> None:
-    """Map a sheet without a header: the user, the item, and then a rating, a time, or both."""
+def _by_position(
+    samples: Samples, mapping: ColumnRoles, open_roles: list[str], labels: Collection[str]
+) -> None:
+    """Map a sheet without a header: the user, the item, and then any of a rating, a type and a time."""
     sheet = samples.sheet
     free = [p for p in range(len(sheet.names)) if samples.filled(p) and p not in mapping.values()]
     guessing = "user_column" in open_roles or "item_column" in open_roles
@@ -153,8 +157,10 @@ def _by_position(samples: Samples, mapping: ColumnRoles, open_roles: list[str]) 
         raise _no_header(sheet)
 
     times = [p for p in free if samples.has_dates(p) or samples.share(p, _UNIX_TIME.fullmatch) > 0.5]
-    others = [position for position in free if position not in times]
-    for role, found in (("timestamp_column", times), ("rating_column", others)):
+    types = [p for p in free if samples.share(p, lambda cell: plain_word(cell) in EVENT_TYPES) > 0.5]
+    types *= "type_column" in open_roles and not labels
+    others = [position for position in free if position not in times + types]
+    for role, found in (("timestamp_column", times), ("type_column", types), ("rating_column", others)):
         if role not in open_roles:
             continue
         if len(found) > 1:
@@ -193,7 +199,11 @@ def _columns(sheet: Sheet) -> str:
 def _not_found(sheet: Sheet, what: str, role: str) -> VicinoError:
     switch = flag("items_no_header" if role.startswith("items_") else "no_header")
     advice = f" If that row is data, give {switch}." if sheet.has_header and not sheet.exact else ""
-    if role == "item_column" and len(sheet.names) > 2:
+    if (
+        role == "item_column"
+        and len(sheet.names) > 2
+        and count_known(sheet.names, "events", ImportOptions()) < 2
+    ):
         advice += " If each column is an item, give --layout matrix."
     return VicinoError(
         f"{sheet.name}: found no column of {what}. Name it with {flag(role)}. {_columns(sheet)}{advice}"

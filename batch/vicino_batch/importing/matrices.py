@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import read_numbers
+from vicino_batch.importing.cells import mask, read_numbers
 from vicino_batch.importing.column_names import USUAL_NAMES, ColumnRoles, count_known, positions_named
 from vicino_batch.importing.samples import Samples
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, column_sheet
@@ -16,6 +16,7 @@ from vicino_core.settings.import_options import ImportOptions
 
 WIDEST_TABLE = 5  # more columns of numbers, without usual names, are items
 _HIGHEST_RATING = 100
+_TOTAL = "(grand ?)?total|all|sum|mean|average"  # the margins of a pivot table
 _USERS, _ITEMS = ("|".join(USUAL_NAMES["events"][role]) for role in ("user_column", "item_column"))
 
 
@@ -27,53 +28,64 @@ def names_no_role(names: list[str], options: ImportOptions) -> bool:
 
 def as_matrix(sheet: Sheet, options: ImportOptions) -> Sheet:
     """A row per filled cell, if the sheet has a row per user and a column per item, or the reverse."""
-    samples, names, cells = Samples(sheet), sheet.names, range(1, len(sheet.names))
+    samples, names = Samples(sheet), sheet.names
+    [side] = ([] if sheet.is_matrix else positions_named(names, _USERS))[:1] or [0]
+    totals = positions_named(names, _TOTAL)
+    cells = [p for p in range(len(names)) if p != side and (p < len(names) - 1 or p not in totals)]
     if (
         options.layout != "matrix"
         and not sheet.is_matrix
         and not (
             sheet.has_header
             and len(cells) > 1
-            and positions_named(names[:1], f"{_USERS}|{_ITEMS}|unnamed0|id|name|")
-            and names_no_role(names[1:], options)
-            and len(set(samples.filled(0))) == len(samples.filled(0))
+            and positions_named([names[side]], f"{_USERS}|{_ITEMS}|unnamed0|id|name|")
+            and names_no_role([names[p] for p in cells], options)
+            and len(set(samples.filled(side))) == len(samples.filled(side))
             and all(samples.numbers(p) or not samples.filled(p) for p in cells[:100])
             and (len(cells) > WIDEST_TABLE or not all(all(samples.cells(p)) for p in cells))
         )
     ):
         return sheet
-    first = [_numbers(samples.chunk, p)[0] for p in cells] if samples.chunk else []
+    is_own = ~_is_total(samples.chunk, side) if samples.chunk else None
+    first = [_numbers(samples.chunk, p)[0][is_own] for p in cells] if samples.chunk else []
     values = np.unique(np.concatenate([np.zeros(0), *map(np.unique, first)]))
     # A matrix without gaps marks them with 0, unless 0 is in the middle of its scale.
     has_gaps = np.isnan(values).any() or (values < 0).any() or options.unrated is not None
     value_name = _name_of(values[~np.isnan(values)], options)
     unrated = options.unrated if has_gaps and value_name else 0
+    if not cells:
+        raise VicinoError(f"{sheet.name} has one column, so it is no matrix.")
     across = pa.array(names, pa.string())
 
     def chunks() -> Iterator[Chunk]:
         for chunk in sheet.chunks():
             rows, filled, bad = [], [], list(chunk.malformed)
+            is_total = _is_total(chunk, side)
             for position in cells:
                 numbers, unreadable = _numbers(chunk, position)
-                rows.append(np.flatnonzero(~np.isnan(numbers) & (numbers != unrated)))
+                rows.append(np.flatnonzero(~np.isnan(numbers) & (numbers != unrated) & ~is_total))
                 filled.append(numbers[rows[-1]])
                 for row in np.flatnonzero(unreadable).tolist():
                     cause = f"{names[position]}: the cell is not a number"
                     bad.append(BadRow(int(chunk.lines[row]), cause, ",".join(chunk.cells(row))))
             order = np.argsort(at := np.concatenate(rows), kind="stable")
             columns = [
-                chunk.array(0).take(at[order]),
+                chunk.array(side).take(at[order]),
                 across.take(np.repeat(cells, [*map(len, rows)])[order]),
                 pa.array(np.concatenate(filled)[order]),
             ]
             yield Chunk(columns, chunk.lines[at[order]], chunk.done, sorted(bad))
 
-    by_item = positions_named(names[:1], _ITEMS)
+    by_item = positions_named([names[side]], _ITEMS)
     sides = ["item_id", "user_id"] if by_item else ["user_id", "item_id"]
     form = f"a matrix with a row per {'item' if by_item else 'user'}{', 0 for no event' * (unrated == 0)}"
     return Sheet(
         sheet.name, [*sides, *value_name], chunks, f"{form}, {sheet.form}", sheet.unit, exact=sheet.exact
     )
+
+
+def _is_total(chunk: Chunk, side: int) -> np.ndarray:
+    return mask(pc.match_substring_regex(chunk.array(side).cast(pa.string()), f"(?i)^({_TOTAL}):?$"))
 
 
 def _numbers(chunk: Chunk, position: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The first rows of a sheet, by which its columns are judged."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -8,7 +9,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import MISSING_WORDS, clean_words
+from vicino_batch.importing.cells import MISSING_WORDS, clean_words, number_of
 from vicino_batch.importing.sheets import Chunk, Sheet, text_of
 
 _ROWS = 2_000
@@ -17,7 +18,6 @@ _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
     r"|(\w{3,9},? )?(\d\d?[- ][A-Za-z]{3,9}\.?[- ]|[A-Za-z]{3,9}\.? \d\d?,? )\d{4})([ T,].*)?"
 )
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?(e-?\d+)?")
 
 
 class Samples:
@@ -51,9 +51,10 @@ class Samples:
         return sum(cell in passing for cell in cells) / max(len(cells), 1)
 
     def numbers(self, position: int) -> list[float]:
-        """The filled cells as numbers, or none if some are not. A repeated header does not count."""
-        cells = [cell for cell in self.filled(position) if cell != self.sheet.names[position]]
-        return [float(c.replace(",", ".")) for c in cells] if all(map(_NUMBER.fullmatch, cells)) else []
+        """The cells that are numbers, or none if most are not. A stray word must not hide a column."""
+        cells = self.filled(position)
+        numbers = [n for cell in cells if (n := number_of(cell, {})) is not None and math.isfinite(n)]
+        return numbers if 2 * len(numbers) >= len(cells) else []
 
     def has_dates(self, position: int) -> bool:
         return self.share(position, _DATE.fullmatch) > 0.5

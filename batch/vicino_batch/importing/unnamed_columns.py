@@ -124,8 +124,8 @@ class UnnamedColumns:
         samples, mapping = self.samples, self.mapping
         if not self._left() or not self._is_open("rating_column"):
             return
-        labels = [p for p in self._left(_LABEL) if samples.share(p, lambda c: plain_word(c) in TRUTH) == 1]
-        self._take("label_column", labels)
+        labels = [p for p in self._left(_LABEL) if samples.share(p, lambda c: plain_word(c) in TRUTH) >= 0.5]
+        self._take("label_column", [p for p in labels if max(samples.numbers(p), default=0) <= 1])
         is_order = mapping.get("session_column") in positions_named(self.names, ORDER)
         if is_order or mapping.keys() & {
             "quantity_column",
@@ -144,7 +144,8 @@ class UnnamedColumns:
             "strength_column", [p for p in counts if max(amounts[p]) <= 1 and any(n % 1 for n in amounts[p])]
         )
         self._take("count_column", [p for p in counts if p not in mapping.values()])
-        if self.options.event_type or mapping.keys() & {"type_column", "strength_column", "count_column"}:
+        has_types = "type_column" in mapping and not samples.is_empty(mapping["type_column"])
+        if self.options.event_type or has_types or mapping.keys() & {"strength_column", "count_column"}:
             return
         truths = [p for p in self._left() if {*map(str.lower, samples.filled(p))} == {"true", "false"}]
         for position in [*amounts, *(p for p in truths if not self._is_attribute(p))]:

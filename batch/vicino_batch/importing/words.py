@@ -1,6 +1,9 @@
 """What the words in other programs' exports mean. All are without case, spaces and punctuation."""
 
 import re
+import unicodedata
+
+from vicino_batch.importing.cells import number_of
 
 
 def _meaning[T](meaning: T, words: str) -> dict[str, T]:
@@ -34,13 +37,20 @@ STOCK = _meaning(
 ) | _meaning(False, "outofstock soldout unavailable notavailable discontinued")
 
 # The states of a product's page.
-LISTING = _meaning(True, "active publish published enabled visible") | _meaning(
-    False, "inactive draft unpublished private pending disabled hidden archived unlisted deleted trash"
+LISTING = (
+    _meaning(True, "active publish published enabled visible")
+    | _meaning(
+        False, "inactive draft unpublished private pending disabled hidden archived unlisted deleted trash"
+    )
+    | _meaning(False, "notvisibleindividually")
 )
 
 
 def plain_word(cell: str) -> str:
     """A cell as these tables have it: `Out of stock` gives `outofstock`, and `1.0` gives `1`."""
-    if number := re.fullmatch(r"\s*(-?\d+)([.,]0*)?\s*", cell):
-        return number[1]
+    cell = unicodedata.normalize("NFKC", cell).strip()
+    # Accountants write −1 as (1) or 1-.
+    number = number_of(re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", cell), {})
+    if number is not None and abs(number) < 1e12:
+        return f"{number:.12g}"
     return re.sub(r"^https?://schema\.org/|(?<!\d)[\W_]|[\W_](?!\d)", "", cell).casefold()

@@ -176,3 +176,15 @@ def test_a_renamed_column_gives_the_same_events_or_is_named(seed):
     except VicinoError as error:
         outcome = str(error)
     assert outcome == read(rows) or f"--{name.removesuffix('_id')}-column 'xyzzy'" in outcome
+
+
+def test_a_stray_word_does_not_hide_a_column(refusal):
+    assert "line 3: weight: '#REF!' is not a count" in refusal("user,item,weight\na,x,30\na,y,#REF!\na,z,2\n")
+
+
+def test_types_in_a_file_without_a_header(events):
+    assert events("1,7,pv,1511544070\n1,8,buy,1511561733\n", "type") == ["view", "purchase"]
+
+
+def test_a_type_that_undoes_something_is_offered_no_weight(refusal):
+    assert "--weights remove_from_cart=0. If" in refusal("user,item,event\na,x,remove_from_cart\n")

@@ -20,13 +20,15 @@ PIVOT = LONG.pivot_table(index="user", columns="item", values="rating")
         "movie,ann,bob\nRan,4,\nUp,,5\nHeat,2,1\n",
         PIVOT,
         PIVOT.T,
+        LONG.pivot_table(index="user", columns="item", values="rating", margins=True),
+        "Ran,Up,Heat,user\n4e0,,2,ann\n,5,1,bob\n",
         PIVOT.fillna(0),
         PIVOT.reset_index(),
         PIVOT.rename_axis(index=None, columns=None),
         LONG.pivot_table(index="user", columns="item"),
         pl.from_pandas(PIVOT.reset_index()),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_matrix_gives_its_filled_cells(events, source):
     assert sorted(events(source)) == sorted(RATED)
@@ -74,7 +76,7 @@ def test_the_gaps_of_a_stacked_pivot_table_are_no_events(events, store, stacked)
 )
 def test_baskets_are_named_and_then_read(events, refusal, text):
     assert "--layout baskets" in refusal(text)
-    rows = events(text, "user_id session_id item_id type", layout="baskets")
+    rows = events("Till 4\n\nItem 1,Item 2\n" + text, "user_id session_id item_id type", layout="baskets")
     baskets = {session: [item for _, own, item, _ in rows if own == session] for _, session, _, _ in rows}
     assert [*baskets.values()] == [line.strip(",").split(",") for line in text.splitlines()]
     assert {(user, kind) for user, _, _, kind in rows} == {(None, "purchase")}

@@ -24,6 +24,7 @@ Handle,Title,Tags,Published,Option1 Value,Option2 Value,Variant SKU,Variant Inve
 Variant Inventory Qty,Variant Inventory Policy,Variant Price,Image Src,Status
 apron,Apron,"linen, kitchen",true,Red,S,A-1,shopify,4,deny,30.00,a.jpg,active
 apron,,,,Red,L,A-2,shopify,0,deny,32.00,,
+,,,,,,,,,,,,
 apron,,,,Green,L,,shopify,0,continue,32.00,,
 apron,,,,,,,,,,,b.jpg,
 teapot,Teapot,,true,Default Title,,,,0,deny,12.50,,active
@@ -150,6 +151,7 @@ def test_prices_become_numbers(catalogue, cell, price):
         ("inventory_quantity", "3.0", "-2"),
         ("stock_status", "onbackorder", "outofstock"),
         ("is_active", "TRUE", "FALSE"),
+        ("Published", "1e0", "(1)"),
         ("discontinued", "0", "1"),
         ("deleted_at", "", "2022-01-01"),
         ("status", "Normal", "Archived"),
