@@ -8,7 +8,7 @@ FAST := tests/core tests/engine tests/library tests/batch tests/serving tests/st
 	$(addprefix --ignore tests/,core/test_code_cache.py batch/test_embedding.py batch/spark batch/scale_out batch/build \
 		serving/test_connections.py serving/test_schema.py streaming/test_failover.py streaming/test_kafka.py)
 # These run a second time, on a Redis Cluster.
-ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py logins.py profiles.py restore.py) \
+ON_A_CLUSTER := $(addprefix tests/streaming/test_,archiver.py logins.py profiles.py restore.py withdrawals.py) \
 	$(addprefix tests/serving/test_,events.py guests.py items.py lists.py)
 # `make test-lowest` installs the lowest version that pyproject.toml allows of each dependency here, and runs these.
 LOWEST ?= .venv/lowest

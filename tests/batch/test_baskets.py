@@ -39,7 +39,7 @@ def test_both_baskets_stay_in_the_log_and_in_builds(home, tmp_path, times, memor
     import_orders(home, tmp_path / "orders.csv", times)
     Log(home).append("events", table_of([deletion("someone else", "milk")], EVENT_SCHEMA))
     tidy_home(home, Settings())
-    assert lines_in(home) == LINES
+    assert lines_in(home) == [LINES[0], *LINES]  # an import keeps its copies
 
     model = read_model(Versions(home).folder(steps.build(home, Settings(memory_gb=memory_gb)).version))
     names, table = model.item_ids.to_pylist(), model.table("next")

@@ -76,7 +76,7 @@ def test_up_then_a_plain_build_keep_labels_and_types_and_follow_later_changes(tm
 def test_an_import_keeps_its_settings_and_a_dry_run_or_a_failure_does_not(vicino, home):
     rows, flags = "user,item,rating,type\na,x,great,\na,y,,hide\n", ("--scale", "bad,fine,great")
     vicino("import", "-", *flags, "--weights", "hide=-1", "--dry-run", stdin=rows)
-    with pytest.raises(VicinoError, match="bad row"):
+    with pytest.raises(VicinoError, match="no known weight"):
         vicino("import", "-", *flags, stdin=rows)
     assert kept_values(home) == {}
     vicino("import", "-", *flags, "--weights", "hide=-1", stdin=rows)

@@ -14,7 +14,7 @@ from vicino.cli.main import make_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These name the user's own servers or models, or ask a question. Other tests run them on local stand-ins.
-NEEDS_MORE = re.compile(r"s3://|spark://|--kafka|--airflow|psql|docker|--undo|vicino embed")
+NEEDS_MORE = re.compile(r"s3://|spark://|postgresql://|--kafka|--airflow|psql|docker|--undo|vicino embed")
 
 
 def commands_of(page):

@@ -80,6 +80,21 @@ def test_an_older_repeat_comes_back_when_newer_ones_go(home, client, keys):
     assert in_redis(client, keys, "ann") == list(range(first + 1, first + 9))
 
 
+def test_a_login_goes_with_the_row_that_made_it(home, client, keys):
+    guest, login, other = as_rows(
+        [((None, "s"), "x", None, 0), (("ann", "s"), "y", None, 1), (("bob", None), "y", None, 2)]
+    )
+    prepare(client, home, keys)
+    for rows, count in (
+        ([guest, login, other], 2),
+        ([guest, other], 0),
+        ([guest, guest | {"item_id": "z"}, other], 0),
+    ):
+        sync(home, rows)
+        Restorer(client, home, keys).catch_up()
+        assert len(in_redis(client, keys, "ann")) == count
+
+
 @pytest.mark.parametrize("memory_gb", [None, 0.001])
 def test_a_build_takes_withdrawn_rows_for_no_loss_and_a_tidy_removes_them_later(
     home, client, keys, monkeypatch, memory_gb

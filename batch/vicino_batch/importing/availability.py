@@ -23,6 +23,7 @@ _STATUS = "(item|product|post|listing)?status|(catalog)?visibility(incatalog)?"
 _COUNT = (
     "(variant|units|total)?(stock|inventory|instock|onhand)(quantity|qty|level|count)?"
     "|(qty|quantity)(available|instock|onhand)?|available(qty|quantity|stock)"
+    "|(units|qty|items)(left|remaining)|(lager)?bestand|voorraad|existencias|giacenza|estoque"
 )
 _UNKNOWN = "is not true or false, a count or a word like `in stock`; see --items-available-column"
 _WORDS = LISTING | STOCK | TRUTH
@@ -83,7 +84,8 @@ class Availability:
         if re.fullmatch(f"{_GONE}(at|on)", name):
             return lambda word: False if word.strip("0") else None
         if not re.fullmatch(_STATUS, name):
-            return None
+            said = {LISTING.get(plain_word(cell)) for cell in set(samples.filled(position))}
+            return LISTING.get if said >= {True, False} and share(LISTING) > 0.5 else None
         if share(TRUTH) == 1 and len(set(samples.filled(position))) > 1:
             column = samples.sheet.names[position]
             raise VicinoError(

@@ -75,9 +75,12 @@ class TypeReader:
             coded, words = coded_words(chunk, position)
             negatives = spread(coded, np.array([*map(self._negative, words)], np.int32), UNSTATED)
             faults.add(negatives == _UNKNOWN, position, "is not a label: 1 or true, 0 or false, or -1")
+            is_blank = spread(coded, np.array([word is None for word in words], bool), True)
             if stated is None:
-                is_blank = spread(coded, np.array([word is None for word in words], bool), True)
                 faults.skip(is_blank & no_rating, "no label")
+            # An impression that was clicked is a click.
+            is_true = ~is_blank & (negatives == UNSTATED)
+            codes = np.where(is_true & (codes == self.names.index(IMPRESSION)), np.int32(self._plain), codes)
             codes = np.where((negatives >= 0) & no_rating, negatives, codes)
         types = pa.array(self.names)
         if len(codes) and codes.min() == codes.max():

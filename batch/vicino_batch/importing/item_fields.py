@@ -12,7 +12,7 @@ from vicino_batch.importing.sheets import Chunk, Sheet, is_missing, json_of
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]\d\d?)?")
 _CODE_FIELD = r".*(id|isbn\d*|code|sku|ean|upc|gtin|mpn|zip)"
-_PRICE_FIELD = r".*(price|cost|msrp|rrp)"
+_PRICE_FIELD = r".*(price|cost|msrp|rrp|preis|prix|precio|prezzo|prijs|preço)"
 _CURRENCY = r"[A-Z]{3}|[A-Z]{0,2}\$|[€£¥₹₩₽₺]|kr\.?|zł"
 # Not 1.299, which is a thousand in one country and one in another.
 _PRICE = re.compile(

@@ -121,7 +121,7 @@ class ImportSummary:
 
     def described_changes(self) -> str:
         said = (
-            f"{count:,} {name.replace('s_', 's ' if count > 1 else ' ')}"
+            f"{count:,} {name.replace('s_', 's ' if count > 1 else ' ', 1).replace('_', ' ')}"
             for name, count in self.changes.items()
             if count
         )

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import clean_words, mask, spread, without
+from vicino_batch.importing.cells import clean_words, mask, read_numbers, spread, without
+from vicino_batch.importing.column_names import positions_named
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_core.errors import VicinoError
 from vicino_core.events.event import MICROSECONDS, now
@@ -48,10 +49,16 @@ class TimeColumn:
     def __init__(self, sheet: Sheet, position: int, form: str | None) -> None:
         self.sheet, self.position, self.form = sheet, position, form
         self.read_as: str | None = None  # a choice that the summary should show
+        parts = [positions_named(sheet.names, name)[:1] for name in ("year", "month", "day")]
+        self._date_parts = [p for [p] in parts] if all(parts) and parts[2] == [position] and not form else []
 
     def read(self, chunk: Chunk) -> np.ndarray:
         """A chunk's times: 0 where a row is undated, and UNREADABLE where its cell is no time."""
         array = chunk.array(self.position)
+        if self._date_parts and (read_numbers(array, {})[0] <= 31).any():
+            self.read_as = "a year, a month and a day"
+            parts = (chunk.array(position).cast(pa.string()) for position in self._date_parts)
+            return self._by_distinct(pc.binary_join_element_wise(*parts, " "), self._of_words)
         if pa.types.is_timestamp(array.type):
             return _of_timestamps(array)
         if self.form and "%" in self.form:

@@ -5,11 +5,12 @@ One whose values settle the matter gets its role. For any other, the import stop
 
 import re
 from collections.abc import Collection
+from itertools import groupby
 
 from vicino_batch.importing.cells import coded_words
 from vicino_batch.importing.column_names import ORDER, ColumnRoles, plain_name, positions_named
 from vicino_batch.importing.samples import Samples
-from vicino_batch.importing.words import CANCELLED, EVENT_TYPES, TRUTH, plain_word
+from vicino_batch.importing.words import CANCELLED, EVENT_TYPES, OTHER_TYPES, TRUTH, plain_word
 from vicino_core.errors import VicinoError
 from vicino_core.events.event import MICROSECONDS, RATING, now
 from vicino_core.events.timestamps import FIRST_COMPACT_DAY, LAST_COMPACT_DAY
@@ -22,13 +23,13 @@ _LABEL = (
     "|(is|was|has|did)?(click(ed)?|liked?|purchased?|buy|bought|converted|conversion|watched|viewed|recommended)"
 )
 _COUNT = (
-    "weight|count|cnt|n|times|freq(uency)?|hours|playtime(forever)?"
+    "weight|count|cnt|n|times(bought|viewed|watched|purchased)?|freq(uency)?|hours|playtime(forever)?"
     "|(n|num|total)?(play|listen|view|click|visit|purchase)(s|counts?)"
 )
 _ID = ".*(id|no|nr|num|number|code|key|idx|uuid|hash|token)"
 _NEVER_USERS = (
-    ".*(store|shop|branch|outlet|location|warehouse|register|till|cashier|employee|staff|seller|vendor|supplier"
-    "|region|country|state|city|zip|post|address|street|channel|site|currency|payment|pay|tax|coupon|discount"
+    ".*(store|shop(?!per)|branch|outlet|location|warehouse|register|till|cashier|employee|staff|seller|vendor|supplier"
+    "|region|country|state|city|zip|post|address|street|channel|site|currency|payment|tax|coupon|discount"
     "|promo|campaign|categor|brand|department|aisle|line|row|event|track|ship|total|price|amount|week|day|hour"
     f"|time|date|page|url|agent|browser|referr|source|status|note|{ORDER}).*|id"
 )
@@ -38,6 +39,7 @@ _NEVER_AMOUNTS = (
     "|year|month|week|day|hour|minute|age|size|latitude|longitude|gender|sex|mobile|verified).*"
     r"|lat|lon|lng|(unnamed|indexlevel)\d*|"
 )
+_ANY_TYPE = {*EVENT_TYPES, *OTHER_TYPES}
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _YEAR_1995 = 788_918_400
 
@@ -62,7 +64,7 @@ class UnnamedColumns:
 
     def _find_types(self, event_types: Collection[str]) -> None:
         def is_type(cell: str) -> bool:
-            return cell.lower() in event_types or plain_word(cell) in EVENT_TYPES
+            return cell.lower() in event_types or plain_word(cell) in _ANY_TYPE
 
         if not self.options.event_type:
             self._take("type_column", [p for p in self._left() if self.samples.share(p, is_type) >= 0.5])
@@ -109,8 +111,9 @@ class UnnamedColumns:
             """It stays the same through a session, and is no trait of the items or the time."""
             distinct, session_count = (len(set(samples.filled(p))) for p in (position, sessions))
             is_id = self._is_named(position, _ID) or bool(samples.share(position, re.compile(r"\D\d").search))
+            is_sorted = len([*groupby(samples.filled(position))]) == distinct < session_count
             return (
-                distinct >= (2 if is_id else max(10, session_count / 4))
+                distinct >= (2 if is_id or is_sorted else max(2, session_count / 4))
                 and samples.follows(position, sessions, least_repeats=0)
                 and not samples.follows(position, self.mapping.get("item_column"))
                 and not samples.has_dates(position)

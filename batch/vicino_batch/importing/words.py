@@ -22,8 +22,15 @@ EVENT_TYPES = (
     | _meaning("purchase", "ordercompleted orderedproduct placedorder")
     | _meaning("like", "like liked thumbsup thumbup upvote fav favorite favourite favorited favourited")
     | _meaning("dislike", "dislike disliked thumbsdown thumbdown downvote notinterested")
+    | _meaning("like", "love loved positive")
+    | _meaning("dislike", "hate hated negative")
     | _meaning("rating", "rating rate rated")
     | _meaning("impression", "impression impressions")
+)
+
+# These show that a column holds types, but their weight is the user's to choose.
+OTHER_TYPES = _meaning(
+    None, "wishlist addtowishlist removefromcart checkout return share play skip listen download"
 )
 
 # The states of an order that did not become a purchase.
@@ -32,17 +39,22 @@ _ENDED = _meaning(
 )
 CANCELLED = {*_ENDED, *(f"wc{word}" for word in _ENDED)}
 
-STOCK = _meaning(
-    True, "instock available preorder presale backorder onbackorder limitedavailability lowstock buildtoorder"
-) | _meaning(False, "outofstock soldout unavailable notavailable discontinued")
+STOCK = (
+    _meaning(
+        True,
+        "instock available preorder presale backorder onbackorder limitedavailability lowstock buildtoorder",
+    )
+    | _meaning(True, "availablefororder")
+    | _meaning(False, "outofstock soldout unavailable notavailable discontinued")
+)
 
 # The states of a product's page.
 LISTING = (
-    _meaning(True, "active publish published enabled visible")
+    _meaning(True, "active publish published enabled visible live")
     | _meaning(
         False, "inactive draft unpublished private pending disabled hidden archived unlisted deleted trash"
     )
-    | _meaning(False, "notvisibleindividually")
+    | _meaning(False, "notvisibleindividually retired")
 )
 
 

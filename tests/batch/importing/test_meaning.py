@@ -188,3 +188,28 @@ def test_types_in_a_file_without_a_header(events):
 
 def test_a_type_that_undoes_something_is_offered_no_weight(refusal):
     assert "--weights remove_from_cart=0. If" in refusal("user,item,event\na,x,remove_from_cart\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("shopper_ref", "A7 A7 B2 C1"), ("family", "Kim Kim Lee Kim"), ("card", "7 7 2 7")]
+)
+def test_what_may_be_a_user_under_any_name(refusal, name, cells):
+    text = f"{name},basket_id,sku\n" + "{},1,x\n{},1,y\n{},2,x\n{},3,y\n".format(*cells.split())
+    assert f"--user-column {name!r}" in refusal(text)
+
+
+def test_words_that_show_a_column_of_types(events, refusal):
+    assert events("user,item,mood\na,x,positive\na,y,negative\n", "type") == ["like", "dislike"]
+    assert "--weights wishlist=0.3,return=0" in refusal("user,item,kind\na,x,wishlist\na,y,return\n")
+
+
+def test_an_impression_that_was_clicked_is_a_click(events):
+    text = "user,item,event,clicked\na,x,impression,1\na,y,impression,0\na,z,purchase,\n"
+    assert events(text, "type") == ["click", "impression", "purchase"]
+
+
+def test_a_date_in_three_columns(events):
+    assert events("user,item,year,month,day\na,x,2020,3,4\na,y,2021,May,6\n", "timestamp") == [
+        "2020-03-04 00:00:00",
+        "2021-05-06 00:00:00",
+    ]

@@ -152,6 +152,8 @@ def test_prices_become_numbers(catalogue, cell, price):
         ("stock_status", "onbackorder", "outofstock"),
         ("is_active", "TRUE", "FALSE"),
         ("Published", "1e0", "(1)"),
+        ("state", "live", "draft"),
+        ("units_left", "2", "0"),
         ("discontinued", "0", "1"),
         ("deleted_at", "", "2022-01-01"),
         ("status", "Normal", "Archived"),

@@ -72,6 +72,7 @@ class Changes:
         }
         self._summary.changes |= counts
         if unlisted:
+            self._summary.changes["items_with_events_hidden"] = len(unlisted)
             self._summary.notes.append(
                 f"The catalogue lacks {len(unlisted):,} of the items with events, such as {unlisted[0]!r}. "
                 "They stay out of the lists until it has them."
