@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicino_batch.importing.cells import mask, read_numbers
+from vicino_batch.importing.cells import mask, read_numbers, without
 from vicino_batch.importing.column_names import USUAL_NAMES, ColumnRoles, count_known, positions_named
 from vicino_batch.importing.samples import Samples
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, column_sheet
+from vicino_batch.importing.tally import Distinct, hash_ids
 from vicino_core.errors import VicinoError
 from vicino_core.settings.import_options import ImportOptions
 
@@ -124,8 +125,11 @@ def is_stacked_matrix(samples: Samples, mapping: ColumnRoles) -> bool:
     chunk = samples.chunk
     if not np.isnan(read_numbers(chunk.array(mapping["rating_column"]), {})[0]).any():
         return False
-    fewer, more = sorted(
-        pc.count_distinct(chunk.array(mapping[r])).as_py() for r in ("user_column", "item_column")
-    )
-    # A chunk may end within one user's rows, or one item's.
-    return fewer > 1 and fewer * more - more * (chunk.done < 1) <= len(chunk) <= fewer * more
+    rows, users, items = 0, Distinct(), Distinct()
+    for chunk in samples.sheet.chunks():
+        rows += without(chunk.array(mapping["item_column"]).cast(pa.string()), [""]).is_valid().true_count
+        for distinct, role in (users, "user_column"), (items, "item_column"):
+            distinct.add(
+                hash_ids(without(pc.unique(chunk.array(mapping[role])).cast(pa.string()), [""]).drop_null())
+            )
+    return min(users.count(), items.count()) > 1 and rows == users.count() * items.count()

@@ -73,13 +73,17 @@ def _without(rows: pa.Table, arrivals: pa.Array | None) -> pa.Table:
     if arrivals is None or not (gone := is_withdrawn(rows, arrivals)).any():
         return rows
     # Readers take a dictionary for the ids in use, so it must lose those of the rows that go.
-    columns = (column.filter(~gone) for column in rows.columns)
-    return pa.table(
-        [_compact(c) if pa.types.is_dictionary(c.type) else c for c in columns], schema=rows.schema
-    )
+    batches = [
+        pa.record_batch(
+            [_compact(c) if pa.types.is_dictionary(c.type) else c for c in batch.columns], rows.schema
+        )
+        for batch in rows.filter(~gone).to_batches()
+    ]
+    return pa.Table.from_batches(batches, rows.schema)
 
 
-def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    used = ((pc.dictionary_encode(chunk.indices), chunk.dictionary) for chunk in column.chunks)
-    chunks = [pa.DictionaryArray.from_arrays(new.indices, old.take(new.dictionary)) for new, old in used]
-    return pa.chunked_array(chunks, column.type)
+def _compact(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    if np.bincount(chunk.indices.drop_null().to_numpy(), minlength=len(chunk.dictionary)).all():
+        return chunk
+    used = pc.dictionary_encode(chunk.indices)
+    return pa.DictionaryArray.from_arrays(used.indices, chunk.dictionary.take(used.dictionary))

@@ -80,3 +80,9 @@ def test_baskets_are_named_and_then_read(events, refusal, text):
     baskets = {session: [item for _, own, item, _ in rows if own == session] for _, session, _, _ in rows}
     assert [*baskets.values()] == [line.strip(",").split(",") for line in text.splitlines()]
     assert {(user, kind) for user, _, _, kind in rows} == {(None, "purchase")}
+
+
+def test_a_long_stacked_table_in_any_order(store, small_blocks):
+    rows = [f"u{user},i{item},{'' if (user + item) % 7 else 3}\n" for user in range(21) for item in range(20)]
+    np.random.default_rng(0).shuffle(rows)
+    assert store("user,item,rating\n" + "".join(rows) + ",,\n").types == {"rating": 60}
