@@ -170,3 +170,8 @@ def find_header(rows: Sequence[Sequence[str]], kind: Kind, options: ImportOption
     return (
         first if count_known(filled[first], kind, options) or numbers_follow or not looks_like_ids else None
     )
+
+
+def are_order_lines(names: Sequence[str], mapping: ColumnRoles) -> bool:
+    """Whether rows have a quantity or an order number."""
+    return "quantity_column" in mapping or mapping.get("session_column") in positions_named(names, ORDER)

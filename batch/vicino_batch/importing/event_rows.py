@@ -18,7 +18,7 @@ from vicino_batch.importing.cells import (
     mask,
     read_numbers,
 )
-from vicino_batch.importing.column_names import positions_named
+from vicino_batch.importing.column_names import are_order_lines, positions_named
 from vicino_batch.importing.event_types import TypeReader
 from vicino_batch.importing.mapping import map_events
 from vicino_batch.importing.matrices import is_stacked_matrix
@@ -148,7 +148,10 @@ class EventReader:
         return [users, sessions, items]
 
     def _skip_cancelled(self, chunk: Chunk, faults: Faults) -> None:
-        for role, test in ("status_column", CANCELLED.__contains__), ("cancelled_column", _says_yes):
+        def is_cancelled(word: str) -> bool:
+            return word in CANCELLED and (CANCELLED[word] or are_order_lines(self.sheet.names, self.mapping))
+
+        for role, test in ("status_column", is_cancelled), ("cancelled_column", _says_yes):
             if role in self.mapping:
                 coded, words = coded_words(chunk, self.mapping[role])
                 flags = np.array([word is not None and test(plain_word(word)) for word in words], bool)

@@ -8,7 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from vicino_batch.importing.cells import Faults, by_row, coded_words, keep_rows, spread
-from vicino_batch.importing.column_names import ORDER, ColumnRoles, plain_name, positions_named
+from vicino_batch.importing.column_names import (
+    ColumnRoles,
+    are_order_lines,
+    plain_name,
+)
 from vicino_batch.importing.sheets import Chunk, Sheet
 from vicino_batch.importing.words import EVENT_TYPES, TRUTH, plain_word
 from vicino_core.errors import VicinoError, some_of
@@ -34,10 +38,7 @@ class TypeReader:
         self.rating = self.names.index(RATING)
         self.renamed: dict[str, str] = {}  # the words that were read as another
         self._skips_unknown = options.skip_bad_rows
-        orders = positions_named(sheet.names, ORDER)
-        plain = (
-            "purchase" if "quantity_column" in mapping or mapping.get("session_column") in orders else VIEW
-        )
+        plain = "purchase" if are_order_lines(sheet.names, mapping) else VIEW
         if "label_column" in mapping:
             label = plain_name(sheet.names[mapping["label_column"]])
             plain = next((name for pattern, name in _LABELS.items() if re.search(pattern, label)), plain)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from vicino_batch.importing.column_names import (
     USUAL_NAMES,
     ColumnRoles,
+    are_order_lines,
     count_known,
     plain_name,
     positions_named,
@@ -32,6 +33,9 @@ def map_events(samples: Samples, options: ImportOptions, settings: Settings) -> 
     if sheet.has_header:
         _by_name(samples, "events", mapping, open_roles)
         _drop_other_titles(sheet, mapping, open_roles)
+        is_loan = mapping.get("cancelled_column") in positions_named(sheet.names, ".*returned.*")
+        if is_loan and "cancelled_column" in open_roles and not are_order_lines(sheet.names, mapping):
+            del mapping["cancelled_column"]
         if "item_column" in mapping:
             UnnamedColumns(samples, mapping, options).find_owners()
     else:

@@ -29,18 +29,29 @@ def query_sheet(query: Query, kind: Kind, options: ImportOptions, scratch: Calla
         sql, form = f"SELECT * FROM {quoted(table)}", f"the table {table}"
     batches, lock, allowance = run_query(query.name, query.database, sql), threading.Lock(), Allowance()
     names, stored = next(batches).schema.names, list[Path]()
+    failures: list[VicinoError] = []  # after one, the stream would seem to have ended
 
     def batch_at(number: int) -> pa.RecordBatch | None:
         with lock:
             if number < len(stored):
                 with pa.OSFile(str(stored[number])) as file:
                     return pa.ipc.open_stream(file).read_next_batch()
-            if (batch := next(batches, None)) is not None:
-                stored.append(scratch() / uuid.uuid4().hex)
-                allowance.write(query.name, batch.nbytes, stored[-1].parent)
-                with pa.ipc.new_stream(str(stored[-1]), batch.schema) as writer:
-                    writer.write_batch(batch)
-            return batch
+            if failures:
+                raise failures[0]
+            try:
+                return store(next(batches, None))
+            except VicinoError as error:
+                failures.append(error)
+                raise
+
+    def store(batch: pa.RecordBatch | None) -> pa.RecordBatch | None:
+        if batch is not None:
+            path = scratch() / uuid.uuid4().hex
+            allowance.write(query.name, batch.nbytes, path.parent)
+            with pa.ipc.new_stream(str(path), batch.schema) as writer:
+                writer.write_batch(batch)
+            stored.append(path)
+        return batch
 
     def chunks() -> Iterator[Chunk]:
         rows = 0

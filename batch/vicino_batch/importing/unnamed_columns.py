@@ -8,9 +8,15 @@ from collections.abc import Collection
 from itertools import groupby
 
 from vicino_batch.importing.cells import coded_words
-from vicino_batch.importing.column_names import ORDER, ColumnRoles, plain_name, positions_named
+from vicino_batch.importing.column_names import (
+    ORDER,
+    ColumnRoles,
+    are_order_lines,
+    plain_name,
+    positions_named,
+)
 from vicino_batch.importing.samples import Samples
-from vicino_batch.importing.words import CANCELLED, EVENT_TYPES, OTHER_TYPES, TRUTH, plain_word
+from vicino_batch.importing.words import CANCELLED, EVENT_TYPES, ORDER_STATES, OTHER_TYPES, TRUTH, plain_word
 from vicino_core.errors import VicinoError
 from vicino_core.events.event import MICROSECONDS, RATING, now
 from vicino_core.events.timestamps import FIRST_COMPACT_DAY, LAST_COMPACT_DAY
@@ -33,7 +39,9 @@ _NEVER_USERS = (
     "|promo|campaign|categor|brand|department|aisle|line|row|event|track|ship|total|price|amount|week|day|hour"
     f"|time|date|page|url|agent|browser|referr|source|status|note|{ORDER}).*|id"
 )
-_NEVER_TIMES = ".*(birth|dob|signup|regist|join|since|release|publi|premiere|launch|expir|cancel|refund).*"
+_NEVER_TIMES = (
+    ".*(birth|dob|signup|regist|join|since|release|publi|premiere|launch|expir|cancel|refund|return).*"
+)
 _NEVER_AMOUNTS = (
     f"{_ID}|.*(price|amount|total|cost|revenue|sales|tax|discount|fee|index|rank|position|order|version|zip"
     "|year|month|week|day|hour|minute|age|size|latitude|longitude|gender|sex|mobile|verified).*"
@@ -66,8 +74,15 @@ class UnnamedColumns:
         def is_type(cell: str) -> bool:
             return cell.lower() in event_types or plain_word(cell) in _ANY_TYPE
 
-        if not self.options.event_type:
-            self._take("type_column", [p for p in self._left() if self.samples.share(p, is_type) >= 0.5])
+        def is_purchase(cell: str) -> bool:
+            return EVENT_TYPES.get(plain_word(cell)) == "purchase"
+
+        # Beside ratings such words are a summary, and on order lines they say where the buyer came from.
+        samples, ratings = self.samples, self.mapping.get("rating_column")
+        if not self.options.event_type and (ratings is None or not all(samples.cells(ratings))):
+            found = [position for position in self._left() if samples.share(position, is_type) >= 0.5]
+            is_order = are_order_lines(self.names, self.mapping)
+            self._take("type_column", [p for p in found if not is_order or samples.share(p, is_purchase)])
         types, values = self.mapping.get("type_column"), self._left(EVENT_VALUE, filled=False)[:1]
         if types is not None and values and self._is_open("rating_column"):
             words = (
@@ -82,8 +97,14 @@ class UnnamedColumns:
         def is_cancelled(cell: str) -> bool:
             return plain_word(cell) in CANCELLED
 
-        states = (p for p in self._left() if len(set(self.samples.cells(p))) < 20)
-        self._take("status_column", [p for p in states if self.samples.share(p, is_cancelled)])
+        def is_state(cell: str) -> bool:
+            return plain_word(cell).removeprefix("wc") in ORDER_STATES
+
+        samples = self.samples
+        few = [position for position in self._left() if len(set(samples.cells(position))) < 20]
+        self._take("status_column", [p for p in few if samples.share(p, is_cancelled)])
+        # The first cancelled order may come after the sample.
+        self._take("status_column", [p for p in few if samples.share(p, is_state) > 0.5][:1])
 
     def _find_times(self) -> None:
         others = [p for p in self._left() if not self._is_named(p, _NEVER_TIMES)]
@@ -129,9 +150,7 @@ class UnnamedColumns:
             return
         labels = [p for p in self._left(_LABEL) if samples.share(p, lambda c: plain_word(c) in TRUTH) >= 0.5]
         self._take("label_column", [p for p in labels if max(samples.numbers(p), default=0) <= 1])
-        is_order = mapping.get("session_column") in positions_named(self.names, ORDER)
-        if is_order or mapping.keys() & {
-            "quantity_column",
+        if are_order_lines(self.names, mapping) or mapping.keys() & {
             "strength_column",
             "count_column",
             "label_column",

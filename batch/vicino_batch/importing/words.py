@@ -33,11 +33,16 @@ OTHER_TYPES = _meaning(
     None, "wishlist addtowishlist removefromcart checkout return share play skip listen download"
 )
 
-# The states of an order that did not become a purchase.
-_ENDED = _meaning(
-    True, "cancelled canceled refunded voided void failed declined returned trash checkoutdraft"
+ORDER_STATES = _meaning(
+    None, "paid complete completed shipped delivered fulfilled processing pending confirmed"
 )
-CANCELLED = {*_ENDED, *(f"wc{word}" for word in _ENDED)}
+# The states of an order that did not become a purchase. A returned book or a failed course did happen.
+_ANYWHERE = _meaning(True, "cancelled canceled refunded voided void")
+_OF_ORDERS = _meaning(False, "failed declined returned trash checkoutdraft")
+# Per state, whether it means that outside order lines too.
+CANCELLED = {
+    prefix + word: always for word, always in (_ANYWHERE | _OF_ORDERS).items() for prefix in ("", "wc")
+}
 
 STOCK = (
     _meaning(

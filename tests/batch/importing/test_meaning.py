@@ -213,3 +213,16 @@ def test_a_date_in_three_columns(events):
         "2020-03-04 00:00:00",
         "2021-05-06 00:00:00",
     ]
+
+
+def test_a_cancellation_after_the_sample(store, small_blocks):
+    assert store("user,order_id,sku,state\n" + "a,1,x,paid\n" * 99 + "a,2,y,cancelled\n").events == 99
+
+
+def test_a_returned_book_was_still_read(store):
+    assert store("user,book,status,returned_at\na,x,returned,2020-01-01\na,y,cancelled,\n").events == 1
+
+
+def test_words_like_types_change_neither_ratings_nor_order_lines(events):
+    assert events("user,item,rating,mood\na,x,5,positive\n", "type") == ["rating"]
+    assert events("user,item,qty,came_from\na,x,1,cart\n", "type") == ["purchase"]
