@@ -77,7 +77,7 @@ $(BIN)/uv: .python-version
 $(LOWEST)/installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
-		--extra airflow-spark --extra demo --extra kafka pyproject.toml --output-file $(LOWEST)/versions.txt
+		--extra airflow-spark --extra demo --extra embed --extra kafka --extra mysql pyproject.toml --output-file $(LOWEST)/versions.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --constraint $(LOWEST)/versions.txt \
 		--editable '.[demo,test]'
 	@touch $@

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from vicino_batch.importing.cells import mask, without
 from vicino_batch.importing.column_names import positions_named
-from vicino_batch.importing.sheets import Chunk, Sheet
+from vicino_batch.importing.sheets import BadRow, Chunk, Sheet
 from vicino_core.eventlog.schemas import Kind
 
 
@@ -25,6 +25,7 @@ class Export(NamedTuple):
     group: str = "$^"  # adjacent rows that agree here are one order or one product
     shared: str = "$^"  # what only the first row of a group states
     own: str = ".*"  # a row with none of these only adds a picture
+    head: str = "$^"  # a shared column that every group has
     spare_id: tuple[str, ...] = ()  # what names a row that has no id, as in `Scarf - Red / M`
     stock: str = "$^"  # a count that means nothing where any of `unlimited` has that value
     unlimited: Mapping[str, str] = {}
@@ -49,6 +50,7 @@ EXPORTS = (
         shared="title|bodyhtml|description|vendor|type|productcategory|tags|published(ononlinestore)?|status"
         "|imagesrc|productimageurl",
         own="title|(variant)?(sku|price)|option1value",
+        head="title",
         spare_id=("title", r"option\dvalue"),
         stock="variantinventoryqty|inventoryquantity",
         unlimited={
@@ -119,6 +121,17 @@ def _whole(sheet: Sheet, export: Export, roles: dict[str, int]) -> Iterator[Chun
             for position, column in cells.items():
                 columns[position] = pc.coalesce(column, column.take(pa.array(firsts, mask=~is_filled)))[1:]
                 above[position] = column.take(firsts[-1:])
+            for position in named(export.head):
+                is_astray = is_filled[1:] & ~mask(_text(whole, position).is_valid())
+                cause = (
+                    f"has no {sheet.names[position]}, and the row above has another {sheet.names[group[0]]}"
+                )
+                astray = (
+                    BadRow(int(chunk.lines[r]), cause, ",".join(chunk.cells(r)))
+                    for r in np.flatnonzero(is_astray).tolist()
+                )
+                whole.malformed = sorted([*chunk.malformed, *astray])
+                whole.passed_over = whole.passed_over | {"apart from its group": is_astray}
         ids = roles.get("item_column", roles.get("items_id_column"))
         if ids is not None and (parts := [_text(whole, p) for p in named(*export.spare_id)]):
             columns[ids] = pc.coalesce(_text(chunk, ids), _spare_ids(*parts))

@@ -57,7 +57,11 @@ def test_repeated_cells_add_up_without_overflow(events):
 
 @pytest.mark.parametrize(
     "stacked",
-    [PIVOT.stack(), PIVOT.stack().reset_index(), PIVOT.reset_index().melt("user", value_name="rating")],
+    [
+        PIVOT.stack(future_stack=True),
+        PIVOT.stack(future_stack=True).reset_index(),
+        PIVOT.reset_index().melt("user", value_name="rating"),
+    ],
     ids=range(3),
 )
 def test_the_gaps_of_a_stacked_pivot_table_are_no_events(events, store, stacked):

@@ -171,3 +171,8 @@ def test_columns_that_only_sound_like_stock(catalogue):
     assert all(item.available for item in items.values())
     with pytest.raises(VicinoError, match="--items-available-column 'status'"):
         catalogue("id,title,status\na,A,1\nb,B,0\n")
+
+
+def test_a_variant_that_was_sorted_away_from_its_product_is_refused(catalogue):
+    with pytest.raises(VicinoError, match="line 10: has no Title, and the row above has another Handle"):
+        catalogue(PRODUCTS + "apron,,,,Blue,S,A-9,,,,,,\n")
