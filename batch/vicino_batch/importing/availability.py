@@ -33,11 +33,6 @@ def _any_word(word: str) -> bool | None:
     return float(word) > 0 if re.fullmatch(r"-?\d+(\.\d+)?", word) else _WORDS.get(word)
 
 
-def _count(word: str) -> bool | None:
-    """Unlike in a column of truth values, a word that is not known is no fault here."""
-    return _any_word(word)
-
-
 def _gone(word: str) -> bool | None:
     return not TRUTH[word] if word in TRUTH else None
 
@@ -48,6 +43,7 @@ class Availability:
     def __init__(self, samples: Samples, mapping: ColumnRoles, options: ImportOptions) -> None:
         self._samples, self._named = samples, mapping.get("items_available_column")
         self._readers: dict[int, Reader] = {}
+        self._lenient: set[int] = set()  # the counts, where a word that is not known is no fault
         self.hiding: set[int] = set()  # the columns that have made an item unavailable
         names = [*map(plain_name, samples.sheet.names)]
         if options.items_available_column is None and samples.sheet.has_header:
@@ -70,7 +66,8 @@ class Availability:
         if re.fullmatch(_IN_STOCK, name) or share(STOCK) > 0.5:
             return _any_word
         if re.fullmatch(_COUNT, name) and (samples.numbers(position) or not samples.filled(position)):
-            return _count if counts else None
+            self._lenient.add(position)
+            return _any_word if counts else None
         if (
             re.fullmatch(_SHOWN, name)
             and share(_WORDS) >= 0.5
@@ -100,7 +97,7 @@ class Availability:
         for position, read in self._readers.items():
             words = [*map(cell_word, chunk.values(position))]
             meanings = {word: read(plain_word(word)) for word in set(words) if word}
-            if position == self._named or read is _any_word:
+            if position == self._named or (read is _any_word and position not in self._lenient):
                 is_unknown = np.array([bool(word) and meanings[word or ""] is None for word in words], bool)
                 faults.add(is_unknown, position, _UNKNOWN)
             if False in meanings.values():

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from vicino_batch.importing.sheets import BadRow, Chunk, Sheet, can_be_id, text_of
 from vicino_batch.user_files.writing import unguard_formulas
 from vicino_core import limits
+from vicino_core.events.columns import coded_as
 
 # How databases, pandas, R and spreadsheets write a missing value.
 MISSING_WORDS = ("", "NULL", "null", "\\N", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT")
@@ -244,9 +245,8 @@ def rarely_repeats(coded: pa.DictionaryArray) -> bool:
 
 
 def keep_rows(coded: pa.DictionaryArray, rows: np.ndarray) -> pa.DictionaryArray:
-    """These rows, and no trace of the others: a reader of the log takes a dictionary for the ids in use."""
-    used = pc.dictionary_encode(coded.indices.filter(rows))
-    return pa.DictionaryArray.from_arrays(used.indices, coded.dictionary.take(used.dictionary), safe=False)
+    """These rows, and no trace of the others."""
+    return coded_as(coded.indices.filter(rows), coded.dictionary)
 
 
 def _are_short_digits(values: pa.Array) -> bool:

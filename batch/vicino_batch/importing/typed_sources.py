@@ -72,7 +72,7 @@ def _frame_sheet(frame: Any, name: str) -> Sheet:
     if list(frame.columns) == list(range(len(names))):
         sheet.names, sheet.has_header = numbered(len(names)), False
     elif names[2:] == ["0"]:  # what `reset_index` calls the values of a stacked table
-        names[2] = "rating"
+        sheet.names = [*names[:2], "rating"]
     return sheet
 
 

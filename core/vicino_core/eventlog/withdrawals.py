@@ -14,16 +14,13 @@ import pyarrow.compute as pc
 
 from vicino_core.eventlog.parquet import read_batches, read_file
 from vicino_core.eventlog.spares import files_in
+from vicino_core.events.columns import coded_as
 from vicino_core.home.listing import names_in
 
 IMPORTS_FOLDER, WITHDRAWALS_FILE = "imports", "withdrawals.parquet"
 
 # The arrivals of withdrawn rows, by the id of their import.
 Withdrawn = dict[str, pa.Array]
-
-
-def withdrawal_files(imports_folder: Path, import_id: str = "[!.]*") -> list[Path]:
-    return files_in(imports_folder, f"{import_id}/withdrawals")
 
 
 def read_withdrawals(paths: list[Path]) -> Withdrawn:
@@ -42,7 +39,7 @@ def withdrawn_in(imports_folder: Path) -> Withdrawn:
 
 @lru_cache(maxsize=2)
 def _withdrawn_by(imports_folder: Path, _import_ids: tuple[str, ...]) -> Withdrawn:
-    return read_withdrawals(withdrawal_files(imports_folder))
+    return read_withdrawals(files_in(imports_folder, "[!.]*/withdrawals"))
 
 
 def is_withdrawn(rows: pa.Table, arrivals: pa.Array) -> np.ndarray:
@@ -72,7 +69,6 @@ def _withdrawn_from(path: Path) -> pa.Array | None:
 def _without(rows: pa.Table, arrivals: pa.Array | None) -> pa.Table:
     if arrivals is None or not (gone := is_withdrawn(rows, arrivals)).any():
         return rows
-    # Readers take a dictionary for the ids in use, so it must lose those of the rows that go.
     batches = [
         pa.record_batch(
             [_compact(c) if pa.types.is_dictionary(c.type) else c for c in batch.columns], rows.schema
@@ -85,5 +81,4 @@ def _without(rows: pa.Table, arrivals: pa.Array | None) -> pa.Table:
 def _compact(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
     if np.bincount(chunk.indices.drop_null().to_numpy(), minlength=len(chunk.dictionary)).all():
         return chunk
-    used = pc.dictionary_encode(chunk.indices)
-    return pa.DictionaryArray.from_arrays(used.indices, chunk.dictionary.take(used.dictionary))
+    return coded_as(chunk.indices, chunk.dictionary)

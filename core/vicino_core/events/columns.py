@@ -81,3 +81,9 @@ class EventColumns:
             by_digest |= {owner_digest(None, name): len(user_ids) + index for index, name in names}
             owners[erasures] = [by_digest.get(user_ids[index], index) for index in owners[erasures]]
         return owners
+
+
+def coded_as(indices: pa.Array, dictionary: pa.Array) -> pa.DictionaryArray:
+    """`dictionary[indices]` without its unused values: a reader of the log takes it for the ids in use."""
+    used = pc.dictionary_encode(indices)
+    return pa.DictionaryArray.from_arrays(used.indices, dictionary.take(used.dictionary), safe=False)

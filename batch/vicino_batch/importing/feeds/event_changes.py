@@ -95,8 +95,10 @@ def row_hashes(events: pa.RecordBatch) -> np.ndarray:
 
 
 def _only(events: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
-    if rows.all() or not rows.any():
-        return events if rows.all() else events[:0]
+    if rows.all():
+        return events
+    if not rows.any():
+        return events[:0]
     columns = [
         keep_rows(c, rows) if pa.types.is_dictionary(c.type) else c.filter(rows) for c in events.columns
     ]
