@@ -34,7 +34,7 @@ class Url:
         return f"{self.scheme}://{self.place.partition('?')[0]}"
 
     def with_login(self, scheme: str) -> str:
-        login = ":".join(quote(part, "") for part in (self.user, self.password) if part)
+        login = quote(self.user, "") + f":{quote(self.password, '')}" * bool(self.password)
         return f"{scheme}://{login}{'@' * bool(login)}{self.place}"
 
     def scrubbed(self, error: object) -> str:

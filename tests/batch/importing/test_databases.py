@@ -9,6 +9,7 @@ import pytest
 from tests.support.databases import PASSWORD, running_mysql
 from tests.support.processes import free_port, run
 from vicino_batch.importing import ImportOptions, import_files, read_tables
+from vicino_batch.user_files.urls import Url
 from vicino_core.catalogue.items import Catalogue
 from vicino_core.errors import VicinoError
 from vicino_core.eventlog.log import Log
@@ -161,3 +162,8 @@ def test_a_feed_is_fetched_whole_or_not_at_all():
                 assert "s3cret" not in str(caught.value)
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("login", ["", "me@", "me:s3cret@", ":s3cret@"])
+def test_a_password_never_takes_the_place_of_the_user(login):
+    assert Url(f"postgres://{login}db/shop").with_login("postgresql") == f"postgresql://{login}db/shop"
